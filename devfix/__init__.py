@@ -1,0 +1,1 @@
+"""Finds and fixes PyTorch device bugs."""

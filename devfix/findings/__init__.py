@@ -1,0 +1,1 @@
+"""Findings, fixes and the JSON report, as plain data."""

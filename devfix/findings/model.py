@@ -1,0 +1,110 @@
+"""What devfix found. Paths are relative to the project root; a notebook cell is `analysis.ipynb#3`."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+Safety = Literal["safe", "unsafe"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or cell as it was traced."""
+
+    text: str
+    """Decoded, with its own line endings and no BOM. Only LF, CRLF and CR end a line."""
+    encoding: str = "utf-8"
+    """`utf-8-sig` if there is a BOM, so `text.encode(encoding)` is always the original bytes."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """Lines from 1, columns from 0 in code points, the end exclusive."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True)
+class Step:
+    location: Location
+    note: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replaces `text[start:end]` of a source. Insertions at one offset go in ascending `order`."""
+
+    path: str
+    start: int
+    end: int
+    text: str
+    order: int = 0
+
+
+@dataclass(frozen=True)
+class Fix:
+    """One decision. Two fixes may hold an equal edit, such as an import: it is made once."""
+
+    title: str
+    safety: Safety
+    edits: tuple[Edit, ...]
+    verified: bool = False
+    unverified_because: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    location: Location
+    """Where the cause is."""
+    steps: tuple[Step, ...] = ()
+    """From the line that placed the tensor to the line that failed."""
+    fix: Fix | None = None
+    alternatives: tuple[Fix, ...] = ()
+    """The next candidates, best first. None of them was run."""
+    choices: tuple[str, ...] = ()
+    """What a person can do, where no rewrite is right."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    summary: str
+    explanation: str
+    safety: Safety | None
+    """None: the rule offers no fix."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was run, and what that leaves unknown."""
+
+    devices: str = ""
+    """For example `2 virtual GPUs`."""
+    no_verdict: str = ""
+    """Why the program, with its mismatches healed, proves nothing: it failed, was stopped or used no GPU."""
+    passes_when_fixed: bool = False
+    """With every verified fix in place, the program ran to its end and had no mismatch."""
+    cuts: tuple[Step, ...] = ()
+    never_ran: tuple[Location, ...] = ()
+    """The project's tensor code that was not reached."""
+    notices: tuple[str, ...] = ()
+    hard_coded: int = 0
+    """How many placements `--portable` would rewrite."""
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    """In source order."""
+    run: Run = Run()
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Every file that a finding or a cut refers to."""
+    rules: tuple[Rule, ...] = ()
+    """The rules that the findings name."""

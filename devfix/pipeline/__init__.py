@@ -1,0 +1,1 @@
+"""Trace, diagnose, rewrite, verify."""

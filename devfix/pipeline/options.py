@@ -1,0 +1,23 @@
+"""What a run of the pipeline can be told."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    root: Path
+    cwd: Path
+    gpus: int | None = None
+    python: str | None = None
+    traces: tuple[Path, ...] = ()
+    """Plan from these recordings. A program, if there is one, is then run only to verify."""
+    full: bool = False
+    timeout: float | None = None
+    allow_writes: bool = False
+    portable: bool = False
+    select: tuple[str, ...] = ()
+    """Empty: every rule."""
+    ignore: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    """Globs, relative to the root, of files that get neither findings nor edits."""

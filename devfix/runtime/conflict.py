@@ -1,0 +1,58 @@
+"""What the interceptor hands to the recorder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from devfix.trace.records import Chosen, MismatchKind, PlacementKind
+
+Slot = tuple[int | str, ...]
+
+
+class Origin:
+    """A placement as a tensor carries it. Origins are interned, and hold no tensor or frame."""
+
+    __slots__ = ("chosen", "device", "id", "kind", "parent", "site", "strength")
+
+    def __init__(
+        self,
+        device: str,
+        *,
+        id: str = "",
+        kind: PlacementKind = "factory",
+        chosen: Chosen = "default",
+        strength: int = 0,
+        site: object = None,
+        parent: "Origin | None" = None,
+    ) -> None:
+        self.device = device
+        self.id = id
+        """Empty for a tensor whose placement was not seen."""
+        self.kind = kind
+        self.chosen = chosen
+        self.strength = strength
+        """How deliberate the placement was. A result inherits the origin of its strongest operand."""
+        self.site = site
+        self.parent = parent
+
+
+@dataclass
+class Argument:
+    value: Any
+    """A tensor or a generator."""
+    slot: Slot
+    """Its position in the call, counting `self`, or its keyword; then its indices inside lists and tuples."""
+    device: str
+    is_written: bool = False
+
+
+@dataclass
+class Conflict:
+    kind: MismatchKind
+    op: str
+    """The function's bare name: `cat`, `add_`, `cross_entropy`, `__setitem__`, `numpy`."""
+    arguments: list[Argument]
+    """The arguments whose device matters. CPU scalars and indices that the operator accepts are left out."""
+    error: str = ""
+    """What CUDA says."""
+    required: str | None = None
+    """The device that the call demands, if it demands one: `cpu` for NumPy, a gradient's own tensor's."""

@@ -1,0 +1,1 @@
+"""The versioned trace format: write, read, merge."""

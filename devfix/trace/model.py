@@ -1,0 +1,47 @@
+"""A trace in memory."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from devfix.trace.records import Mismatch, Outcome, Placement, Record, Scope, Visit
+
+R = TypeVar("R", bound=Record)
+
+
+class Trace:
+    """Distinct records in the order first seen. Build one from several to merge them."""
+
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.records: tuple[Record, ...] = tuple(dict.fromkeys(records))
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.records)
+
+    def all(self, kind: type[R]) -> list[R]:
+        return [record for record in self.records if isinstance(record, kind)]
+
+    @cached_property
+    def placements(self) -> dict[str, Placement]:
+        return {placement.id: placement for placement in self.all(Placement)}
+
+    @cached_property
+    def scopes(self) -> dict[str, Scope]:
+        return {scope.id: scope for scope in self.all(Scope)}
+
+    def chain(self, origin: str) -> list[Placement]:
+        """The placements that led to `origin`, latest first."""
+        steps: dict[str, Placement] = {}
+        while origin in self.placements and origin not in steps:
+            steps[origin] = self.placements[origin]
+            origin = steps[origin].parent
+        return list(steps.values())
+
+    @property
+    def succeeded(self) -> bool:
+        outcomes = self.all(Outcome)
+        return bool(outcomes) and all(outcome.status == 0 and not outcome.stopped for outcome in outcomes)
+
+    @property
+    def touched_gpu(self) -> bool:
+        return bool(self.all(Mismatch)) or any(visit.device.startswith("cuda") for visit in self.all(Visit))

@@ -1,0 +1,231 @@
+"""The facts a trace holds.
+
+A trace is a set: each fact is written once, when first seen, so its size follows the code and not the length
+of the run. Ids are hashes of content, so merging traces is a union. Devices are spelled `cpu`, `cuda:1` or
+`meta`. Paths are relative to the project root, with `/`; a notebook cell is `analysis.ipynb#3`, from 1.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PlacementKind = Literal[
+    "factory",  # made from no other tensor: zeros, from_numpy, FloatTensor, Generator
+    "transfer",  # to, cuda, cpu, type, type_as; also when the tensor was already there
+    "load",  # torch.load, pickle, safetensors
+    "copy",  # deepcopy of a module
+    "batch",  # came out of a DataLoader
+    "discarded",  # was given to a transfer whose result was thrown away
+    "attribute",  # was assigned to an attribute of a module
+    "module",  # a module was constructed
+    "move",  # a module was moved
+    "optimizer",  # an optimizer was constructed
+]
+Chosen = Literal[
+    "default",  # no device was named
+    "current",  # CUDA with no index, so whichever GPU was current
+    "explicit",  # the CPU, or a GPU by index
+    "like",  # another tensor's device
+]
+MismatchKind = Literal[
+    "operands",  # an operator refused its mix of devices
+    "host",  # a GPU tensor where only a CPU one will do: NumPy, packed lengths, RNG state, pinning
+    "generator",  # a generator of the wrong device type
+    "gradient",  # grad_outputs, an assigned .grad or a custom backward's result on the wrong device
+    "collective",  # a CPU tensor given to NCCL
+    "primary",  # a DataParallel or DDP module that is not on its first device
+    "slice-copy",  # legal: a plain slice assignment copied across devices and autograd recorded it
+    "stale-view",  # a view whose base has since moved; fails in backward
+    "moved-mid-step",  # a parameter used on two devices in one graph; fails in backward
+    "non-leaf",  # a moved copy of a leaf stands where the leaf should, so it does not train
+]
+
+
+@dataclass(frozen=True)
+class Span:
+    """As `co_positions` gives it: lines from 1, columns from 0 in UTF-8 bytes."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True)
+class Binding:
+    """An expression with no side effects that was in scope, and the device it stood for."""
+
+    expression: str
+    kind: Literal["device", "index", "tensor", "module", "optimizer"]
+    device: str
+    origin: str = ""
+    is_global: bool = False
+
+
+@dataclass(frozen=True)
+class Scope:
+    id: str
+    bindings: tuple[Binding, ...]
+
+
+@dataclass(frozen=True)
+class Frame:
+    span: Span
+    function: str
+    scope: str = ""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One step in how a tensor came to be on its device. `parent` is the step before."""
+
+    id: str
+    kind: PlacementKind
+    op: str
+    device: str
+    chosen: Chosen
+    frames: tuple[Frame, ...]
+    """The project's own frames, innermost first."""
+    parent: str = ""
+    via: str = ""
+    """The library function that the project called, if the project did not make the call itself."""
+    library_line: str = ""
+    """The line of an installed package, other than torch, that made the call."""
+    before: tuple[str, ...] = ()
+    """For a move: the devices that the module's tensors were on."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A module that holds a tensor, or holds the previous holder."""
+
+    class_name: str
+    link: Literal["parameter", "buffer", "attribute", "child", "list", "dict"]
+    name: str
+    devices: tuple[str, ...]
+    """Where its registered parameters and buffers are."""
+    made: str = ""
+    assigned: str = ""
+    moves: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Operand:
+    slot: tuple[int | str, ...]
+    """The argument's position or keyword, then its indices inside lists."""
+    device: str
+    origin: str = ""
+    shape: tuple[int, ...] = ()
+    requires_grad: bool = False
+    is_written: bool = False
+    names: tuple[tuple[str, ...], ...] = ()
+    """For each frame, the expressions that held this tensor or a view of the same data."""
+    twins: tuple[tuple[str, ...], ...] = ()
+    """For each frame, the names that held a moved copy of it, with neither changed since."""
+    holders: tuple[Holder, ...] = ()
+    tied_to: tuple[Holder, ...] = ()
+    """Other modules that have the same parameter."""
+    optimizer: str = ""
+    """The optimizer whose state it is."""
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    id: str
+    kind: MismatchKind
+    op: str
+    error: str
+    frames: tuple[Frame, ...]
+    operands: tuple[Operand, ...]
+    target: str
+    """The device that the work belongs on."""
+    action: Literal["healed", "raised", "guarded"]
+    """`guarded`: raised inside a `try` of the project's, which may expect it."""
+    via: str = ""
+    library_line: str = ""
+    in_replica: bool = False
+    rank: int | None = None
+    current_device: str = ""
+    process_group: tuple[Frame, ...] = ()
+    """Where this process joined its process group."""
+
+
+@dataclass(frozen=True)
+class Escape:
+    """A guarded mismatch after which its process did nothing new."""
+
+    mismatch: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A torch call ran here, or in a library called from here, on this device."""
+
+    span: Span
+    device: str
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """How many tensors got a gradient in a backward pass, or had one in an optimizer step, at this site."""
+
+    span: Span
+    count: int
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What one process ran on."""
+
+    virtual: bool
+    gpus: int
+    torch: str
+    gpu_name: str = ""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A loop that was ended early. A later run given the same cuts ends it at the same iteration."""
+
+    path: str
+    line: int
+    loop: str
+    """Names the loop in a way that survives a patch."""
+    iterations: int
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should know about the run. Never a finding."""
+
+    kind: Literal["unsupported", "denied-write", "unprotected", "slow-steps", "fault"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Crash:
+    """An exception that ended a process."""
+
+    error: str
+    frames: tuple[Frame, ...] = ()
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a launched command ended."""
+
+    status: int
+    stopped: Literal["", "timeout", "interrupt"] = ""
+    command: tuple[str, ...] = ()
+
+
+Record = (
+    Scope | Placement | Mismatch | Escape | Visit | Gradients | SourceFile | Machine | Cut | Notice | Crash | Outcome
+)
