@@ -1,0 +1,1 @@
+"""Virtual CUDA: GPUs that are labels on real CPU tensors."""
