@@ -1,0 +1,61 @@
+"""The JSON report. docs/report-format.md describes it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from devfix import plaindata
+from devfix.errors import DevfixError
+from devfix.findings.consistency import check_report
+from devfix.findings.model import Report
+from devfix.version import __version__
+
+FORMAT = "devfix-report"
+VERSION = 1
+MAX_BYTES = 16 * 2**20
+
+
+def report_document(report: Report) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, "devfix": __version__, **plaindata.dump(report)}
+
+
+def read_report(path: Path) -> Report:
+    """Nothing in the file is trusted: it may have been written by the code of a stranger's pull request."""
+    try:
+        with path.open("rb") as file:
+            return _parse(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DevfixError(f"cannot read the report {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise DevfixError(f"cannot use the report {path}: {error}") from None
+
+
+def _parse(content: bytes) -> Report:
+    document = _decode(content)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError("it was not written by `devfix fix --format json`")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError("it has no valid version")
+    if version > VERSION:
+        raise ValueError(f"it has version {version} and this devfix reads up to {VERSION}; upgrade devfix")
+    # Left to their defaults, these would read as a clean run.
+    for key in ("findings", "run", "sources"):
+        if key not in document:
+            raise ValueError(f"it lacks `{key}`")
+    report = plaindata.load(Report, document)
+    check_report(report)
+    return report
+
+
+def _decode(content: bytes) -> Any:
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+    if not content.strip():
+        raise ValueError("it is empty, so the run that should have written it failed")
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"it is cut off or is not JSON ({error})") from None

@@ -1,0 +1,67 @@
+"""Findings whose fixes can only be offered together."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from devfix.findings.model import Edit, Finding, Report, Source
+from devfix.patching import LineReplacement, line_replacements
+from devfix.report.formats.places import is_cell
+
+PATCH_CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    findings: tuple[Finding, ...]
+    replacements: tuple[LineReplacement, ...] = ()
+    """What their verified fixes come to. Empty for a finding that has none."""
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for finding in self.findings if finding.fix for edit in finding.fix.edits]
+
+    def is_near(self, other: "Group", distance: int) -> bool:
+        return any(
+            ours.path == theirs.path
+            and ours.line - distance <= theirs.end_line
+            and theirs.line - distance <= ours.end_line
+            for ours in self.replacements
+            for theirs in other.replacements
+        )
+
+
+def line_groups(report: Report) -> list[Group]:
+    """A line takes one suggestion, so fixes that share a line share a group."""
+    return merge_near((_alone(finding, report.sources) for finding in report.findings), report.sources, 0)
+
+
+def merge_near(groups: Iterable[Group], sources: Mapping[str, Source], distance: int) -> list[Group]:
+    merged: list[Group] = []
+    for group in groups:
+        near = [index for index, other in enumerate(merged) if group.is_near(other, distance)]
+        if not near:
+            merged.append(group)
+            continue
+        union = Group((*(finding for index in near for finding in merged[index].findings), *group.findings))
+        merged[near[0]] = Group(union.findings, tuple(line_replacements(sources, union.edits)))
+        for index in reversed(near[1:]):
+            del merged[index]
+    return merged
+
+
+def can_suggest(group: Group, sources: Mapping[str, Source]) -> bool:
+    """Whether suggestions, which are lines of UTF-8 in Markdown, would give exactly the verified bytes."""
+    return bool(group.replacements) and all(
+        not is_cell(each.path)
+        and sources[each.path].encoding in ("utf-8", "utf-8-sig")
+        and not any(character in each.old + each.new for character in "\r\0\ufeff")
+        and each.old.endswith("\n") == (each.new.endswith("\n") or not each.new)
+        # One blank line reads as no line.
+        and each.new != "\n"
+        for each in group.replacements
+    )
+
+
+def _alone(finding: Finding, sources: Mapping[str, Source]) -> Group:
+    edits = finding.fix.edits if finding.fix and finding.fix.verified else ()
+    return Group((finding,), tuple(line_replacements(sources, edits)))

@@ -1,0 +1,68 @@
+"""Locations and wording that the formats share."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+
+from devfix.findings.lines import Lines
+from devfix.findings.model import Finding, Fix, Location, Report
+from devfix.patching import split_cell
+
+
+def is_cell(path: str) -> bool:
+    """A cell's lines are not those of its file, so other programs can only be pointed at the notebook."""
+    return split_cell(path)[1] is not None
+
+
+def file_and_line(location: Location) -> tuple[str, int]:
+    return split_cell(location.path)[0], 1 if is_cell(location.path) else location.line
+
+
+def label(location: Location) -> str:
+    return f"{location.path}:{location.line}"
+
+
+def headline(finding: Finding) -> str:
+    """The message, with the place too where the location of a format cannot give it."""
+    place = f"{label(finding.location)}: " if is_cell(finding.location.path) else ""
+    return place + finding.message
+
+
+def fix_status(fix: Fix) -> str:
+    safety = "safe" if fix.safety == "safe" else "unsafe: it changes what is trained or saved"
+    if fix.verified:
+        return f"verified, {safety}"
+    reason = f" ({fix.unverified_because})" if fix.unverified_because else ""
+    return f"not verified{reason}, {safety}"
+
+
+def description(finding: Finding) -> str:
+    lines = [headline(finding), *(f"{label(step.location)}: {step.note}" for step in finding.steps)]
+    if finding.fix:
+        lines.append(f"Fix: {finding.fix.title} [{fix_status(finding.fix)}]")
+    return "\n".join([*lines, *(f"Choice: {choice}" for choice in finding.choices)])
+
+
+def source_lines(report: Report) -> dict[str, Lines]:
+    return {path: Lines(source.text) for path, source in report.sources.items()}
+
+
+def fingerprints(report: Report) -> list[str]:
+    """One for each finding. It stays the same when lines are added above it."""
+    lines = source_lines(report)
+
+    def identity(finding: Finding) -> tuple[str, ...]:
+        path = finding.location.path
+        code = lines[path].text(finding.location.line).strip() if path in lines else finding.message
+        return finding.rule, path, code
+
+    return distinct_hashes(map(identity, report.findings))
+
+
+def distinct_hashes(identities: Iterable[tuple[str, ...]]) -> list[str]:
+    seen: Counter[tuple[str, ...]] = Counter()
+    hashes = []
+    for identity in identities:
+        seen[identity] += 1
+        hashes.append(hashlib.sha256(ascii((identity, seen[identity])).encode()).hexdigest()[:32])
+    return hashes
