@@ -1,0 +1,186 @@
+"""Traces on disk: the parts that running processes append to, and the finished file."""
+
+import contextlib
+import json
+import os
+import time
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from devfix import plaindata
+from devfix.errors import DevfixError
+from devfix.trace.model import Trace
+from devfix.trace.records import Record
+from devfix.version import __version__
+
+FORMAT = "devfix-trace"
+VERSION = 1
+MAX_TRACE_BYTES = 256 * 2**20
+MAX_LINE_BYTES = 4 * 2**20
+
+_RECORD_TYPES: dict[str, type[Record]] = {kind.__name__: kind for kind in typing.get_args(Record)}
+
+
+class PartWriter:
+    """Appends records to this process's own part of a trace.
+
+    Each record is one `write` to a file opened just for it. So there is no buffer to lose in a kill, no lock
+    to inherit in a fork, and no descriptor for the program to close.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._paths: dict[int, str] = {}
+        # The program's own tests may mock these later.
+        self._open, self._write, self._close, self._getpid = os.open, os.write, os.close, os.getpid
+
+    def write(self, record: Record) -> None:
+        if not self._folder:
+            return
+        pid = self._getpid()
+        path = self._paths.get(pid) or self._paths.setdefault(
+            pid, f"{self._folder}/{time.monotonic_ns():020}-{pid}.jsonl"
+        )
+        descriptor = self._open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            line = _encode(record)
+            while line:
+                line = line[self._write(descriptor, line) :]
+        finally:
+            self._close(descriptor)
+
+
+class PartReader:
+    """Follows the parts in a folder while they grow."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._offsets: dict[str, int] = {}
+        self._records: dict[str, list[Record]] = {}
+
+    def poll(self) -> list[Record]:
+        """The records written since the last call. A line that is still unfinished is left for the next."""
+        fresh = []
+        for name in sorted(os.listdir(self._folder)):
+            offset = self._offsets.get(name, 0)
+            with open(self._folder / name, "rb") as part:
+                part.seek(offset)
+                lines = part.read().split(b"\n")[:-1]
+            self._offsets[name] = offset + sum(len(line) + 1 for line in lines)
+            try:
+                records = [record for line in lines if (record := _decode(json.loads(line)))]
+            except ValueError as error:
+                raise DevfixError(f"a traced process wrote a damaged record: {error}") from None
+            self._records.setdefault(name, []).extend(records)
+            fresh += records
+        return fresh
+
+    @property
+    def records(self) -> list[Record]:
+        """Everything polled so far, process by process, so that the order does not depend on the polling."""
+        return [record for name in sorted(self._records) for record in self._records[name]]
+
+
+def write_trace(path: str | os.PathLike[str], trace: Trace) -> None:
+    """Replace `path` in one step, so that a failure leaves what was there."""
+    header = {"format": FORMAT, "version": VERSION, "devfix": __version__}
+    content = b"".join([_line(header), *map(_encode, trace), _line({"end": len(trace.records)})])
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            Path(path).write_bytes(content)  # A pipe or a device must not be replaced.
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise DevfixError(f"cannot write the trace {path}: {error.strerror}") from None
+
+
+def read_trace(path: str | os.PathLike[str]) -> Trace:
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_TRACE_BYTES:
+                raise _too_large(path)
+            _check_header(path, file.readline(1024))
+            return Trace(_read_records(path, file))
+    except OSError as error:
+        raise DevfixError(f"cannot read the trace {path}: {error.strerror}") from None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".devfix-{os.urandom(6).hex()}.tmp")
+    try:
+        draft.write_bytes(content)
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def _check_header(path: object, line: bytes) -> None:
+    try:
+        header = json.loads(line)
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise DevfixError(f"{path} is not a devfix trace; record one with `devfix trace -o PATH PROGRAM`")
+    version = header.get("version")
+    if type(version) is not int or version < 1:
+        raise DevfixError(f"the trace {path} is damaged: its header has no valid version")
+    if version > VERSION:
+        raise DevfixError(
+            f"the trace {path} has format version {version}, which is newer than this devfix "
+            f"({__version__}) can read; upgrade devfix"
+        )
+
+
+def _read_records(path: object, file: BinaryIO) -> Iterator[Record]:
+    count = size = 0
+    while line := file.readline(MAX_LINE_BYTES + 1):
+        size += len(line)
+        if size > MAX_TRACE_BYTES:
+            raise _too_large(path)
+        if len(line) > MAX_LINE_BYTES:
+            raise DevfixError(f"line {count + 2} of {path} is over the limit of {MAX_LINE_BYTES >> 20} MiB")
+        try:
+            value = json.loads(line, object_hook=_check_path)
+            if isinstance(value, dict) and "record" not in value and "end" in value:
+                if value["end"] != count or file.read(1024).strip():
+                    raise ValueError("the footer does not match the records")
+                return
+            record = _decode(value)
+        except (ValueError, RecursionError) as error:
+            if not line.endswith(b"\n"):
+                break
+            raise DevfixError(f"the trace {path} is damaged at line {count + 2}: {error}") from None
+        count += 1
+        if record:
+            yield record
+    raise DevfixError(f"the trace {path} is cut off after {count} records; copy or record it again")
+
+
+def _check_path(value: dict[str, Any]) -> dict[str, Any]:
+    path = value.get("path")
+    if isinstance(path, str) and (path.startswith("/") or ".." in path.split("/") or "\0" in path):
+        raise ValueError(f"the path {path[:80]!r} is outside the project")
+    return value
+
+
+def _too_large(path: object) -> DevfixError:
+    return DevfixError(f"the trace {path} is over the limit of {MAX_TRACE_BYTES >> 20} MiB")
+
+
+def _line(value: dict[str, Any]) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+def _encode(record: Record) -> bytes:
+    return _line({"record": type(record).__name__, **plaindata.dump(record)})
+
+
+def _decode(value: Any) -> Record | None:
+    """None for a type of record that a later release added."""
+    if not isinstance(value, dict) or not isinstance(value.get("record"), str):
+        raise ValueError("this is not a record")
+    kind = _RECORD_TYPES.get(value["record"])
+    return plaindata.load(kind, value) if kind else None
