@@ -37,6 +37,7 @@ MismatchKind = Literal[
     "stale-view",  # a view whose base has since moved; fails in backward
     "moved-mid-step",  # a parameter used on two devices in one graph; fails in backward
     "non-leaf",  # a moved copy of a leaf stands where the leaf should, so it does not train
+    "empty-move",  # a container was moved while empty, and what it got later is elsewhere
 ]
 
 
@@ -143,6 +144,8 @@ class Mismatch:
     """`guarded`: raised inside a `try` of the project's, which may expect it."""
     via: str = ""
     library_line: str = ""
+    guard: str = ""
+    """The function with that `try`, as `path:function`."""
     in_replica: bool = False
     rank: int | None = None
     current_device: str = ""
@@ -227,5 +230,20 @@ class Outcome:
 
 
 Record = (
-    Scope | Placement | Mismatch | Escape | Visit | Gradients | SourceFile | Machine | Cut | Notice | Crash | Outcome
+    Scope
+    | Placement
+    | Mismatch
+    | Escape
+    | Visit
+    | Gradients
+    | SourceFile
+    | Machine
+    | Cut
+    | Notice
+    | Crash
+    | Outcome
 )
+
+
+def is_loss(op: str) -> bool:
+    return op.endswith(("_loss", "cross_entropy", "cross_entropy_with_logits", "kl_div"))

@@ -1,0 +1,117 @@
+"""Remembers where each module was made and moved, and what was assigned to it."""
+
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from devfix.runtime.conflict import Origin
+from devfix.runtime.record.internals import module_tensors, untraced
+from devfix.runtime.record.journal import Journal
+from devfix.runtime.record.origins import DEPTH, Origins
+from devfix.runtime.record.project import OWN_FOLDER
+from devfix.runtime.record.scope import module_devices
+from devfix.runtime.record.stack import Call, first_argument
+from devfix.runtime.record.wrapping import observe
+from devfix.runtime.tags import device_of, origin_of, set_origin
+from devfix.trace.records import Chosen, PlacementKind
+
+_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, nn.ParameterList, nn.ParameterDict)
+Shield = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+@dataclass
+class History:
+    module: "weakref.ref[nn.Module]"
+    made: Origin | None = None
+    moves: list[Origin] = field(default_factory=list)
+    assigned: dict[str, Origin] = field(default_factory=dict)
+    moved_while_empty: Origin | None = None
+
+
+class Modules:
+    def __init__(self, journal: Journal, origins: Origins) -> None:
+        self._journal = journal
+        self._origins = origins
+        # By id, since modules may define their own hash and equality.
+        self._histories: dict[int, History] = {}
+
+    def install(self, shield: Shield) -> None:
+        observe(nn.Module, "__init__", shield(functools.partial(self._made, "module")))
+        observe(nn.Module, "__setstate__", shield(functools.partial(self._made, "copy")))
+        observe(nn.Module, "__setattr__", shield(self._assigned))
+        for name in ("to", "cuda", "cpu"):
+            observe(nn.Module, name, shield(functools.partial(self._moved, name)), shield(_devices_before))
+
+    def alive(self) -> Iterator[nn.Module]:
+        modules = (history.module() for history in list(self._histories.values()))
+        return (module for module in modules if module is not None)
+
+    def history(self, module: nn.Module) -> History:
+        key, histories = id(module), self._histories
+        if key not in histories:
+            histories[key] = History(weakref.ref(module, lambda _: histories.pop(key, None)))
+        return histories[key]
+
+    def _made(
+        self, kind: PlacementKind, _result: None, _earlier: None, module: nn.Module, /, *_: Any, **__: Any
+    ) -> None:
+        call = Call(
+            self._journal.project,
+            DEPTH,
+            skip=lambda frame: frame.f_code.co_name == "__init__" and first_argument(frame) is module,
+        )
+        self.history(module).made = self._origins.intern(call, kind, type(module).__name__, "cpu", "default")
+
+    def _assigned(self, _result: None, _earlier: None, module: nn.Module, name: str, value: Any) -> None:
+        if not issubclass(type(value), torch.Tensor | nn.Module | list | dict | tuple):
+            return
+        frame = sys._getframe(1)
+        while frame.f_back and (
+            frame.f_code.co_filename.startswith(OWN_FOLDER) or frame.f_code.co_name == "__setattr__"
+        ):
+            frame = frame.f_back
+        if not self._journal.project.path_of(frame.f_code.co_filename):
+            return
+        call = Call(self._journal.project, DEPTH, skip=lambda frame: frame.f_code.co_name == "__setattr__")
+        if isinstance(value, torch.Tensor) and vars(module).get(name) is value:
+            with untraced():
+                parent = origin_of(value)
+                chosen = parent.chosen if parent else "default"
+                origin = self._origins.intern(call, "attribute", name, device_of(value), chosen, parent)
+                set_origin(value, origin)
+        else:
+            origin = self._origins.intern(call, "attribute", name, "cpu", "default")
+        self.history(module).assigned[name] = origin
+
+    def _moved(
+        self, op: str, _result: Any, before: tuple[str, ...], module: nn.Module, /, *args: Any, **kwargs: Any
+    ) -> None:
+        is_empty = isinstance(module, _CONTAINERS) and not len(module)
+        moved = module
+        if is_empty:
+            moved = nn.BatchNorm1d(1, affine=False)
+            getattr(moved, op)(*args, **kwargs)
+        with untraced():
+            after = module_devices(moved)
+            if len(after) != 1 or after == (before or ("cpu",)):
+                return
+            origins = [origin for origin in map(origin_of, module_tensors(moved)) if origin]
+        chosen: Chosen = origins[0].chosen if origins else "explicit"
+        history = self.history(module)
+        previous = history.moves[-1] if history.moves else None
+        move = self._origins.intern(
+            Call(self._journal.project, DEPTH), "move", op, after[0], chosen, previous, before
+        )
+        history.moves = [*history.moves[-3:], move]
+        history.moved_while_empty = move if is_empty else None
+
+
+def _devices_before(module: nn.Module, /, *_: Any, **__: Any) -> tuple[str, ...]:
+    with untraced():
+        return module_devices(module)

@@ -1,0 +1,43 @@
+"""Which files are the project's own."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+
+
+class Project:
+    def __init__(self, root: str) -> None:
+        self.root = Path(os.path.realpath(root))
+        self.paths: dict[str, str] = {}
+        """Each file name seen so far, with its project path or an empty string."""
+        self.cells: dict[str, str] = {}
+        self._foreign = [
+            Path(os.path.realpath(folder)) for folder in (OWN_FOLDER, sysconfig.get_path("stdlib"))
+        ]
+
+    def register(self, filename: str, path: str, text: str) -> None:
+        """Counts code compiled under `filename` as the notebook cell `path`."""
+        self.paths[filename] = path
+        self.cells[path] = text
+
+    def path_of(self, filename: str) -> str:
+        """The path from the root, or an empty string for code that is not the project's."""
+        if filename not in self.paths:
+            self.paths[filename] = self._classify(filename)
+        return self.paths[filename]
+
+    def _classify(self, filename: str) -> str:
+        file = Path(os.path.realpath(filename))
+        if not file.is_relative_to(self.root) or not os.path.isfile(file):
+            return ""
+        if _PACKAGE_FOLDERS.intersection(file.parts) or any(map(file.is_relative_to, self._foreign)):
+            return ""
+        relative = file.relative_to(self.root)
+        for folder in relative.parents[:-1]:
+            if any(os.path.exists(self.root / folder / marker) for marker in _ENVIRONMENT_MARKERS):
+                return ""
+        return relative.as_posix()

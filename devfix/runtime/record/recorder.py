@@ -1,0 +1,276 @@
+"""The one object that the interceptor reports to."""
+
+import dataclasses
+import functools
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import torch
+
+from devfix.runtime.conflict import Argument, Conflict, Origin
+from devfix.runtime.record import evidence, scope
+from devfix.runtime.record.copies import leaf_behind, mark_copy
+from devfix.runtime.record.guards import is_guarded
+from devfix.runtime.record.internals import LoaderIterator, untraced
+from devfix.runtime.record.journal import Journal
+from devfix.runtime.record.modules import Modules
+from devfix.runtime.record.origins import DEPTH, Origins
+from devfix.runtime.record.stack import Call, all_frames, discards_result
+from devfix.runtime.record.target import choose_target
+from devfix.runtime.record.training import Training
+from devfix.runtime.record.wrapping import observe
+from devfix.runtime.tags import device_of, origin_of, set_origin
+from devfix.trace.records import Chosen, Crash, Escape, Frame, Mismatch, Notice, PlacementKind, Record, Visit
+from devfix.trace.settings import Settings
+
+_MISMATCH_DEPTH = 8
+_MAX_ARGUMENTS = 16
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The evidence for a mismatch. It holds no tensor."""
+
+    mismatch: Mismatch
+    heal_onto: str | None
+
+
+class Recorder:
+    """One per process. Every method may be called with the function mode on or off, from any thread."""
+
+    def __init__(self, settings: Settings, *, virtual: bool) -> None:
+        self.rank: int | None = None
+        self.process_group: tuple[Frame, ...] = ()
+        self._settings = settings
+        self._journal = Journal(settings)
+        self.project = self._journal.project
+        self._origins = Origins(self._journal)
+        self._modules = Modules(self._journal, self._origins)
+        self._training = Training(self._journal, self._origins, self._modules, self._non_leaf)
+        self._visited: set[tuple[int, int, str]] = set()
+        self._discards: dict[object, bool] = {}
+        self._witnesses: dict[object, Witness] = {}
+        self._last_guarded: tuple[str, int] | None = None
+        self._modules.install(self._shield)
+        self._training.install(self._shield)
+        observe(LoaderIterator, "__next__", self._shield(self._loaded_batch))
+
+    @property
+    def novelty(self) -> int:
+        """Grows with each new fact, and stands still while the program repeats itself."""
+        return self._journal.count
+
+    @property
+    def on_record(self) -> Callable[[Record], None] | None:
+        return self._journal.listener
+
+    @on_record.setter
+    def on_record(self, listener: Callable[[Record], None] | None) -> None:
+        self._journal.listener = listener
+
+    def emit(self, record: Record) -> None:
+        self._journal.emit(record)
+
+    def frames(self) -> tuple[Frame, ...]:
+        """The project's frames at this moment, with their scopes."""
+        with untraced():
+            return self._journal.frames(Call(self.project, DEPTH).frames, DEPTH)
+
+    def visit(self, device: str) -> None:
+        """Notes that the project's nearest line computed on `device`. This is the hot path."""
+        paths = self.project.paths
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None:
+            code = frame.f_code
+            path = paths.get(code.co_filename)
+            if path or (path is None and self.project.path_of(code.co_filename)):
+                key = (id(code), frame.f_lasti, device)
+                if key not in self._visited:
+                    self._visited.add(key)
+                    self._journal.emit(Visit(self._journal.span(code, frame.f_lasti), device))
+                return
+            frame = frame.f_back
+
+    def placed(
+        self, kind: PlacementKind, op: str, device: str, chosen: Chosen, parent: Origin | None = None
+    ) -> Origin:
+        """The origin for a tensor that this call puts on `device`. The caller tags the tensor."""
+        self.visit(device)
+        return self._origins.intern(Call(self.project, DEPTH), kind, op, device, chosen, parent)
+
+    def transferred(
+        self, source: torch.Tensor, result: torch.Tensor, op: str, device: str, chosen: Chosen
+    ) -> None:
+        """Records a transfer, and tags `result` unless `source` was on `device` already."""
+        self.visit(device)
+        call = Call(self.project, DEPTH)
+        with untraced():
+            parent, was_on = origin_of(source), device_of(source)
+            origin = self._origins.intern(call, "transfer", op, device, chosen, parent)
+            if was_on == device:
+                if result is not source and origin_of(result) is None:
+                    set_origin(result, parent or origin)
+                return
+            set_origin(result, origin)
+            if call.library or not call.frames:
+                return
+            mark_copy(source, result)
+            if call.key not in self._discards:
+                self._discards[call.key] = discards_result(call.frames[0])
+            if self._discards[call.key]:
+                was_chosen = parent.chosen if parent else "default"
+                set_origin(
+                    source, self._origins.intern(call, "discarded", op, was_on, was_chosen, parent, (device,))
+                )
+
+    def witness(self, conflict: Conflict) -> Witness:
+        """Captures the evidence while the line that is at fault is running. Nothing is recorded yet."""
+        call = Call(self.project, _MISMATCH_DEPTH)
+        with untraced():
+            conflict = dataclasses.replace(conflict, arguments=_representatives(conflict.arguments))
+            placed = tuple((each.slot, each.device, origin_of(each.value)) for each in conflict.arguments)
+            key = (call.key, conflict.kind, conflict.op, placed)
+            if key not in self._witnesses:
+                self._witnesses[key] = self._gather(conflict, call)
+        return self._witnesses[key]
+
+    def confirm(self, witness: Witness) -> str | None:
+        """Records the mismatch. Gives the device to heal onto, or None if the error must be raised."""
+        self._journal.emit(witness.mismatch)
+        if witness.mismatch.action == "guarded":
+            self._last_guarded = (witness.mismatch.id, len(self._visited))
+        return witness.heal_onto
+
+    def explain(self, witness: Witness, error: BaseException) -> BaseException:
+        """Adds the cause to `error`, as a note that leaves its message alone."""
+        for operand in witness.mismatch.operands:
+            placement = self._journal.placements.get(operand.origin)
+            if placement is None or not placement.frames:
+                continue
+            name = f"`{operand.names[0][0]}`" if operand.names and operand.names[0] else "an operand"
+            span = placement.frames[0].span
+            because = "the result of its transfer is unused" if placement.kind == "discarded" else "placed"
+            note = f"devfix: {name} is on {operand.device}: {because} at {span.path}:{span.line}"
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+        return error
+
+    def backward(self, roots: Iterable[Any]) -> None:
+        self._training.backward(roots)
+
+    def grad_read(self, tensor: torch.Tensor) -> None:
+        """Notes that the program asked a tensor that is not a leaf for its gradient."""
+        with untraced():
+            if (
+                not tensor.retains_grad
+                and leaf_behind(tensor) is not None
+                and not Call(self.project, 1).library
+            ):
+                self._non_leaf(tensor, "grad")
+
+    def crashed(self, error: BaseException) -> None:
+        entries, entry = [], error.__traceback__
+        while entry is not None:
+            code = entry.tb_frame.f_code
+            if self.project.path_of(code.co_filename):
+                entries.append(Frame(self._journal.span(code, entry.tb_lasti), code.co_qualname))
+            entry = entry.tb_next
+        lines = str(error).strip().splitlines()
+        summary = f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+        text = "".join(traceback.format_exception(error))[-8000:]
+        self._journal.emit(Crash(summary[:500], tuple(reversed(entries))[:_MISMATCH_DEPTH], text))
+        self._shield(self._training.audit)()
+
+    def close(self) -> None:
+        if self._last_guarded and self._last_guarded[1] == len(self._visited):
+            self._journal.emit(Escape(self._last_guarded[0]))
+
+    def _gather(self, conflict: Conflict, call: Call) -> Witness:
+        operands = evidence.describe_operands(
+            conflict.arguments, call.frames, self._modules, self._training.state_owners()
+        )
+        in_replica = evidence.in_replica()
+        target = choose_target(conflict, operands, scope.current_gpu() if in_replica else None)
+        guard = self._guard(conflict)
+        heals = self._settings.heal and not guard
+        mismatch = Mismatch(
+            "",
+            conflict.kind,
+            conflict.op,
+            conflict.error,
+            self._journal.frames(call.frames, _MISMATCH_DEPTH),
+            operands,
+            target,
+            "guarded" if guard else "healed" if heals else "raised",
+            call.via,
+            call.library_line(),
+            guard,
+            in_replica,
+            self.rank,
+            scope.current_gpu(),
+            self.process_group,
+        )
+        written = (argument.device for argument in conflict.arguments if argument.is_written)
+        return Witness(
+            Journal.identify(mismatch), (conflict.required or next(written, target)) if heals else None
+        )
+
+    def _guard(self, conflict: Conflict) -> str:
+        if conflict.kind == "slice-copy" or conflict.op == "grad":
+            return ""
+        raises = "TypeError" if "numpy" in conflict.error.lower() else "RuntimeError"
+        for frame in all_frames():
+            path = self.project.path_of(frame.f_code.co_filename)
+            guard = f"{path}:{frame.f_code.co_qualname}"
+            if path and guard not in self._settings.heal_guarded and is_guarded(frame, raises):
+                return guard
+        return ""
+
+    def _non_leaf(self, tensor: torch.Tensor, op: str) -> bool:
+        device = device_of(tensor)
+        conflict = Conflict("non-leaf", op, [Argument(tensor, (0,), device)], required=device)
+        return self.confirm(self.witness(conflict)) is not None
+
+    def _loaded_batch(self, batch: Any, *_: Any) -> None:
+        origin = self._origins.intern(Call(self.project, DEPTH), "batch", "", "cpu", "default")
+        pending = [batch]
+        with untraced():
+            while pending:
+                item = pending.pop()
+                if isinstance(item, torch.Tensor):
+                    if device_of(item) == "cpu":
+                        set_origin(item, origin)
+                elif isinstance(item, dict | list | tuple):
+                    pending.extend(item.values() if isinstance(item, Mapping) else item[:64])
+                elif dataclasses.is_dataclass(item):
+                    pending.extend(
+                        part for part in scope.plain_attributes(item).values() if torch.is_tensor(part)
+                    )
+
+    def _shield(self, hook: Callable[..., Any]) -> Callable[..., Any]:
+        """A fault in a hook is ours: the program must not see it."""
+
+        @functools.wraps(hook)
+        def shielded(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return hook(*args, **kwargs)
+            except Exception as error:
+                where = traceback.extract_tb(error.__traceback__)[-1]
+                self.emit(Notice("fault", f"{type(error).__name__} in {where.name}: {error}"))
+                return None
+
+        return shielded
+
+
+def _representatives(arguments: list[Argument]) -> list[Argument]:
+    """Of a long list of tensors, one for each placement."""
+    if len(arguments) <= _MAX_ARGUMENTS:
+        return arguments
+    distinct: dict[object, Argument] = {}
+    for argument in arguments:
+        distinct.setdefault((argument.slot[0], argument.device, origin_of(argument.value)), argument)
+    return list(distinct.values())

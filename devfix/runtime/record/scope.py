@@ -1,0 +1,153 @@
+"""Lists the expressions in scope that hold a device, a tensor or a module, without calling the user's code."""
+
+import re
+import sys
+import types
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from devfix.runtime.record.internals import REGISTRIES, module_tensors, registered
+from devfix.runtime.record.stack import local_variables
+from devfix.runtime.tags import device_of, origin_of
+from devfix.trace.records import Binding
+
+_DEVICE_TEXT = re.compile(r"cpu|cuda(:\d+)?")
+_MAY_NAME_A_GPU = re.compile(r"gpu|rank|dev|card|cuda", re.IGNORECASE)
+_OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, str, int, float, torch.Tensor)
+_DEVICE = type(torch.empty(0).device)
+_MODULE_INTERNALS = frozenset(vars(nn.Module())) | frozenset(REGISTRIES)
+MAX_HOPS = 3
+MAX_VALUES = 600
+MAX_ITEMS = 32
+
+
+def variables(frame: types.FrameType) -> dict[str, Any]:
+    """A comprehension or lambda can also use the variables of the function that it is written in."""
+    found = local_variables(frame)
+    code = frame.f_code
+    if code.co_name.startswith("<") and code.co_name != "<module>":
+        outer = frame.f_back
+        while outer is not None and not any(constant is code for constant in outer.f_code.co_consts):
+            outer = outer.f_back
+        if outer is not None and outer.f_code.co_name != "<module>":
+            return variables(outer) | found
+    return found
+
+
+def reachable(frame: types.FrameType, items: int = 1) -> Iterator[tuple[str, Any, bool]]:
+    """Each expression with its value and whether it starts at a global, nearest first."""
+    local = variables(frame)
+    pending = deque((name, value, 0, False) for name, value in local.items() if _is_plain(name))
+    if frame.f_code.co_name != "<module>":
+        code = frame.f_code
+        hidden = {*local, *code.co_varnames, *code.co_cellvars}
+        pending.extend(
+            (name, value, 0, True)
+            for name, value in list(frame.f_globals.items())
+            if _is_plain(name) and name not in hidden and (name in code.co_names or not _is_data(value))
+        )
+    for _ in range(MAX_VALUES + len(pending)):
+        if not pending:
+            return
+        expression, value, hops, is_global = pending.popleft()
+        yield expression, value, is_global
+        if hops < MAX_HOPS and not issubclass(type(value), _OPAQUE):
+            pending.extend(
+                (expression + hop, part, hops + 1, is_global) for hop, part in _parts(value, items)
+            )
+
+
+def bindings(frame: types.FrameType) -> tuple[Binding, ...]:
+    return tuple(binding for found in reachable(frame) for binding in _describe(*found))
+
+
+def signature(frame: types.FrameType) -> tuple[str, ...]:
+    """A cheap summary that changes when the frame's variables are on other devices."""
+    devices = []
+    for value in variables(frame).values():
+        kind = type(value)
+        if issubclass(kind, nn.Module):
+            value = next(module_tensors(value), None)
+            kind = type(value)
+        if issubclass(kind, torch.Tensor):
+            devices.append(device_of(value))
+        elif kind is _DEVICE or (kind is str and _DEVICE_TEXT.fullmatch(value)):
+            devices.append(str(value))
+    return tuple(devices)
+
+
+def module_devices(module: nn.Module) -> tuple[str, ...]:
+    return tuple(sorted({device_of(tensor) for tensor in module_tensors(module)}))
+
+
+def plain_attributes(value: Any) -> dict[str, Any]:
+    try:
+        state = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    skipped = _MODULE_INTERNALS if issubclass(type(value), nn.Module) else ()
+    return {name: part for name, part in list(state.items()) if _is_plain(name) and name not in skipped}
+
+
+def current_gpu() -> str:
+    """Asking a real machine would start CUDA, which a program that is yet to fork cannot afford."""
+    return f"cuda:{torch.cuda.current_device() if torch.cuda.is_initialized() else 0}"
+
+
+def _is_plain(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not name.startswith("__")
+
+
+def _is_data(value: Any) -> bool:
+    return issubclass(type(value), torch.Tensor | nn.Module | torch.optim.Optimizer)
+
+
+def _parts(value: Any, items: int) -> Iterator[tuple[str, Any]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        entries = list(dict.items(value))[:MAX_ITEMS]
+        yield from ((f"[{key!r}]", part) for key, part in entries if type(key) is str)
+    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        yield from (
+            (f".{name}", part) for name, part in zip(kind._fields, tuple.__iter__(value), strict=False)
+        )
+    elif kind in (list, tuple):
+        yield from ((f"[{index}]", part) for index, part in enumerate(value[:items]))
+    elif issubclass(kind, nn.Module) or kind.__module__.partition(".")[0] not in _LIBRARIES:
+        if issubclass(kind, nn.Module):
+            for _, name, part in registered(value):
+                if issubclass(kind, nn.ModuleDict | nn.ParameterDict):
+                    yield f"[{name!r}]", part
+                elif name.isidentifier():
+                    yield f".{name}", part
+                elif name.isdigit() and int(name) < items and hasattr(kind, "__getitem__"):
+                    yield f"[{name}]", part
+        yield from ((f".{name}", part) for name, part in list(plain_attributes(value).items())[:100])
+
+
+_LIBRARIES = (sys.stdlib_module_names | {"torch", "devfix", "IPython", "_pytest"}) - {"argparse", "types"}
+
+
+def _describe(expression: str, value: Any, is_global: bool) -> Iterator[Binding]:
+    kind = type(value)
+    if issubclass(kind, torch.Tensor):
+        origin = origin_of(value)
+        yield Binding(expression, "tensor", device_of(value), origin.id if origin else "", is_global)
+    elif (kind is _DEVICE or kind is str) and _DEVICE_TEXT.fullmatch(name := str(value)):
+        yield Binding(expression, "device", current_gpu() if name == "cuda" else name, "", is_global)
+    elif kind is int and 0 <= value < 16 and _MAY_NAME_A_GPU.search(expression):
+        yield Binding(expression, "index", f"cuda:{value}", "", is_global)
+    elif issubclass(kind, torch.optim.Optimizer):
+        yield Binding(expression, "optimizer", "", "", is_global)
+    elif issubclass(kind, nn.Module) and expression.count(".") < 2:
+        devices = module_devices(value)
+        has_parameters = any(isinstance(tensor, nn.Parameter) for tensor in module_tensors(value))
+        if len(devices) == 1 and has_parameters:
+            yield Binding(expression, "module", devices[0], "", is_global)
+            # Frameworks define this property. It is not called, and verification checks the guess.
+            if isinstance(getattr(kind, "device", None), property):
+                yield Binding(f"{expression}.device", "device", devices[0], "", is_global)

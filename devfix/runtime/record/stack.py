@@ -1,0 +1,103 @@
+"""Finds the project's own frames on the call stack."""
+
+import dis
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+
+from devfix.runtime.record.project import OWN_FOLDER, Project
+from devfix.trace.records import Span
+
+_NOT_A_PACKAGE = (OWN_FOLDER, os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.__file__), "<")
+_HAS_FAST_LOCALS = 1
+
+
+class Call:
+    """The stack at one moment. It holds frames, so it must not outlive the call it describes."""
+
+    __slots__ = ("frames", "key", "library", "via")
+
+    def __init__(self, project: Project, depth: int, skip: Callable[[FrameType], bool] | None = None) -> None:
+        self.frames: list[FrameType] = []
+        self.library: list[FrameType] = []
+        """The frames between the project and torch, innermost first."""
+        key: list[int] = []
+        paths = project.paths
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            path = paths.get(code.co_filename)
+            if path is None:
+                path = project.path_of(code.co_filename)
+            if not path:
+                if not key and not code.co_filename.startswith(OWN_FOLDER):
+                    self.library.append(frame)
+            elif key or skip is None or not skip(frame):
+                self.frames.append(frame)
+                key += (id(code), frame.f_lasti)
+                if len(self.frames) == depth:
+                    break
+            frame = frame.f_back
+        # A default device is itself a function mode, and stands between the caller and us.
+        while self.library and self.library[0].f_code.co_name == "__torch_function__":
+            del self.library[0]
+        self.via = self.library[-1].f_code.co_qualname if self.library else ""
+        if self.library:
+            key += (id(self.library[0].f_code), self.library[0].f_lasti, id(self.library[-1].f_code))
+        self.key = tuple(key)
+
+    def library_line(self) -> str:
+        """The innermost line of an installed package other than torch."""
+        for frame in self.library:
+            folder, found, inside = frame.f_code.co_filename.rpartition("-packages" + os.sep)
+            if (found and not inside.startswith("torch" + os.sep)) or not inside.startswith(_NOT_A_PACKAGE):
+                if not (folder + found + inside).startswith(OWN_FOLDER):
+                    return f"{inside}:{frame.f_lineno}"
+        return ""
+
+
+def all_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def span_at(path: str, code: CodeType, offset: int) -> Span:
+    line, end_line, column, end_column = next(
+        itertools.islice(code.co_positions(), max(offset, 0) // 2, None)
+    )
+    line = line or code.co_firstlineno
+    return Span(path, line, column or 0, end_line or line, end_column or 0)
+
+
+def discards_result(frame: FrameType) -> bool:
+    """Whether the call that `frame` is making is a statement of its own."""
+    later = (step for step in dis.get_instructions(frame.f_code) if step.offset > frame.f_lasti)
+    following = next(later, None)
+    # Python 3.11 makes some calls from the PRECALL that comes before their CALL.
+    if following is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "PRECALL":
+        following = next(later, None)
+    return following is not None and following.opname == "POP_TOP"
+
+
+def local_variables(frame: FrameType) -> dict[str, Any]:
+    found = frame.f_locals
+    copy = dict(found)
+    # Before 3.13 the frame keeps this dict, which would keep deleted tensors alive. It is emptied
+    # unless the program holds it too, through locals().
+    code = frame.f_code
+    if sys.version_info < (3, 13) and code.co_flags & _HAS_FAST_LOCALS and sys.getrefcount(found) == 3:
+        for name in code.co_varnames + code.co_cellvars + code.co_freevars:
+            found.pop(name, None)
+    return copy
+
+
+def first_argument(frame: FrameType) -> Any:
+    code = frame.f_code
+    return local_variables(frame).get(code.co_varnames[0]) if code.co_argcount else None

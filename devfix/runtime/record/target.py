@@ -1,0 +1,48 @@
+"""Decides which operand of a mismatch stays, and so which device the work belongs on."""
+
+from collections.abc import Sequence
+
+import torch
+
+from devfix.runtime.conflict import Argument, Conflict, Origin
+from devfix.runtime.record.origins import PLACED_WITH_MODULE
+from devfix.runtime.tags import origin_of
+from devfix.trace.records import Operand, is_loss
+
+
+def choose_target(conflict: Conflict, operands: Sequence[Operand], replica_device: str | None) -> str:
+    if conflict.required:
+        return conflict.required
+    origins = [origin_of(argument.value) or Origin(argument.device) for argument in conflict.arguments]
+    devices = {operand.device for operand in operands}
+    if replica_device in devices:
+        return replica_device
+    for operand, origin in zip(operands, origins, strict=True):
+        if operand.is_written and operand.device == "cpu" and origin.chosen == "explicit":
+            return "cpu"
+    sent_by_index = any(
+        origin.device != "cpu" and origin.chosen == "explicit" and origin.strength < PLACED_WITH_MODULE
+        for origin in origins
+    )
+
+    def claim(argument: Argument, operand: Operand, origin: Origin) -> tuple[object, ...]:
+        is_tensor = isinstance(argument.value, torch.Tensor)
+        is_bare = origin.chosen == "current"
+        is_weight = bool(operand.holders) and operand.holders[0].link in ("parameter", "buffer")
+        return (
+            is_tensor,
+            operand.device.startswith("cuda"),
+            not operand.optimizer,
+            origin.kind != "discarded",
+            is_weight and not (is_bare and sent_by_index),
+            operand.is_written and not is_bare,
+            is_loss(conflict.op) and operand.slot[0] in (0, "input"),
+            not is_bare or (origin.strength >= PLACED_WITH_MODULE and not is_weight),
+            is_tensor and argument.value.is_floating_point(),
+            operand.requires_grad,
+            origin.strength,
+            # A split model runs from the first GPU to the last.
+            (len(operand.device), operand.device),
+        )
+
+    return max(zip(conflict.arguments, operands, origins, strict=True), key=lambda row: claim(*row))[1].device
