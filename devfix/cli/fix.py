@@ -1,0 +1,146 @@
+"""`devfix fix`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from devfix.cli.output import check_destination, emit, page, save, say, terminal
+from devfix.cli.program import AllowWrites, Full, Gpus, ProgramWords, Python, Timeout, required
+from devfix.errors import DevfixError
+from devfix.findings.model import Report
+from devfix.report.applied import Applied, exit_status
+
+
+class Format(StrEnum):
+    text = "text"
+    diff = "diff"
+    json = "json"
+    sarif = "sarif"
+    rdjson = "rdjson"
+    github = "github"
+    gitlab = "gitlab"
+
+
+def fix(
+    program: ProgramWords = None,
+    gpus: Gpus = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the safe, verified fixes.")] = False,
+    unsafe: Annotated[
+        bool, typer.Option("--unsafe", help="With --apply, also those that change what is trained or saved.")
+    ] = False,
+    interactive: Annotated[bool, typer.Option("-i", "--interactive", help="Review fix by fix.")] = False,
+    patch: Annotated[
+        Path | None, typer.Option("--patch", metavar="FILE", help="Write the verified fixes as a patch.")
+    ] = None,
+    output_format: Annotated[
+        Format, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Format)}.")
+    ] = Format.text,
+    traces: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--trace", metavar="PATH", help="Plan from a recording; PROGRAM then only verifies. Repeats."
+        ),
+    ] = None,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Also rewrite hard-coded placements that happened to work.")
+    ] = False,
+    select: Annotated[
+        list[str] | None,
+        typer.Option("--select", metavar="RULES", help="Report only these rules, with commas."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--ignore", metavar="RULES", help="Neither report nor fix these rules."),
+    ] = None,
+    python: Python = None,
+    full: Full = False,
+    timeout: Timeout = None,
+    allow_writes: AllowWrites = False,
+) -> None:
+    """Find a program's device bugs, and show verified fixes.
+
+    Files are edited only with --apply or -i. Exit status: 0 clean, or all fixed; 1 findings remain; 2 bad
+    usage, or a failure of devfix; 3 no verdict.
+    """
+    from devfix.config import load_options
+    from devfix.patching import write_files
+    from devfix.pipeline import Fixer
+    from devfix.report.progress import LiveProgress
+    from devfix.review.selection import select_verified
+
+    words = (program or []) if traces else required(program)
+    options = load_options(
+        Path.cwd(),
+        gpus=gpus,
+        python=python,
+        traces=traces or (),
+        full=full,
+        timeout=timeout,
+        allow_writes=allow_writes,
+        portable=portable,
+        select=select or (),
+        ignore=ignore or (),
+    )
+    if interactive:
+        _check_interactive(apply, output_format)
+    if patch:
+        check_destination(patch, "--patch", options.traces)
+
+    applied, diff = None, b""
+    with (
+        LiveProgress() as progress,
+        Fixer(words, options, on_phase=progress.on_phase, on_record=progress.on_record) as fixer,
+    ):
+        report = fixer.report()
+        if interactive:
+            from devfix.review.session import Review
+
+            applied = Review(terminal(), report, fixer, before_output=progress.hide, unsafe=unsafe).run()
+        elif apply:
+            applied = select_verified(report, fixer.verify, unsafe=unsafe)
+        progress.hide()
+        # The patch is made from the files as they were traced, so it comes before the writing.
+        if patch or output_format is Format.diff:
+            diff = _make_patch(options.root, report, applied, patch, with_unverified=not words)
+        if applied:
+            applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
+    _show(report, applied, output_format, diff, is_reviewed=interactive)
+    raise typer.Exit(exit_status(report, applied))
+
+
+def _check_interactive(apply: bool, output_format: Format) -> None:
+    if apply or output_format is not Format.text:
+        raise DevfixError(f"-i does not go with {'--apply' if apply else f'--format {output_format}'}")
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise DevfixError("-i needs a terminal, so nothing was run or changed; use --apply or --patch")
+
+
+def _make_patch(
+    root: Path, report: Report, applied: Applied | None, path: Path | None, *, with_unverified: bool
+) -> bytes:
+    from devfix.report.patch import build_patch
+
+    patch = build_patch(root, report, applied, with_unverified=with_unverified)
+    if path:
+        save(path, patch.data)
+        say(f"wrote {patch.contents} to {path}")
+    return patch.data
+
+
+def _show(report: Report, applied: Applied | None, name: Format, diff: bytes, *, is_reviewed: bool) -> None:
+    if name is Format.text:
+        from devfix.report.text import print_closing, print_report
+
+        with page() as console:
+            (print_closing if is_reviewed else print_report)(console, report, applied)
+        return
+
+    from devfix.report.formats import render
+    from devfix.report.summary import summary
+
+    emit(diff if name is Format.diff else render(name.value, report))
+    for line in (*(f"notice: {notice}" for notice in report.run.notices), *summary(report, applied)):
+        say(line)

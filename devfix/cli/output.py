@@ -1,0 +1,96 @@
+"""Where the commands write: the report to stdout, all else to stderr."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from devfix.errors import DevfixError
+from devfix.report.plain import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_PIPE_WIDTH = 120
+
+
+def emit(report: str | bytes) -> None:
+    """Machine formats are UTF-8 whatever the locale."""
+    try:
+        _write(sys.stdout, report.encode(errors="backslashreplace") if isinstance(report, str) else report)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise DevfixError(f"cannot write the report: {error.strerror}") from None
+
+
+def say(message: str) -> None:
+    line = printable(" ".join(f"devfix: {message}".splitlines()))
+    with contextlib.suppress(OSError):
+        _write(sys.stderr, f"{line}\n".encode(sys.stderr.encoding, "backslashreplace"))
+
+
+def terminal() -> "Console":
+    from rich.console import Console
+
+    return Console(
+        # rich would keep bold and reverse video under NO_COLOR.
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+        width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else _PIPE_WIDTH,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+@contextlib.contextmanager
+def page() -> Iterator["Console"]:
+    """A console whose text reaches stdout in one piece, at the end."""
+    console = terminal()
+    with console.capture() as captured:
+        yield console
+    emit(captured.get().encode(console.encoding, "backslashreplace"))
+
+
+def check_destination(path: Path, option: str, inputs: Iterable[Path] = ()) -> None:
+    """Refuses, before a long run, a file that could not or should not be written after it."""
+    # Most likely the option's value was forgotten, and this is the program.
+    if os.path.splitext(os.path.realpath(path))[1] in (".py", ".ipynb", ".sh"):
+        raise DevfixError(f"{option} names the file to write, and {path} looks like a program")
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise DevfixError(f"{option} would overwrite {path}, which is also an input")
+    if str(path).startswith("-"):
+        raise DevfixError(f"{option} needs the name of a file, not {path}")
+    with _writing(path):
+        if path.is_fifo():
+            return
+        existed = os.path.lexists(path)
+        path.open("ab").close()
+        if not existed:
+            path.unlink()
+
+
+def save(path: Path, data: bytes) -> None:
+    with _writing(path):
+        path.write_bytes(data)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DevfixError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _write(stream: TextIO, data: bytes) -> None:
+    try:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.buffer.flush()
+    except OSError:
+        # Or Python would try again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise

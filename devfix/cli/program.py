@@ -1,0 +1,58 @@
+"""PROGRAM, and the options of the commands that run one."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from devfix.errors import DevfixError
+
+_FORMS = "script.py [ARGS], notebook.ipynb, -m module [ARGS], or -- any command"
+PROGRAM_HELP = f"PROGRAM is {_FORMS}. Options go before it; all that follows it is its own."
+
+ProgramWords = Annotated[list[str] | None, typer.Argument(metavar="PROGRAM", hidden=True)]
+Gpus = Annotated[
+    int | None,
+    typer.Option(
+        "--gpus",
+        metavar="N",
+        help="Use N virtual GPUs. Default: the real ones if any, else virtual ones as needed.",
+    ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option("--python", metavar="PATH", help="The program's interpreter, if not devfix's own."),
+]
+Full = Annotated[bool, typer.Option("--full", help="Do not end long loops early.")]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", metavar="SECONDS", help="Stop each run after this long.")
+]
+AllowWrites = Annotated[
+    bool, typer.Option("--allow-writes", help="Let the program really write its files, and log to trackers.")
+]
+
+
+class ProgramCommand(TyperCommand):
+    """Ends devfix's options where PROGRAM starts, and hands over the rest, with any `-m` or `--`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with_value = {
+            name
+            for parameter in self.params
+            if not getattr(parameter, "is_flag", True)
+            for name in parameter.opts
+        }
+        start = 0
+        while start < len(args) and not _starts_program(args[start]):
+            start += 2 if args[start] in with_value else 1
+        return super().parse_args(ctx, [*args[:start], "--", *args[start:]] if args[start:] else args)
+
+
+def _starts_program(word: str) -> bool:
+    return word in ("--", "-") or word.startswith("-m") or not word.startswith("-")
+
+
+def required(program: list[str] | None) -> list[str]:
+    if not program:
+        raise DevfixError(f"name a program: {_FORMS}")
+    return program

@@ -1,0 +1,33 @@
+"""`devfix run`."""
+
+import os
+import signal
+from pathlib import Path
+
+import typer
+
+from devfix.cli.program import Gpus, ProgramWords, Python, required
+
+
+def run(program: ProgramWords = None, gpus: Gpus = None, python: Python = None) -> None:
+    """Run a program as python would on a machine with GPUs.
+
+    The first mismatch raises, with its cause added to the error. Output, files and exit status are the
+    program's own.
+    """
+    from devfix.config import load_options
+    from devfix.launch import Program, run_plain
+
+    options = load_options(Path.cwd(), gpus=gpus, python=python)
+    parsed = Program.parse(required(program), options.cwd)
+    status = run_plain(parsed, root=options.root, cwd=options.cwd, gpus=options.gpus, python=options.python)
+    if status < 0:
+        _die_of(-status)
+    raise typer.Exit(status)
+
+
+def _die_of(number: int) -> None:
+    """A shell stops a loop of commands only if it sees the signal itself."""
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)

@@ -1,0 +1,42 @@
+"""`devfix trace`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from devfix.cli.output import check_destination, say
+from devfix.cli.program import AllowWrites, Full, Gpus, ProgramWords, Python, Timeout, required
+
+
+def trace(
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="PATH", help="The trace file to write.")],
+    program: ProgramWords = None,
+    gpus: Gpus = None,
+    python: Python = None,
+    full: Full = False,
+    timeout: Timeout = None,
+    allow_writes: AllowWrites = False,
+) -> None:
+    """Record a run, for `fix --trace` and `explain`."""
+    from devfix.config import load_options
+    from devfix.pipeline import record
+    from devfix.report.progress import LiveProgress
+    from devfix.report.recording import describe, is_empty
+    from devfix.trace.files import write_trace
+
+    words = required(program)
+    options = load_options(
+        Path.cwd(), gpus=gpus, python=python, full=full, timeout=timeout, allow_writes=allow_writes
+    )
+    check_destination(output, "-o")
+    with LiveProgress() as progress:
+        progress.on_phase("tracing")
+        recorded = record(words, options, on_record=progress.on_record)
+    for line in describe(recorded):
+        say(line)
+    if is_empty(recorded):
+        say(f"nothing was recorded, so {output} was not written")
+        raise typer.Exit(3)
+    write_trace(output, recorded)
+    say(f"wrote {output}")

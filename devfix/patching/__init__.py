@@ -1,0 +1,21 @@
+"""Edits to bytes, diffs and atomic writes, for source files and notebooks."""
+
+from devfix.patching.edits import apply_edits, splice
+from devfix.patching.files import patched_files, unified_patch, write_files
+from devfix.patching.lines import LineReplacement, line_replacements
+from devfix.patching.sources import read_source, split_cell, split_lines
+from devfix.patching.unified import file_patch
+
+__all__ = [
+    "LineReplacement",
+    "apply_edits",
+    "file_patch",
+    "line_replacements",
+    "patched_files",
+    "read_source",
+    "splice",
+    "split_cell",
+    "split_lines",
+    "unified_patch",
+    "write_files",
+]

@@ -1,0 +1,91 @@
+"""Replaces several files so that none is ever half written, and a failure leaves them all as they were."""
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from devfix.errors import DevfixError
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    path: Path
+    """With symlinks resolved, so that a link stays a link."""
+    before: bytes
+    after: bytes
+
+
+def replace_all(changes: Sequence[Change]) -> None:
+    with _uninterrupted(), contextlib.ExitStack() as cleanup:
+        done: list[Change] = []
+        try:
+            staged = []
+            for change in changes:
+                staged.append(cleanup.enter_context(_staged(change, change.after)))
+            for change in changes:
+                if change.path.read_bytes() != change.before:
+                    raise DevfixError(f"{change.name} has changed since it was traced; run devfix again")
+            for change, temporary in zip(changes, staged, strict=True):
+                os.replace(temporary, change.path)
+                done.append(change)
+        except OSError as error:
+            raise DevfixError(f"cannot write {change.name}: {error.strerror}; {_undo(done)}") from None
+
+
+def _undo(done: list[Change]) -> str:
+    stuck = []
+    for change in done:
+        try:
+            with _staged(change, change.before) as temporary:
+                os.replace(temporary, change.path)
+        except OSError:
+            stuck.append(change.name)
+    return f"only {', '.join(stuck)} changed" if stuck else "no file was changed"
+
+
+@contextlib.contextmanager
+def _staged(change: Change, data: bytes) -> Iterator[str]:
+    """A finished copy beside the file, since a rename is atomic only within one file system."""
+    # A rename would go ahead over a read-only file.
+    os.close(os.open(change.path, os.O_WRONLY))
+    descriptor, temporary = tempfile.mkstemp(prefix=".devfix-", suffix=".tmp", dir=change.path.parent)
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(descriptor)
+        _copy_metadata(change.path, temporary)
+        yield temporary
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def _copy_metadata(original: Path, copy: str) -> None:
+    status = original.stat()
+    # Only root may give a file away, but any member may keep its group.
+    for owner, group in (-1, status.st_gid), (status.st_uid, -1):
+        with contextlib.suppress(OSError, AttributeError):
+            os.chown(copy, owner, group)
+    shutil.copystat(original, copy)
+    # With the old time, Python could go on using the cached bytecode.
+    os.utime(copy)
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignores Ctrl-C for the moment that writing takes, so that what is then reported is what happened."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

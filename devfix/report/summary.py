@@ -1,0 +1,78 @@
+"""The closing lines of a report. They claim only what was run."""
+
+from collections.abc import Iterator
+
+from devfix.findings.model import Report
+from devfix.report.applied import Applied, remaining
+from devfix.report.plain import count, line_label
+
+
+def summary(report: Report, applied: Applied | None = None) -> list[str]:
+    lines = []
+    if report.run.no_verdict:
+        lead = "There may be more" if report.findings else "No verdict"
+        lines.append(f"{lead}: {report.run.no_verdict.rstrip('.')}.")
+    if not report.findings:
+        return lines or [_clean(report)]
+    if applied is None:
+        return [*lines, " ".join(_found(report))]
+    return [*lines, *_dropped(report, applied), " ".join(_written(report, applied))]
+
+
+def _on(report: Report) -> str:
+    return f" on {report.run.devices}" if report.run.devices else ""
+
+
+def _clean(report: Report) -> str:
+    is_partial = report.run.cuts or report.run.never_ran
+    return f"No findings{' in the code that ran' if is_partial else ''}{_on(report)}."
+
+
+def _fixes(number: int) -> str:
+    return count(number, "fix", "fixes")
+
+
+def _found(report: Report) -> Iterator[str]:
+    fixes = {finding.fix for finding in report.findings if finding.fix}
+    verified = [fix for fix in fixes if fix.verified]
+    found = count(len(report.findings), "finding")
+    if not verified:
+        offered = f"{_fixes(len(fixes))}, not verified" if fixes else "no fix to offer"
+        yield f"{found}{_on(report)}, {offered}."
+        if fixes:
+            yield "Review with -i."
+        return
+    share = "" if len(verified) == len(fixes) else f"{len(verified)} "
+    yield f"{found}, {_fixes(len(fixes))}, {share}verified{_on(report)}."
+    if not report.run.passes_when_fixed:
+        yield "The fixed program was not seen to pass."
+    unsafe = sum(fix.safety == "unsafe" for fix in verified)
+    if 0 < unsafe < len(verified):
+        yield f"Apply with --apply (add --unsafe for {unsafe} of them), or review with -i."
+    else:
+        yield f"Apply with --apply{' --unsafe' if unsafe else ''}, or review with -i."
+
+
+def _dropped(report: Report, applied: Applied) -> Iterator[str]:
+    for at, reason in sorted(applied.dropped.items()):
+        finding = report.findings[at]
+        place = line_label(finding.location.path, finding.location.line)
+        yield f"Not applied, {finding.rule} at {place}: {reason.rstrip('.')}."
+
+
+def _written(report: Report, applied: Applied) -> Iterator[str]:
+    fixes = set(applied.fixes.values())
+    unverified = sum(not fix.verified for fix in fixes)
+    if not applied.files:
+        yield "Applied 0 fixes; no file was changed."
+    else:
+        comments = f" and {count(len(applied.ignores), 'ignore comment')}" if applied.ignores else ""
+        checked = (
+            f", {unverified} not verified" if unverified else f", verified{_on(report)}" if fixes else ""
+        )
+        yield f"Applied {_fixes(len(fixes))}{comments} to {count(len(applied.files), 'file')}{checked}."
+    if left := len(remaining(report, applied)):
+        verb = "may remain" if unverified else "remains" if left == 1 else "remain"
+        yield f"{count(left, 'finding')} {verb}."
+    elif applied.files and not applied.passes:
+        yield "No verdict: the program was not seen to pass afterwards."

@@ -1,0 +1,99 @@
+"""The report for people."""
+
+from collections.abc import Iterable, Mapping
+
+from rich.console import Console
+
+from devfix.findings.model import Finding, Fix, Location, Report, Source, Step
+from devfix.patching import split_lines
+from devfix.report.applied import Applied, exit_status
+from devfix.report.diff import print_diff
+from devfix.report.layout import Row, print_prose, print_rows, styled
+from devfix.report.plain import count, file_label, line_label
+from devfix.report.summary import summary
+
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
+_MOST_FILES = 5
+_MOST_RANGES = 6
+
+
+def print_report(console: Console, report: Report, applied: Applied | None = None) -> None:
+    for finding in report.findings:
+        print_finding(console, finding, report.sources)
+        console.line()
+    print_closing(console, report, applied)
+
+
+def print_finding(console: Console, finding: Finding, sources: Mapping[str, Source]) -> None:
+    print_cause(console, finding, sources)
+    if finding.fix:
+        print_fix(console, finding.fix, sources)
+
+
+def print_cause(console: Console, finding: Finding, sources: Mapping[str, Source]) -> None:
+    heading = (f"{finding.severity}[{finding.rule}]", _SEVERITY_STYLES[finding.severity])
+    print_prose(console, styled(heading, ": ", (finding.message, "bold")))
+    print_rows(console, _rows(finding.steps or [Step(finding.location, "")], sources))
+    if finding.choices:
+        print_prose(console, styled(("choices:", "bold")), indent=2)
+    for choice in finding.choices:
+        print_prose(console, styled(f"* {choice}"), indent=4)
+
+
+def print_fix(console: Console, fix: Fix, sources: Mapping[str, Source], context: int = 0) -> None:
+    safety = (fix.safety, "green" if fix.safety == "safe" else "bold yellow")
+    state = ("verified", "green") if fix.verified else ("not verified", "bold yellow")
+    print_prose(console, styled(("fix", "bold"), " (", safety, ", ", state, f"): {fix.title}"), indent=2)
+    if fix.safety == "unsafe":
+        print_prose(console, styled(("unsafe: it may change what is trained or saved", "yellow")), indent=2)
+    if not fix.verified and fix.unverified_because:
+        print_prose(console, styled((f"not verified: {fix.unverified_because}", "yellow")), indent=2)
+    print_diff(console, sources, fix.edits, context)
+
+
+def print_closing(console: Console, report: Report, applied: Applied | None) -> None:
+    """What the run left unknown, then the summary."""
+    run = report.run
+    if run.cuts:
+        print_prose(console, styled(f"Ended {count(len(run.cuts), 'loop')} early (--full turns this off):"))
+        print_rows(console, _rows(run.cuts, report.sources))
+    if run.never_ran:
+        print_prose(console, styled("Tensor code that never ran, and so was not checked:"))
+        for line in _never_ran(run.never_ran):
+            print_prose(console, styled((line, "cyan")), indent=2)
+    for notice in run.notices:
+        print_prose(console, styled(("notice", "bold yellow"), f": {notice}"))
+    if run.hard_coded:
+        placements = count(run.hard_coded, "hard-coded placement")
+        print_prose(console, styled((f"--portable would also rewrite {placements}.", "dim")))
+    *lines, last = summary(report, applied)
+    for line in lines:
+        print_prose(console, styled((line, "yellow")))
+    print_prose(console, styled((last, "bold" if exit_status(report, applied) else "bold green")), hang=0)
+
+
+def _rows(steps: Iterable[Step], sources: Mapping[str, Source]) -> list[Row]:
+    return [
+        Row(line_label(step.location.path, step.location.line), _code(step.location, sources), step.note)
+        for step in steps
+    ]
+
+
+def _code(location: Location, sources: Mapping[str, Source]) -> str:
+    lines = split_lines(sources[location.path].text) if location.path in sources else []
+    return "".join(lines[location.line - 1 : location.line]).strip()
+
+
+def _never_ran(locations: Iterable[Location]) -> list[str]:
+    by_file: dict[str, list[str]] = {}
+    for each in locations:
+        lines = str(each.line) if each.line == each.end_line else f"{each.line}-{each.end_line}"
+        by_file.setdefault(each.path, []).append(lines)
+    shown = [
+        f"{file_label(path)}:{', '.join(ranges[:_MOST_RANGES])}"
+        + (f" and {len(ranges) - _MOST_RANGES} more" if len(ranges) > _MOST_RANGES else "")
+        for path, ranges in list(by_file.items())[:_MOST_FILES]
+    ]
+    if len(by_file) > _MOST_FILES:
+        shown.append(f"and {count(len(by_file) - _MOST_FILES, 'more file')} (--format json lists them all)")
+    return shown

@@ -1,0 +1,52 @@
+"""From the fixes that were chosen to those that may be written, keyed by position in `Report.findings`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from devfix.findings.model import Fix, Report
+from devfix.report.applied import Applied
+
+
+class Verdict(Protocol):
+    @property
+    def failures(self) -> tuple[str, ...]: ...
+
+    @property
+    def passes(self) -> bool: ...
+
+
+Verify = Callable[[Sequence[Fix]], Verdict]
+
+
+def may_apply(fix: Fix, *, unsafe: bool) -> bool:
+    return fix.verified and (unsafe or fix.safety == "safe")
+
+
+def select_verified(report: Report, verify: Verify, *, unsafe: bool) -> Applied:
+    """What `--apply` writes."""
+    offered = {at: finding.fix for at, finding in enumerate(report.findings) if finding.fix}
+    held = confirm(report, {at: fix for at, fix in offered.items() if may_apply(fix, unsafe=unsafe)}, verify)
+    left = {at: _why_left(fix) for at, fix in offered.items() if not may_apply(fix, unsafe=unsafe)}
+    return replace(held, dropped=held.dropped | left)
+
+
+def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applied:
+    """Fixes were verified all together, so any other selection runs again, until all that is left holds."""
+    kept, dropped = dict(sorted(chosen.items())), dict[int, str]()
+    verified = {finding.fix for finding in report.findings if finding.fix and finding.fix.verified}
+    if kept and set(kept.values()) == verified:
+        return Applied(kept, passes=report.run.passes_when_fixed)
+    while kept:
+        verdict = verify(list(kept.values()))
+        failed = {at: failure for at, failure in zip(kept, verdict.failures, strict=True) if failure}
+        if not failed:
+            held = {at: replace(fix, verified=True, unverified_because="") for at, fix in kept.items()}
+            return Applied(held, dropped=dropped, passes=verdict.passes)
+        dropped |= failed
+        kept = {at: fix for at, fix in kept.items() if at not in failed}
+    return Applied(dropped=dropped)
+
+
+def _why_left(fix: Fix) -> str:
+    return "its fix is unsafe, and needs --unsafe" if fix.verified else "its fix is not verified"
