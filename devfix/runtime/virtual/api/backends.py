@@ -1,0 +1,54 @@
+"""cuDNN, attention kernels, NVTX and the profiler: their switches work, and the CPU's kernels do the job."""
+
+import itertools
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from devfix.runtime.unseen.patching import Function, around, nothing, replace
+
+
+def install() -> None:
+    # With no acceptable tensor, RNNs do not ask cuDNN to flatten their weights.
+    replace(
+        torch.backends.cudnn, is_available=lambda: True, version=lambda: 90100, is_acceptable=lambda _: False
+    )
+    _keep_math_attention()
+    _install_nvtx()
+
+    @around("__init__", torch.autograd.profiler.profile)
+    def profile_the_cpu(original: Function, *args: Any, **kwargs: Any) -> None:
+        if kwargs.pop("use_cuda", False) or kwargs.get("use_device") == "cuda":
+            kwargs.update(use_device=None, use_cpu=True)
+        original(*args, **kwargs)
+
+
+def _keep_math_attention() -> None:
+    """A program that allows only CUDA's attention kernels would be left with none."""
+    math = SimpleNamespace(enabled=True)
+    replace(
+        torch._C,
+        _set_sdp_use_math=lambda enabled: setattr(math, "enabled", enabled),
+        _get_math_sdp_enabled=lambda: math.enabled,
+    )
+
+
+def _install_nvtx() -> None:
+    ranges: list[str] = []
+
+    def push(message: str) -> int:
+        ranges.append(message)
+        return len(ranges) - 1
+
+    def pop() -> int:
+        if not ranges:
+            return -1
+        ranges.pop()
+        return len(ranges)
+
+    ids = itertools.count(1)
+    nvtx = SimpleNamespace(
+        rangePushA=push, rangePop=pop, markA=nothing, rangeStartA=lambda message: next(ids), rangeEnd=nothing
+    )
+    replace(torch.cuda.nvtx, _nvtx=nvtx)

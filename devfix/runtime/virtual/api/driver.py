@@ -1,0 +1,161 @@
+"""Device queries and the current device.
+
+The functions of `torch.cuda` and `torch.accelerator` are thin Python over `torch._C`. Replacing that lower layer
+keeps their argument handling and errors, and reaches the names that were imported before devfix started.
+"""
+
+import os
+import uuid
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from devfix.runtime.unseen.patching import Function, around, nothing, replace
+from devfix.runtime.virtual.machine import Machine
+
+TOTAL_MEMORY = 80 * 2**30
+CUDA_VERSION = "12.6"
+"""What a CPU build of torch claims to be built for."""
+
+
+@dataclass(frozen=True)
+class DeviceProperties:
+    """An Ampere card: it has bfloat16 and TF32, and no feature that a library would need special kernels for."""
+
+    uuid: uuid.UUID
+    pci_bus_id: int
+    pci_device_id: int = 0
+    pci_domain_id: int = 0
+    name: str = "devfix virtual GPU"
+    gcnArchName: str = "devfix virtual GPU"
+    major: int = 8
+    minor: int = 0
+    total_memory: int = TOTAL_MEMORY
+    multi_processor_count: int = 108
+    max_threads_per_block: int = 1024
+    max_threads_per_multi_processor: int = 2048
+    regs_per_multiprocessor: int = 65536
+    shared_memory_per_block: int = 49152
+    shared_memory_per_block_optin: int = 166912
+    shared_memory_per_multiprocessor: int = 167936
+    L2_cache_size: int = 40 * 2**20
+    clock_rate: int = 1_410_000
+    memory_clock_rate: int = 1_593_000
+    memory_bus_width: int = 5120
+    warp_size: int = 32
+    is_integrated: int = 0
+    is_multi_gpu_board: int = 0
+
+
+def install(machine: Machine) -> None:
+    _install_count(machine)
+    _install_current_device(machine)
+    if machine.count:
+        _install_properties(machine)
+    if machine.grows:
+        _grow_before_range_checks(machine)
+
+
+def _install_count(machine: Machine) -> None:
+    visible_at_start = os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    def device_count() -> int:
+        # The shell's setting is about the real cards. One made by the program says how many it means to use.
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        if visible is None or visible == visible_at_start:
+            return machine.count
+        named = len(torch.cuda._parse_visible_devices())
+        return named if machine.grows else min(named, machine.count)
+
+    def initialize() -> None:
+        if not machine.count:
+            machine.require()
+
+    accelerator = torch.device("cuda") if machine.count else None
+    replace(
+        torch._C,
+        _cuda_init=initialize,
+        _cuda_getDeviceCount=device_count,
+        _accelerator_deviceCount=device_count,
+        _accelerator_getAccelerator=lambda: accelerator,
+        _get_accelerator=lambda check=False: accelerator or torch.device("cpu"),
+    )
+    # torch's own function asks NVML, and caches the answer.
+    replace(torch.cuda.random, device_count=device_count)
+    replace(
+        torch.cuda,
+        device_count=device_count,
+        _cudart=SimpleNamespace(
+            cudaError=SimpleNamespace(success=0),
+            cudaProfilerStart=lambda: 0,
+            cudaProfilerStop=lambda: 0,
+            cudaHostRegister=lambda pointer, size, flags: 0,
+            cudaHostUnregister=lambda pointer: 0,
+            cudaMemGetInfo=lambda index: torch._C._accelerator_getMemoryInfo(index),
+        ),
+    )
+
+
+def _install_current_device(machine: Machine) -> None:
+    def exchange(index: int) -> int:
+        if index < 0:
+            return -1
+        previous = machine.current
+        machine.current = index
+        return previous
+
+    def select(index: int) -> None:
+        exchange(index)
+
+    def current() -> int:
+        machine.require(machine.current)
+        return machine.current
+
+    replace(torch.cuda, _exchange_device=exchange, _maybe_exchange_device=exchange)
+    replace(
+        torch._C,
+        _cuda_getDevice=current,
+        _cuda_setDevice=select,
+        _cuda_exchangeDevice=exchange,
+        _cuda_maybeExchangeDevice=exchange,
+        _accelerator_getDeviceIndex=current,
+        _accelerator_setDeviceIndex=select,
+        _accelerator_exchangeDevice=exchange,
+        _accelerator_maybeExchangeDevice=exchange,
+    )
+
+
+def _install_properties(machine: Machine) -> None:
+    dtypes = {value for value in vars(torch).values() if isinstance(value, torch.dtype)}
+    torch.version.cuda = torch.version.cuda or CUDA_VERSION
+    replace(torch.backends.cuda, is_built=lambda: True)
+    replace(
+        torch._C,
+        _cuda_getArchFlags=lambda: "sm_80",
+        _cuda_getCompiledVersion=lambda: 12060,
+        _cuda_canDeviceAccessPeer=lambda index, peer: index != peer,
+        _cuda_hasPrimaryContext=lambda index: torch.cuda.is_initialized(),
+        _cuda_clearCublasWorkspaces=nothing,
+        _accelerator_getDeviceCapability=lambda index: {"supported_dtypes": dtypes},
+    )
+
+    def idle(device: Any = None) -> int:
+        machine.index_of(device)
+        return 0
+
+    replace(
+        torch.cuda,
+        _get_device_properties=lambda index: DeviceProperties(uuid.UUID(int=index + 1), index),
+        **dict.fromkeys(("utilization", "memory_usage", "temperature", "power_draw", "clock_rate"), idle),
+    )
+
+
+def _grow_before_range_checks(machine: Machine) -> None:
+    @around("_get_device_index", torch.cuda._utils, torch.cuda)
+    def get_device_index(original: Function, *args: Any, **kwargs: Any) -> Any:
+        index = original(*args, **kwargs)
+        if index >= machine.count:
+            machine.require(index)
+        return index

@@ -1,0 +1,100 @@
+"""Memory statistics, counted from the live storages when the program asks, so that other calls pay nothing."""
+
+import gc
+import time
+from collections import Counter
+from typing import Any
+
+import torch
+
+from devfix.runtime.tags import origin_of
+from devfix.runtime.unseen.patching import nothing, replace
+from devfix.runtime.virtual.api.driver import TOTAL_MEMORY
+from devfix.runtime.virtual.machine import Machine
+
+_BLOCK = 512
+"""CUDA's allocator rounds every size up to this."""
+_FREE_COUNTS = 50
+_PAUSE_FACTOR = 20
+"""A count walks the heap. After the free ones, counts are reused so that they take a twentieth of the time."""
+
+_BYTE_STATISTICS = ("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes")
+_OTHER_STATISTICS = ("allocation", "segment", "active", "inactive_split", "inactive_split_bytes")
+_COUNTERS = ("num_alloc_retries", "num_ooms", "num_sync_all_streams", "num_device_alloc", "num_device_free")
+
+
+class Usage:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._bytes: Counter[str] = Counter()
+        self._peaks: Counter[str] = Counter()
+        self._counts = 0
+        self._fresh_until = 0.0
+
+    def allocated(self, index: int) -> int:
+        self._machine.require(index)
+        started = time.perf_counter()
+        if self._counts < _FREE_COUNTS or started >= self._fresh_until:
+            self._bytes = _live_bytes()
+            self._peaks |= self._bytes
+            self._counts += 1
+            self._fresh_until = started + (time.perf_counter() - started) * _PAUSE_FACTOR
+        return self._bytes[f"cuda:{index}"]
+
+    def reset_peak(self, index: int) -> None:
+        self._peaks[f"cuda:{index}"] = self.allocated(index)
+
+    def statistics(self, index: int) -> dict[str, Any]:
+        current = self.allocated(index)
+        used, unused = _statistic(current, self._peaks[f"cuda:{index}"]), _statistic(0, 0)
+        return {
+            **{name: {"all": used, "large_pool": used, "small_pool": unused} for name in _BYTE_STATISTICS},
+            **{
+                name: dict.fromkeys(("all", "large_pool", "small_pool"), unused) for name in _OTHER_STATISTICS
+            },
+            **dict.fromkeys(("oversize_allocations", "oversize_segments"), unused),
+            **dict.fromkeys(_COUNTERS, 0),
+            "max_split_size": -1,
+        }
+
+
+def install(machine: Machine) -> None:
+    usage = Usage(machine)
+    fractions: dict[int, float] = {}
+    replace(
+        torch._C,
+        _cuda_memoryStats=usage.statistics,
+        _cuda_resetPeakMemoryStats=usage.reset_peak,
+        _cuda_resetAccumulatedMemoryStats=machine.require,
+        _cuda_setMemoryFraction=lambda fraction, index: fractions.update({index: fraction}),
+        _cuda_getMemoryFraction=lambda index: fractions.get(index, 1.0),
+        _cuda_getAllocatorBackend=lambda: "native",
+        _cuda_memorySnapshot=lambda *options: {"segments": [], "device_traces": []},
+        _cuda_hostMemoryStats=dict,
+        _accelerator_isAllocatorInitialized=torch.cuda.is_initialized,
+        _accelerator_getDeviceStats=usage.statistics,
+        _accelerator_resetPeakStats=usage.reset_peak,
+        _accelerator_resetAccumulatedStats=machine.require,
+        _accelerator_getMemoryInfo=lambda index: (TOTAL_MEMORY - usage.allocated(index), TOTAL_MEMORY),
+        _accelerator_emptyCache=nothing,
+        _accelerator_emptyHostCache=nothing,
+        _cuda_emptyCache=nothing,
+        _cuda_ipc_collect=nothing,
+        _cuda_record_memory_history=nothing,
+        _cuda_record_memory_history_legacy=nothing,
+        _cuda_cudaCachingAllocator_set_allocator_settings=nothing,
+    )
+    replace(torch.cuda, device_memory_used=lambda device=None: usage.allocated(machine.index_of(device)))
+
+
+def _statistic(current: int, peak: int) -> dict[str, int]:
+    return {"current": current, "peak": peak, "allocated": peak, "freed": peak - current}
+
+
+def _live_bytes() -> Counter[str]:
+    total: Counter[str] = Counter()
+    storage_type = torch.UntypedStorage
+    for storage in [found for found in gc.get_objects() if type(found) is storage_type]:
+        if origin := origin_of(storage):
+            total[origin.device] += -(-storage.nbytes() // _BLOCK) * _BLOCK
+    return total

@@ -1,0 +1,108 @@
+"""Storages that report their virtual device and can be made on one.
+
+That is all `torch.save`, `torch.load` and pickle need: torch's own code writes `cuda:1` into the file and asks
+for a storage there on the way back, so the files are those of real CUDA.
+"""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+import torch
+from torch.multiprocessing import reductions
+
+from devfix.runtime.conflict import Origin
+from devfix.runtime.tags import origin_of, set_origin
+from devfix.runtime.unseen.patching import Function, around, replace
+from devfix.runtime.virtual.machine import DeviceSpec, Machine
+
+_Device = torch._C.device
+_real_device = torch._C.StorageBase.device.__get__  # type: ignore[attr-defined]
+
+
+class _Sharing(threading.local):
+    is_active = False
+
+
+_sharing = _Sharing()
+
+
+def install(machine: Machine) -> None:
+    def new(cls: type, *args: Any, device: DeviceSpec = None, **kwargs: Any) -> Any:
+        name, chosen = machine.resolve(device)
+        if not name.startswith("cuda"):
+            placement = {} if device is None else {"device": device}
+            return torch._C.StorageBase.__new__(cls, *args, **placement, **kwargs)
+        storage = torch._C.StorageBase.__new__(cls, *args, **kwargs)
+        set_origin(storage, Origin(name, chosen=chosen))
+        return storage
+
+    replace(torch.UntypedStorage, __new__=staticmethod(new), device=property(_device))
+
+    @around("__getitem__", torch.UntypedStorage)
+    def get_item(original: Function, storage: torch.UntypedStorage, index: Any) -> Any:
+        return (
+            _like(original(storage, index), storage) if isinstance(index, slice) else original(storage, index)
+        )
+
+    @around("from_dlpack", torch.utils.dlpack, torch)
+    def from_dlpack(original: Function, ext_tensor: Any, **options: Any) -> Any:
+        if not isinstance(ext_tensor, torch.Tensor):
+            return original(ext_tensor, **options)
+        device = options.pop("device", None)
+        with torch._C.DisableTorchFunction():
+            tensor = _like(original(ext_tensor, **options), ext_tensor)
+        return tensor if device is None else tensor.to(device)
+
+    for tensor_class in (torch.Tensor, torch.nn.Parameter):
+        ForkingPickler.register(tensor_class, _reduce_tensor)
+    ForkingPickler.register(torch.UntypedStorage, _reduce_storage)
+
+
+def _device(storage: torch.UntypedStorage) -> Any:
+    origin = None if _sharing.is_active else origin_of(storage)
+    if origin is None or not origin.device.startswith("cuda"):
+        return _real_device(storage)
+    with torch._C.DisableTorchFunction():
+        return _Device(origin.device)
+
+
+def _like(alias: Any, source: Any) -> Any:
+    if origin := origin_of(source):
+        set_origin(alias, origin)
+    return alias
+
+
+@contextlib.contextmanager
+def _as_host_memory() -> Iterator[None]:
+    """Between processes, shared host memory stands in for CUDA's IPC handles."""
+    _sharing.is_active = True
+    try:
+        yield
+    finally:
+        _sharing.is_active = False
+
+
+def _reduce_tensor(tensor: torch.Tensor) -> Any:
+    with _as_host_memory():
+        return reductions.reduce_tensor(tensor)
+
+
+def _reduce_storage(storage: torch.UntypedStorage) -> Any:
+    origin = origin_of(storage)
+    with _as_host_memory():
+        reduced = reductions.reduce_storage(storage)
+    if origin is None or not origin.device.startswith("cuda"):
+        return reduced
+    return _rebuild_storage, (*reduced, origin.device, origin.id, origin.strength)
+
+
+def _rebuild_storage(
+    rebuild: Function, args: tuple[Any, ...], device: str, placement: str, strength: int
+) -> Any:
+    # The sender's placement is in its own part of the trace, under the same id.
+    storage = rebuild(*args)
+    set_origin(storage, Origin(device, id=placement, strength=strength))
+    return storage
