@@ -21,7 +21,7 @@ class Cell:
 def check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
         raise DevfixError(
-            f"{name} is larger than {MAX_BYTES // 2**20} MiB, the limit for a notebook; clear its outputs first"
+            f"{name} is larger than {MAX_BYTES // 2**20} MiB, the limit for a notebook; clear its outputs"
         )
 
 

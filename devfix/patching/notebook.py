@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from devfix.errors import DevfixError
 from devfix.ipynb import check_size, code_cells
-from devfix.patching.magics import mask_magics
+from devfix.magics import mask_magics
 
 __all__ = ["check_size", "mask_magics", "read_cell", "replace_cells"]
 
