@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
-from devfix.trace.records import Mismatch, Outcome, Placement, Record, Scope, Visit
+from devfix.trace.records import Mismatch, Outcome, Placement, Progress, Record, Scope, Visit
 
 R = TypeVar("R", bound=Record)
 
@@ -13,7 +13,9 @@ class Trace:
     """Distinct records in the order first seen. Build one from several to merge them."""
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
-        self.records: tuple[Record, ...] = tuple(dict.fromkeys(records))
+        self.records: tuple[Record, ...] = tuple(
+            dict.fromkeys(record for record in records if not isinstance(record, Progress))
+        )
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self.records)

@@ -38,6 +38,7 @@ MismatchKind = Literal[
     "moved-mid-step",  # a parameter used on two devices in one graph; fails in backward
     "non-leaf",  # a moved copy of a leaf stands where the leaf should, so it does not train
     "empty-move",  # a container was moved while empty, and what it got later is elsewhere
+    "other-gpu",  # a module came back from the CPU to the current GPU, not to the one it left
 ]
 
 
@@ -201,6 +202,17 @@ class Cut:
     loop: str
     """Names the loop in a way that survives a patch."""
     iterations: int
+    later: tuple[int, ...] = ()
+    """Later iterations, from 0, that run too, to take the branches that the first ones did not."""
+    length: int | None = None
+    """How many iterations it would have run, if it says."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How many optimizer steps a process has taken. Shown live, and left out of a `Trace`."""
+
+    steps: int
 
 
 @dataclass(frozen=True)
@@ -239,6 +251,7 @@ Record = (
     | SourceFile
     | Machine
     | Cut
+    | Progress
     | Notice
     | Crash
     | Outcome

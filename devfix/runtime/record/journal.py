@@ -10,7 +10,7 @@ from devfix.runtime.record import scope
 from devfix.runtime.record.project import Project
 from devfix.runtime.record.stack import span_at
 from devfix.trace.files import PartWriter
-from devfix.trace.records import Frame, Mismatch, Placement, Record, Scope, SourceFile, Span
+from devfix.trace.records import Frame, Mismatch, Placement, Record, Scope, SourceFile, Span, Visit
 from devfix.trace.settings import Settings
 
 Identified = TypeVar("Identified", Scope, Placement, Mismatch)
@@ -32,7 +32,7 @@ class Journal:
     def emit(self, record: Record) -> None:
         if record not in self._written:
             self._written.add(record)
-            self.count += 1
+            self.count += isinstance(record, Visit | Placement | Mismatch)
             self._writer.write(record)
             if isinstance(record, Placement):
                 self.placements[record.id] = record

@@ -19,7 +19,7 @@ from devfix.runtime.record.scope import module_devices
 from devfix.runtime.record.stack import Call, first_argument
 from devfix.runtime.record.wrapping import observe
 from devfix.runtime.tags import device_of, origin_of, set_origin
-from devfix.trace.records import Chosen, PlacementKind
+from devfix.trace.records import Chosen, Mismatch, Operand, PlacementKind
 
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, nn.ParameterList, nn.ParameterDict)
 Shield = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -110,6 +110,16 @@ class Modules:
         )
         history.moves = [*history.moves[-3:], move]
         history.moved_while_empty = move if is_empty else None
+        if chosen == "current" and previous and previous.device == "cpu":
+            self._check_return(self._journal.placements[previous.id].before, move)
+
+    def _check_return(self, home: tuple[str, ...], move: Origin) -> None:
+        if len(home) == 1 and home[0].startswith("cuda") and home[0] != move.device:
+            frames = self._journal.placements[move.id].frames
+            operands = (Operand((0,), move.device, move.id),)
+            self._journal.emit(
+                Journal.identify(Mismatch("", "other-gpu", "to", "", frames, operands, home[0], "healed"))
+            )
 
 
 def _devices_before(module: nn.Module, /, *_: Any, **__: Any) -> tuple[str, ...]:

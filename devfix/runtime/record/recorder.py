@@ -43,6 +43,7 @@ class Recorder:
     """One per process. Every method may be called with the function mode on or off, from any thread."""
 
     def __init__(self, settings: Settings, *, virtual: bool) -> None:
+        self.backward_passes = 0
         self.rank: int | None = None
         self.process_group: tuple[Frame, ...] = ()
         self._settings = settings
@@ -160,6 +161,7 @@ class Recorder:
         return error
 
     def backward(self, roots: Iterable[Any]) -> None:
+        self.backward_passes += 1
         self._training.backward(roots)
 
     def grad_read(self, tensor: torch.Tensor) -> None:

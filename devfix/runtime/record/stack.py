@@ -13,7 +13,8 @@ import torch
 from devfix.runtime.record.project import OWN_FOLDER, Project
 from devfix.trace.records import Span
 
-_NOT_A_PACKAGE = (OWN_FOLDER, os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.__file__), "<")
+_NOT_A_PACKAGE = (OWN_FOLDER, os.path.dirname(torch.__file__) + os.sep, "<")
+_STDLIB = os.path.dirname(os.__file__)
 _HAS_FAST_LOCALS = 1
 
 
@@ -54,10 +55,10 @@ class Call:
     def library_line(self) -> str:
         """The innermost line of an installed package other than torch."""
         for frame in self.library:
-            folder, found, inside = frame.f_code.co_filename.rpartition("-packages" + os.sep)
-            if (found and not inside.startswith("torch" + os.sep)) or not inside.startswith(_NOT_A_PACKAGE):
-                if not (folder + found + inside).startswith(OWN_FOLDER):
-                    return f"{inside}:{frame.f_lineno}"
+            filename = frame.f_code.co_filename
+            is_installed = "-packages" + os.sep in filename
+            if not filename.startswith(_NOT_A_PACKAGE) and (is_installed or not filename.startswith(_STDLIB)):
+                return f"{filename.rpartition('-packages' + os.sep)[2]}:{frame.f_lineno}"
         return ""
 
 

@@ -11,7 +11,7 @@ def observe(
     after: Callable[..., None] | None = None,
     before: Callable[..., Any] | None = None,
 ) -> None:
-    """Calls `before(*args, **kwargs)`, the method, then `after(result, what before gave, *args, **kwargs)`."""
+    """Both hooks get the method's arguments; `after` first gets its result and what `before` returned."""
     method = getattr(owner, name)
 
     @functools.wraps(method)
