@@ -37,11 +37,11 @@ def fix_from(drafts: Mapping[str, str], original: Fix, sources: Mapping[str, Sou
         text = sources[path].text
         # Where the person left the fix alone its own edits are kept, since another fix may share them.
         own = {
-            splice(text, each.edits): each.edits
+            _with_lf(splice(text, each.edits)): each.edits
             for each in line_replacements(sources, by_path(original.edits)[path])
         }
         for edit in _edits_between(path, text, draft):
-            edits += own.get(splice(text, [edit]), [edit])
+            edits += own.get(_with_lf(splice(text, [edit])), [edit])
     return Fix("as you edited it", original.safety, tuple(edits))
 
 
