@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from devfix.cli import explain, fix, rules, run, suggest, trace
-from devfix.cli.output import emit, say
+from devfix.cli.output import emit, release_stderr, say
 from devfix.cli.program import PROGRAM_HELP, ProgramCommand
 from devfix.errors import DevfixError
 from devfix.version import __version__
@@ -68,3 +68,5 @@ def main() -> None:
         traceback.print_exc()
         say(f"internal error: this is a fault in devfix {__version__}, not in your program; please report it")
         sys.exit(2)
+    finally:
+        release_stderr()

@@ -19,17 +19,26 @@ _PIPE_WIDTH = 120
 def emit(report: str | bytes) -> None:
     """Machine formats are UTF-8 whatever the locale."""
     try:
-        _write(sys.stdout, report.encode(errors="backslashreplace") if isinstance(report, str) else report)
-    except BrokenPipeError:
-        pass
+        sys.stdout.buffer.write(
+            report.encode(errors="backslashreplace") if isinstance(report, str) else report
+        )
+        sys.stdout.buffer.flush()
     except OSError as error:
-        raise DevfixError(f"cannot write the report: {error.strerror}") from None
+        _abandon(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            raise DevfixError(f"cannot write the report: {error.strerror}") from None
 
 
 def say(message: str) -> None:
-    line = printable(" ".join(f"devfix: {message}".splitlines()))
     with contextlib.suppress(OSError):
-        _write(sys.stderr, f"{line}\n".encode(sys.stderr.encoding, "backslashreplace"))
+        print(printable(" ".join(f"devfix: {message}".splitlines())), file=sys.stderr)
+
+
+def release_stderr() -> None:
+    try:
+        sys.stderr.flush()
+    except OSError:
+        _abandon(sys.stderr)
 
 
 def terminal() -> "Console":
@@ -85,12 +94,6 @@ def _writing(path: Path) -> Iterator[None]:
         raise DevfixError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _write(stream: TextIO, data: bytes) -> None:
-    try:
-        stream.flush()
-        stream.buffer.write(data)
-        stream.buffer.flush()
-    except OSError:
-        # Or Python would try again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        raise
+def _abandon(stream: TextIO) -> None:
+    """Or Python would try to flush it again as it exits, complain, and change the exit status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -49,7 +49,7 @@ class ProgramCommand(TyperCommand):
 
 
 def _starts_program(word: str) -> bool:
-    return word in ("--", "-") or word.startswith("-m") or not word.startswith("-")
+    return word in ("--", "-m") or not word.startswith("-")
 
 
 def required(program: list[str] | None) -> list[str]:

@@ -1,7 +1,5 @@
 """`devfix run`."""
 
-import os
-import signal
 from pathlib import Path
 
 import typer
@@ -21,13 +19,4 @@ def run(program: ProgramWords = None, gpus: Gpus = None, python: Python = None) 
     options = load_options(Path.cwd(), gpus=gpus, python=python)
     parsed = Program.parse(required(program), options.cwd)
     status = run_plain(parsed, root=options.root, cwd=options.cwd, gpus=options.gpus, python=options.python)
-    if status < 0:
-        _die_of(-status)
     raise typer.Exit(status)
-
-
-def _die_of(number: int) -> None:
-    """A shell stops a loop of commands only if it sees the signal itself."""
-    if number != signal.SIGKILL:
-        signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)

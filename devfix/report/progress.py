@@ -2,18 +2,17 @@
 
 import contextlib
 import os
+import sys
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from devfix.report.plain import count, printable
+from devfix.report.statusline import StatusLine
 from devfix.trace.records import Mismatch, Progress, Record, Span
-
-if TYPE_CHECKING:
-    from devfix.report.statusline import StatusLine
 
 
 class LiveProgress:
-    """Enter it before starting any process, so that they all inherit the stderr that it sets up."""
+    """A context manager. Inside it, `sys.stderr` makes room for the status line."""
 
     def __init__(self) -> None:
         self._started = time.monotonic()
@@ -21,23 +20,19 @@ class LiveProgress:
         self._steps = 0
         self._sites: set[tuple[Span, ...]] = set()
         self._line: StatusLine | None = None
+        self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        if os.isatty(2) and os.name == "posix" and os.environ.get("TERM") != "dumb":
-            from devfix.report.statusline import StatusLine
-
-            with contextlib.suppress(OSError):
-                self._line = StatusLine(self._text)
+        if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._line = self._cleanup.enter_context(StatusLine(sys.stderr, self._text))
+            self._cleanup.enter_context(contextlib.redirect_stderr(self._line))
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._line:
-            self._line.close()
+        self._cleanup.close()
 
     def on_phase(self, phase: str) -> None:
         self._phase, self._steps, self._sites = phase, 0, set()
-        if self._line:
-            self._line.settle()
 
     def on_record(self, record: Record) -> None:
         if isinstance(record, Progress):
@@ -48,6 +43,8 @@ class LiveProgress:
     def hide(self) -> None:
         """Until the next phase."""
         self.on_phase("")
+        if self._line:
+            self._line.erase()
 
     def _text(self) -> str:
         if not self._phase:

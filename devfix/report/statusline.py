@@ -1,90 +1,68 @@
 """A status line that shares a terminal with the program's output.
 
-The program writes straight to descriptor 2, and would trample a line drawn there. So descriptor 2 becomes a
-pseudo-terminal, which the program still sees as a terminal, and a thread copies from it to the real one,
-taking the status line away first.
+rich's own live display holds back unfinished lines, which would hide the program's prompts and progress bars.
 """
 
 import contextlib
+import io
 import os
-import select
-import termios
 import threading
-import tty
 from collections.abc import Callable
+from typing import TextIO
 
-_ERASE = b"\r\x1b[K"
+_ERASE = "\r\x1b[K"
 _REFRESH_SECONDS = 0.1
-_MOST_READS_AT_ONCE = 64
 
 
-class StatusLine:
-    def __init__(self, text: Callable[[], str]) -> None:
-        self._text = text
+class StatusLine(io.TextIOBase):
+    """Stands in for stderr, and takes the line away before each write."""
+
+    def __init__(self, terminal: TextIO, text: Callable[[], str]) -> None:
+        self._terminal, self._text = terminal, text
         self._drawn = ""
         self._is_mid_line = False
-        self._is_open = True
-        self._lock = threading.Lock()
-        self._incoming, outgoing = os.openpty()
-        # The real terminal translates line endings; doing it here too would double them.
-        tty.setraw(outgoing)
-        os.set_blocking(self._incoming, False)
-        self._terminal = os.dup(2)
-        self._width()
-        os.dup2(outgoing, 2)
-        os.close(outgoing)
-        self._thread = threading.Thread(target=self._relay, name="devfix status line", daemon=True)
+        self._lock = threading.RLock()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._refresh, name="devfix status line", daemon=True)
         self._thread.start()
 
-    def settle(self) -> None:
-        """Shows all the output so far, and leaves the cursor at the start of an empty line."""
+    def write(self, text: str) -> int:
         with self._lock:
-            self._copy()
+            if text:
+                self._draw("")
+                self._terminal.write(text)
+                self._terminal.flush()
+                self._is_mid_line = not text.endswith("\n")
+        return len(text)
+
+    def erase(self) -> None:
+        with self._lock:
             self._draw("")
-            if self._is_mid_line:
-                self._write(b"\n")
-                self._is_mid_line = False
 
     def close(self) -> None:
-        self._is_open = False
-        self.settle()
-        os.dup2(self._terminal, 2)
+        self._stopping.set()
         self._thread.join()
-        os.close(self._incoming)
-        os.close(self._terminal)
+        self.erase()
+        super().close()
 
-    def _relay(self) -> None:
-        while self._is_open:
-            select.select([self._incoming], [], [], _REFRESH_SECONDS)
-            with self._lock:
-                self._copy()
+    def _refresh(self) -> None:
+        while not self._stopping.wait(_REFRESH_SECONDS):
+            with self._lock, contextlib.suppress(OSError):
                 # An unfinished line is the program's own progress bar or prompt.
-                if self._is_open and not self._is_mid_line:
-                    self._draw(self._text()[: self._width() - 1])
+                if not self._is_mid_line and not self._is_in_background():
+                    width = os.get_terminal_size(self._terminal.fileno()).columns or 80
+                    self._draw(self._text()[: width - 1])
 
-    def _copy(self) -> None:
-        with contextlib.suppress(OSError):
-            for _ in range(_MOST_READS_AT_ONCE):
-                if not (output := os.read(self._incoming, 1 << 16)):
-                    break
-                self._draw("")
-                self._write(output)
-                self._is_mid_line = not output.endswith(b"\n")
+    def _is_in_background(self) -> bool:
+        """The line would then be drawn over the shell's prompt."""
+        try:
+            return os.tcgetpgrp(self._terminal.fileno()) != os.getpgrp()
+        except OSError:
+            return False
 
     def _draw(self, text: str) -> None:
         if text != self._drawn:
-            self._write(_ERASE + text.encode())
             self._drawn = text
-
-    def _width(self) -> int:
-        """Also passes the terminal's size on to the program."""
-        with contextlib.suppress(termios.error):
-            size = termios.tcgetwinsize(self._terminal)
-            termios.tcsetwinsize(self._incoming, size)
-            return size[1] or 80
-        return 80
-
-    def _write(self, data: bytes) -> None:
-        with contextlib.suppress(OSError):
-            while data:
-                data = data[os.write(self._terminal, data) :]
+            with contextlib.suppress(OSError):
+                self._terminal.write(_ERASE + text)
+                self._terminal.flush()

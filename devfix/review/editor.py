@@ -13,7 +13,7 @@ from pathlib import Path
 
 from devfix.errors import DevfixError
 from devfix.findings.model import Edit, Fix, Source
-from devfix.patching import line_replacements, splice, split_cell, split_lines
+from devfix.patching import splice, split_cell, split_lines
 from devfix.patching.edits import by_path
 
 _TAKE_A_LINE_NUMBER = {"emacs", "emacsclient", "kak", "micro", "nano", "nvim", "vi", "vim"}
@@ -35,13 +35,9 @@ def fix_from(drafts: Mapping[str, str], original: Fix, sources: Mapping[str, Sou
     edits: list[Edit] = []
     for path, draft in drafts.items():
         text = sources[path].text
-        # Where the person left the fix alone its own edits are kept, since another fix may share them.
-        own = {
-            _with_lf(splice(text, each.edits)): each.edits
-            for each in line_replacements(sources, by_path(original.edits)[path])
-        }
-        for edit in _edits_between(path, text, draft):
-            edits += own.get(_with_lf(splice(text, [edit])), [edit])
+        # An edit that the person left alone stays the same edit, since another fix may share it.
+        own = {_with_lf(splice(text, [edit])): edit for edit in original.edits if edit.path == path}
+        edits += (own.get(_with_lf(splice(text, [edit])), edit) for edit in _edits_between(path, text, draft))
     return Fix("as you edited it", original.safety, tuple(edits))
 
 
