@@ -27,7 +27,9 @@ def read_report(path: Path) -> Report:
     except OSError as error:
         raise DevfixError(f"cannot read the report {path}: {error.strerror}") from None
     except ValueError as error:
-        raise DevfixError(f"cannot use the report {path}: {error}") from None
+        # The reason may quote the file, and GitHub's runner obeys `##[command]` anywhere in a line.
+        reason = str(error).replace("##[", "## [")
+        raise DevfixError(f"cannot use the report {path}: {reason}") from None
 
 
 def _parse(content: bytes) -> Report:

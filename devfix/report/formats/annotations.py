@@ -1,13 +1,13 @@
 """GitHub Actions: annotations for the log, and the step summary."""
 
 import os
-import re
 
 from devfix.errors import DevfixError
 from devfix.findings.model import Finding, Report
 from devfix.report.formats import markdown
 from devfix.report.formats.groups import PATCH_CONTEXT, line_groups, merge_near
 from devfix.report.formats.places import description, file_and_line, is_cell
+from devfix.report.plain import printable
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 _MAX_MESSAGE = 4096
@@ -58,5 +58,4 @@ def _command(level: str, properties: dict[str, object], message: str) -> str:
 
 
 def _escape(text: str) -> str:
-    text = text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
+    return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))

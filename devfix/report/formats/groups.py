@@ -18,7 +18,7 @@ class Group:
 
     @property
     def edits(self) -> list[Edit]:
-        return [edit for finding in self.findings if finding.fix for edit in finding.fix.edits]
+        return [edit for each in self.findings if each.fix and each.fix.verified for edit in each.fix.edits]
 
     def is_near(self, other: "Group", distance: int) -> bool:
         return any(
@@ -32,7 +32,7 @@ class Group:
 
 def line_groups(report: Report) -> list[Group]:
     """A line takes one suggestion, so fixes that share a line share a group."""
-    return merge_near((_alone(finding, report.sources) for finding in report.findings), report.sources, 0)
+    return merge_near((_group([finding], report.sources) for finding in report.findings), report.sources, 0)
 
 
 def merge_near(groups: Iterable[Group], sources: Mapping[str, Source], distance: int) -> list[Group]:
@@ -42,8 +42,8 @@ def merge_near(groups: Iterable[Group], sources: Mapping[str, Source], distance:
         if not near:
             merged.append(group)
             continue
-        union = Group((*(finding for index in near for finding in merged[index].findings), *group.findings))
-        merged[near[0]] = Group(union.findings, tuple(line_replacements(sources, union.edits)))
+        findings = [finding for index in near for finding in merged[index].findings]
+        merged[near[0]] = _group([*findings, *group.findings], sources)
         for index in reversed(near[1:]):
             del merged[index]
     return merged
@@ -62,6 +62,6 @@ def can_suggest(group: Group, sources: Mapping[str, Source]) -> bool:
     )
 
 
-def _alone(finding: Finding, sources: Mapping[str, Source]) -> Group:
-    edits = finding.fix.edits if finding.fix and finding.fix.verified else ()
-    return Group((finding,), tuple(line_replacements(sources, edits)))
+def _group(findings: list[Finding], sources: Mapping[str, Source]) -> Group:
+    edits = Group(tuple(findings)).edits
+    return Group(tuple(findings), tuple(line_replacements(sources, edits)))

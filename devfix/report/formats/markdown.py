@@ -7,6 +7,7 @@ from devfix.findings.model import Finding, Report, Source
 from devfix.patching import file_patch, splice
 from devfix.report.formats.groups import Group
 from devfix.report.formats.places import fix_status, is_cell, label
+from devfix.report.plain import count, printable
 
 _MAX_PROSE = 1000
 _BREAK = "\u200b"
@@ -72,10 +73,6 @@ def paragraphs(blocks: Iterable[str]) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def _verdict(report: Report) -> str:
     run = report.run
     sentences = []
@@ -111,7 +108,7 @@ def _patches(group: Group, sources: Mapping[str, Source]) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    line = "".join(character if character.isprintable() else " " for character in text[:_MAX_PROSE])
+    line = printable(text[:_MAX_PROSE])
     return line + "..." if len(text) > _MAX_PROSE else line
 
 

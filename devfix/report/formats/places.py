@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from devfix.findings.lines import Lines
 from devfix.findings.model import Finding, Fix, Location, Report
 from devfix.patching import split_cell
+from devfix.report.plain import line_label
 
 
 def is_cell(path: str) -> bool:
@@ -19,7 +20,7 @@ def file_and_line(location: Location) -> tuple[str, int]:
 
 
 def label(location: Location) -> str:
-    return f"{location.path}:{location.line}"
+    return line_label(location.path, location.line)
 
 
 def headline(finding: Finding) -> str:

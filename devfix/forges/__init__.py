@@ -1,0 +1,1 @@
+"""Posts a report to a pull request on GitHub or a merge request on GitLab."""

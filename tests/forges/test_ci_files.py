@@ -1,0 +1,69 @@
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[2]
+WORKFLOWS = [*sorted(ROOT.glob("examples/ci/github-*.yml")), ROOT / ".github/workflows/ci.yml"]
+
+
+def load(path):
+    return YAML(typ="safe").load(ROOT / path)
+
+
+@pytest.mark.parametrize(
+    ("schema", "files"),
+    [
+        ("github-workflows", WORKFLOWS),
+        ("github-actions", [ROOT / "action.yml"]),
+        ("gitlab-ci", [ROOT / "examples/ci/gitlab-ci.yml"]),
+    ],
+)
+def test_the_files_fit_their_schemas(schema, files):
+    command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{schema}", *files]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_examples_give_only_inputs_that_the_action_has():
+    steps = [step for path in WORKFLOWS for job in load(path)["jobs"].values() for step in job["steps"]]
+    ours = [step for step in steps if step.get("uses") == "OWNER/devfix@REF"]
+    assert len(ours) == 3
+    assert {name for step in ours for name in step["with"]} <= set(load("action.yml")["inputs"])
+
+
+def test_the_action_installs_every_dependency_but_torch():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    script = load("action.yml")["runs"]["steps"][0]["run"]
+    assert re.findall(r'"(\w+>=[\d.]+)"', script) == [each for each in dependencies if "torch" not in each]
+    assert '--no-deps "$GITHUB_ACTION_PATH"' in script
+
+
+def test_only_the_posting_step_gets_the_token_and_no_input_is_pasted_into_a_script():
+    steps = load("action.yml")["runs"]["steps"]
+    assert [step["name"] for step in steps if "inputs.token" in str(step)] == ["Post the suggestions"]
+    assert not any("${{" in step["run"] for step in steps)
+
+
+def test_of_the_two_steps_one_cannot_write_and_the_other_runs_no_project_code():
+    assert load("examples/ci/github-fork-run.yml")["permissions"] == {"contents": "read"}
+    steps = load("examples/ci/github-fork-post.yml")["jobs"]["post"]["steps"]
+    assert not any("run" in step or "checkout" in step["uses"] or "program" in step["with"] for step in steps)
+
+
+@pytest.mark.parametrize("event", ["pull_request_target", "workflow_run"])
+def test_the_action_refuses_to_run_a_program_with_privileges(event):
+    script = load("action.yml")["runs"]["steps"][1]["run"]
+    result = subprocess.run(
+        ["bash", "-ec", script], env={"GITHUB_EVENT_NAME": event}, capture_output=True, text=True
+    )
+    assert (result.returncode, result.stdout[:9]) == (2, "::error::")
+
+
+def test_the_pre_commit_hook_passes_no_file_names_to_the_program():
+    (hook,) = load(".pre-commit-hooks.yaml")
+    assert (hook["id"], hook["entry"], hook["pass_filenames"]) == ("devfix", "devfix fix", False)
