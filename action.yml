@@ -1,0 +1,90 @@
+name: devfix
+description: Find PyTorch device bugs on a CPU runner and suggest verified fixes on the pull request
+branding:
+  icon: cpu
+  color: orange
+
+inputs:
+  program:
+    description: >-
+      What to run, as `devfix fix` takes it, such as `--gpus 2 train.py --epochs 1`. It is split at
+      whitespace. Leave it out to post a report that another workflow made.
+    default: ""
+  report:
+    description: The JSON report to write, or to post. By default it is a temporary file.
+    default: ""
+  suggest:
+    description: Whether to post the report on the pull request
+    default: "true"
+  label:
+    description: Keeps apart the comments of several programs or matrix jobs
+    default: default
+  token:
+    description: Needs `pull-requests write`. Only the step that posts gets it.
+    default: ${{ github.token }}
+
+outputs:
+  report:
+    description: The path of the JSON report
+    value: ${{ steps.install.outputs.report }}
+  status:
+    description: The exit status of `devfix fix`
+    value: ${{ steps.fix.outputs.status }}
+
+runs:
+  using: composite
+  steps:
+    # An environment of its own, with no torch: the program runs in the project's Python, which has it.
+    - id: install
+      name: Install devfix
+      shell: bash
+      env:
+        REPORT: ${{ inputs.report }}
+      run: |
+        home=$(mktemp -d "$RUNNER_TEMP/devfix.XXXXXX")
+        python -I -m venv "$home"
+        "$home/bin/pip" install --quiet "httpx>=0.27" "libcst>=1.4" "rich>=13.7" "typer>=0.15"
+        "$home/bin/pip" install --quiet --no-deps "$GITHUB_ACTION_PATH"
+        echo "devfix=$home/bin/devfix" >> "$GITHUB_OUTPUT"
+        echo "report=${REPORT:-$home/report.json}" >> "$GITHUB_OUTPUT"
+
+    - id: fix
+      name: Run the program
+      if: inputs.program != ''
+      shell: bash
+      env:
+        DEVFIX: ${{ steps.install.outputs.devfix }}
+        PROGRAM: ${{ inputs.program }}
+        REPORT: ${{ steps.install.outputs.report }}
+      run: |
+        if [[ "$GITHUB_EVENT_NAME" == pull_request_target || "$GITHUB_EVENT_NAME" == workflow_run ]]; then
+          echo "::error::devfix runs the pull request's code, which must not happen under $GITHUB_EVENT_NAME"
+          exit 2
+        fi
+        read -r -a words <<< "${PROGRAM//$'\n'/ }"
+        status=0
+        "$DEVFIX" fix --python "$(command -v python)" --format json "${words[@]}" > "$REPORT" || status=$?
+        echo "status=$status" >> "$GITHUB_OUTPUT"
+        if [[ "$status" == 2 ]]; then exit 2; fi
+
+    - name: Post the suggestions
+      if: >-
+        inputs.suggest == 'true' &&
+        (github.event_name == 'pull_request' || github.event_name == 'workflow_run')
+      shell: bash
+      env:
+        DEVFIX: ${{ steps.install.outputs.devfix }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        LABEL: ${{ inputs.label }}
+        REPORT: ${{ steps.install.outputs.report }}
+      run: |
+        "$DEVFIX" suggest github --label "$LABEL" "$REPORT"
+
+    - name: Fail on findings
+      if: inputs.program != '' && steps.fix.outputs.status != '0'
+      shell: bash
+      env:
+        STATUS: ${{ steps.fix.outputs.status }}
+      run: |
+        echo "devfix exited with $STATUS (1: findings remain, 3: no verdict)"
+        exit "$STATUS"

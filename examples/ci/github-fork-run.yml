@@ -1,0 +1,33 @@
+# Step one of two. Copy to .github/workflows/devfix.yml, and replace OWNER/devfix@REF and the program.
+# It runs the pull request's code, so it gets no right to write anything.
+name: devfix
+
+on: pull_request
+
+permissions:
+  contents: read
+
+jobs:
+  devfix:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          # The default is a merge commit, whose line numbers are not those of the pull request.
+          ref: ${{ github.event.pull_request.head.sha }}
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      - uses: OWNER/devfix@REF
+        with:
+          program: --gpus 2 train.py
+          report: ${{ runner.temp }}/report.json
+          suggest: "false"
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: devfix-report
+          path: ${{ runner.temp }}/report.json
+          retention-days: 1
