@@ -20,14 +20,11 @@ _PLACE = re.compile(r"(?P<file>.+?)(?:(?:#|:cell )(?P<cell>[0-9]{1,9}))?:(?P<lin
 _WHAT_HAPPENED = {
     "factory": "made on {device}",
     "transfer": "moved to {device}",
+    "move": "moved to {device}",
     "load": "loaded onto {device}",
     "copy": "copied, on {device}",
     "batch": "came from a DataLoader, on {device}",
-    "discarded": "moved, but the result was thrown away",
-    "attribute": "stored on a module, on {device}",
-    "module": "module built",
-    "move": "module moved to {device}",
-    "optimizer": "optimizer built",
+    "discarded": "the result of this transfer was thrown away",
 }
 _HOW_CHOSEN = {
     "default": " (no device named)",
@@ -96,14 +93,16 @@ class Explanation:
 
     def _print_placements(self) -> None:
         here = [
-            each for each in self._trace.all(Placement) if each.frames and self._is_here(each.frames[0].span)
+            each
+            for each in self._trace.all(Placement)
+            if each.kind in _WHAT_HAPPENED and each.frames and self._is_here(each.frames[0].span)
         ]
         if here:
             self._section("Placed here")
         self._print_steps(step for each in here for step in reversed(self._trace.chain(each.id)))
 
-    def _print_mismatches(self) -> set[tuple[str, str]]:
-        """Returns the names and devices that it has explained."""
+    def _print_mismatches(self) -> set[str]:
+        """Returns the names that it has explained."""
         explained = set()
         for mismatch in self._trace.all(Mismatch):
             depths = [depth for depth, frame in enumerate(mismatch.frames) if self._is_here(frame.span)]
@@ -117,73 +116,65 @@ class Explanation:
                 print_prose(self._console, styled((mismatch.error.splitlines()[0], "dim")), indent=2, hang=0)
             for operand in mismatch.operands:
                 name = _operand_name(operand, depths[0])
-                explained.add((name.strip("`"), operand.device))
+                explained.add(name.strip("`"))
                 self._print_origin(f"{name} is on {operand.device}", operand.origin)
         return explained
 
-    def _print_names(self, skip: set[tuple[str, str]]) -> None:
-        frames = [frame for frame in _frames(self._trace) if frame.scope and self._is_here(frame.span)]
-        title = "Names on this line"
-        if not frames and (frames := self._nearest_frames()):
-            title += f", as they were on line {frames[0].span.line}"
+    def _print_names(self, skip: set[str]) -> None:
         code = self._code(self._path, self._line)
-        bindings = [
-            binding
-            for binding in self._bindings(frames)
-            if (binding.expression, binding.device) not in skip
-            and (not code or re.search(rf"(?<![\w.]){re.escape(binding.expression)}(?!\w)", code))
-        ]
-        if bindings:
-            self._section(title if code else "Names in scope")
-        for binding in bindings:
-            verb = "is" if binding.kind in ("device", "index") else "is on"
-            self._print_origin(f"`{binding.expression}` {verb} {binding.device}", binding.origin)
+        noted: dict[str, dict[int, dict[Binding, None]]] = {}
+        for frame in self._frames_in_this_function():
+            line = self._line if self._is_here(frame.span) else frame.span.line
+            for binding in self._trace.scopes[frame.scope].bindings:
+                if binding.expression not in skip and _mentions(code, binding.expression):
+                    noted.setdefault(binding.expression, {}).setdefault(line, {})[binding] = None
+        if noted:
+            self._section("Names on this line")
+        # Names are noted only at placements and mismatches, so the nearest of those may have to do.
+        for by_line in noted.values():
+            line = min(sorted(by_line), key=lambda line: abs(line - self._line))
+            for binding in by_line[line]:
+                on = "" if binding.kind in ("device", "index") else "on "
+                state = (
+                    f"is {on}{binding.device}"
+                    if line == self._line
+                    else f"was {on}{binding.device} at line {line}"
+                )
+                self._print_origin(f"`{binding.expression}` {state}", binding.origin)
 
-    def _bindings(self, frames: list[Frame]) -> Iterable[Binding]:
-        scopes = (self._trace.scopes[frame.scope] for frame in frames if frame.scope in self._trace.scopes)
-        return dict.fromkeys(binding for scope in scopes for binding in scope.bindings)
-
-    def _nearest_frames(self) -> list[Frame]:
-        """Names are noted only at placements and mismatches, so borrow the nearest in the same function."""
+    def _frames_in_this_function(self) -> list[Frame]:
         try:
-            tree = ast.parse("".join(self._lines(self._path)))
+            nodes = list(ast.walk(ast.parse("".join(self._lines(self._path)))))
         except (SyntaxError, ValueError):
-            return []
-        functions = [
-            node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        ]
+            nodes = []
+        functions = [node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
 
         def enclosing(line: int) -> list[ast.AST]:
             return [node for node in functions if node.lineno <= line <= (node.end_lineno or 0)]
 
-        frames = [
+        return [
             frame
             for frame in dict.fromkeys(_frames(self._trace))
-            if tree.body and frame.scope and frame.span.path == self._path
-            if enclosing(frame.span.line) == enclosing(self._line)
+            if frame.span.path == self._path and frame.scope in self._trace.scopes
+            if self._is_here(frame.span) or (nodes and enclosing(frame.span.line) == enclosing(self._line))
         ]
-        nearest = min(
-            (frame.span.line for frame in frames), key=lambda line: abs(line - self._line), default=0
-        )
-        return [frame for frame in frames if frame.span.line == nearest]
 
     def _print_origin(self, text: str, origin: str) -> None:
         print_prose(self._console, styled((text, "bold")), indent=2)
         self._print_steps(reversed(self._trace.chain(origin)), indent=4)
 
     def _print_steps(self, steps: Iterable[Placement], indent: int = 2) -> None:
-        print_rows(self._console, list(dict.fromkeys(map(self._row, steps))), indent)
+        notes: dict[tuple[str, str], dict[str, None]] = {}
+        for step in steps:
+            if step.kind in _WHAT_HAPPENED:
+                notes.setdefault(self._place_and_code(step), {})[_what_happened(step)] = None
+        print_rows(self._console, [Row(*line, "; ".join(said)) for line, said in notes.items()], indent)
 
-    def _row(self, step: Placement) -> Row:
-        note = _WHAT_HAPPENED[step.kind].format(device=step.device)
-        if step.kind in ("factory", "transfer", "move"):
-            note += _HOW_CHOSEN.get(step.chosen, "")
-        if step.via:
-            note += f", inside {step.via}"
+    def _place_and_code(self, step: Placement) -> tuple[str, str]:
         if not step.frames:
-            return Row("a library", step.op, note)
+            return "a library", step.op
         span = step.frames[0].span
-        return Row(line_label(span.path, span.line), self._code(span.path, span.line) or step.op, note)
+        return line_label(span.path, span.line), self._code(span.path, span.line) or step.op
 
     def _section(self, title: str, style: str = "bold") -> None:
         self._console.line()
@@ -212,6 +203,18 @@ class Explanation:
             if traced <= {hashlib.sha256(source.text.encode(source.encoding)).hexdigest()}:
                 self._texts[path] = split_lines(source.text)
         return self._texts[path]
+
+
+def _what_happened(step: Placement) -> str:
+    how = _HOW_CHOSEN.get(step.chosen, "") if step.kind in ("factory", "transfer", "move") else ""
+    where = f", inside {step.via}" if step.library_line and step.via else ""
+    return _WHAT_HAPPENED[step.kind].format(device=step.device) + how + where
+
+
+def _mentions(code: str, expression: str) -> bool:
+    # `self.head` says nothing of `self`, whose parts may be on several devices.
+    follower = r"[\w.]" if expression == "self" else r"\w"
+    return re.search(rf"(?<![\w.]){re.escape(expression)}(?!{follower})", code) is not None
 
 
 def _operand_name(operand: Operand, depth: int) -> str:
