@@ -1,0 +1,159 @@
+"""Adds calls of `hooks` to a syntax tree. The program's own nodes keep their positions, and no name is bound.
+
+    with enter(KEY):
+        for epoch in gate(range(epochs)):
+            if is_ahead():
+                ...  # move `epoch`, and the counters, to a later pass
+            if remainder(KEY, epoch % 10, 10, 0, True) == 0:
+                evaluate()
+
+The program's operations stay in its own frame, so its tracebacks show none of ours.
+"""
+
+import ast
+import copy
+import re
+from collections import Counter
+from typing import Any
+
+from devfix.runtime.fastforward import sites
+from devfix.runtime.fastforward.sites import Catalog, LoopNode, LoopSite, is_lookup
+
+_HOOKS = "__import__('devfix').runtime.fastforward.hooks"
+# These read a function's bytecode, and reject ours.
+_COMPILERS = {"jit", "njit", "vectorize", "guvectorize", "cfunc", "stencil", "compile"}
+_COUNTER_NAME = re.compile(r"(\w*_)?(epoch|step|iter|iteration)(_(num|idx|count|id))?|batch_idx")
+
+
+class Rewriter(ast.NodeTransformer):
+    def __init__(self, tree: ast.Module, path: str, catalog: Catalog) -> None:
+        self._path = path
+        self._catalog = catalog
+        self._scope: list[str] = []
+        self._counters: set[str] = set()
+        self._in_try = False
+        self._names: Counter[str] = Counter()
+        self._compiled = {
+            name
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call) and node.args and sites.last_names(node.func) & _COMPILERS
+            for name in sites.last_names(node.args[0])
+        }
+        for comparison in sites.comparisons_in(tree):
+            for name in sites.last_names(comparison):
+                catalog.comparisons[name].add(ast.unparse(comparison))
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.AST:
+        is_compiled = any(sites.last_names(each) & _COMPILERS for each in node.decorator_list)
+        if node.name == "forward" or node.name in self._compiled or is_compiled:
+            return node
+        outer = self._counters, self._in_try
+        self._counters, self._in_try = set(), False
+        self._scope.append(node.name)
+        self.generic_visit(node)
+        self._scope.pop()
+        self._counters, self._in_try = outer
+        return node
+
+    visit_AsyncFunctionDef = visit_ClassDef = visit_FunctionDef
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        outer = self._in_try
+        self._in_try |= any(
+            not handler.type or sites.last_names(handler.type) != {"KeyboardInterrupt"}
+            for handler in node.handlers
+        )
+        self.generic_visit(node)
+        self._in_try = outer
+        return node
+
+    def visit_For(self, node: LoopNode) -> ast.AST:
+        if not sites.is_worth_watching(node):
+            return self.generic_visit(node)
+        site = sites.describe(node, self._path, self._name(node), in_try=self._in_try)
+        key = f"{site.path}:{site.name}"
+        self._catalog.loops[key] = site
+        last_branch, outer = sites.last_branch(node), self._counters
+        self._counters = outer | {sites.target_of(node), *sites.counters_of(node)}
+        self.generic_visit(node)
+        self._counters = outer
+        if last_branch:
+            last_branch.test = _joined(ast.Or(), last_branch.test, _hook("is_leaving", last_branch.test, key))
+        if isinstance(node, ast.For):
+            header = node.iter = _hook("gate", node.iter, node.iter)
+        else:
+            header = node.test = _joined(ast.And(), _hook("advance", node.test), node.test)
+        node.body[:0] = _moves(site, header)
+        return ast.copy_location(ast.With([ast.withitem(_hook("enter", header, key))], [node]), node)
+
+    visit_While = visit_For
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return node
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        self.generic_visit(node)
+        node.test = self._truth(node.test)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if _is_repeatable(right):
+                node.left = self._remainder(left, right)
+        return node
+
+    def _truth(self, test: ast.expr) -> ast.expr:
+        """For `if not step % 100`."""
+        if isinstance(test, ast.BoolOp):
+            test.values = [self._truth(value) for value in test.values]
+        elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test.operand = self._truth(test.operand)
+        return self._remainder(test, ast.Constant(0))
+
+    def _remainder(self, node: ast.expr, wanted: ast.expr) -> ast.expr:
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and _is_repeatable(node.left)):
+            return node
+        is_named_counter = any(
+            name in self._counters or _COUNTER_NAME.fullmatch(name) for name in sites.last_names(node.left)
+        )
+        key = f"{self._path}:{node.lineno}:{node.col_offset}"
+        period = copy.deepcopy(node.right) if _is_repeatable(node.right) else 0
+        return _hook("remainder", node, key, node, period, copy.deepcopy(wanted), is_named_counter)
+
+    def _name(self, node: LoopNode) -> str:
+        """Without a line number, and counting only loops like it, since a patch adds lines and loops."""
+        header = f"for {ast.unparse(node.target)}" if isinstance(node, ast.For) else "while"
+        name = f"{'.'.join(self._scope) or '<module>'}: {header}"
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name} #{self._names[name]}"
+
+
+def _is_repeatable(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_repeatable(node.left) and _is_repeatable(node.right)
+    return is_lookup(node) or (isinstance(node, ast.Constant) and isinstance(node.value, int))
+
+
+def _moves(site: LoopSite, place: ast.expr) -> list[ast.stmt]:
+    lines = [f"{counter} += {_HOOKS}.counter_leap()" for counter in site.counters]
+    if site.target:
+        lines.append(f"if {_HOOKS}.target_lead(): {site.target} += {_HOOKS}.target_lead()")
+    return [_placed("\n ".join([f"if {_HOOKS}.is_ahead():", *lines]), place)] if lines else []
+
+
+def _hook(name: str, place: ast.expr, *arguments: ast.expr | str | int) -> ast.expr:
+    call: ast.Call = _placed(f"{_HOOKS}.{name}()", place).value
+    call.args = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
+    return call
+
+
+def _joined(operator: ast.boolop, left: ast.expr, right: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.BoolOp(operator, [left, right]), left)
+
+
+def _placed(code: str, place: ast.expr) -> Any:
+    statement = ast.parse(code).body[0]
+    for node in ast.walk(statement):
+        ast.copy_location(node, place)
+    return statement

@@ -1,0 +1,224 @@
+"""What the source says about a loop: how it can end, and what it counts."""
+
+import ast
+import builtins
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+LoopNode = ast.For | ast.While
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_EXIT_CALLS = {"exit", "quit", "_exit"}
+_PLAIN_FUNCTIONS = set(dir(builtins)) - {"next"}
+_PLAIN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)} - {"update"}
+_UNKNOWN = "unknown()"
+
+
+@dataclass(eq=False)
+class LoopSite:
+    path: str
+    line: int
+    name: str
+    exits: tuple[str, ...] = ()
+    """Tests that end the loop when true."""
+    assigned: frozenset[str] = frozenset()
+    """What the loop writes to."""
+    target: str = ""
+    """The loop variable, or the first of several, if it may be moved ahead."""
+    unpacks: bool = False
+    counters: tuple[str, ...] = ()
+    """What each pass adds 1 to, if it may be moved ahead."""
+    comparisons: tuple[str, ...] = ()
+    falls_through: bool = True
+    """Whether the code after it may run even if it has no end of its own: it does not only `return`."""
+    has_last_branch: bool = False
+    """Whether it has an exit that can be taken on demand."""
+    works: bool = False
+    """Whether it has been seen to call a model or to train."""
+    idle_runs: int = 0
+
+
+@dataclass
+class Catalog:
+    """The instrumented code of this process."""
+
+    loops: dict[str, LoopSite] = field(default_factory=dict)
+    comparisons: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By the last name of an operand, since functions that a loop calls test its `epoch` too."""
+
+
+def is_worth_watching(loop: LoopNode) -> bool:
+    """A loop that yields belongs to its consumer, which may ask it for any number of items."""
+    if any(
+        isinstance(node, ast.Yield | ast.YieldFrom | ast.Await | ast.AsyncFor | ast.AsyncWith)
+        for node in own_nodes(loop)
+    ):
+        return False
+    if any(isinstance(node, ast.comprehension) and node.is_async for node in own_nodes(loop)):
+        return False
+    return any(isinstance(node, ast.Call) and not _is_plain(node.func) for node in own_nodes(loop))
+
+
+def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
+    exits = list(_exits(loop.body, None, nested=False))
+    tests = [ast.unparse(part) for guard, _ in exits if guard for part in _parts(guard.test, ast.Or)]
+    if in_try or any(guard is None for guard, _ in exits):
+        tests.append(_UNKNOWN)
+    has_test = isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant)
+    if isinstance(loop, ast.While) and has_test:
+        tests += [f"not ({ast.unparse(part)})" for part in _parts(loop.test, ast.And)]
+    writes = Counter(
+        ast.unparse(node) for node in own_nodes(loop) if isinstance(getattr(node, "ctx", None), ast.Store)
+    )
+    target, counters = target_of(loop), counters_of(loop)
+    movable = {each for each in [target, *counters] if writes[each] == 1}
+    if _indexes_history(loop, movable):
+        movable.clear()
+    ways_out = {kind for _, kind in exits} - {"inner", "raise"}
+    return LoopSite(
+        path,
+        loop.lineno,
+        name,
+        exits=tuple(tests),
+        assigned=frozenset(writes),
+        target=target if target in movable else "",
+        unpacks=isinstance(loop, ast.For) and isinstance(loop.target, ast.Tuple),
+        counters=tuple(each for each in counters if each in movable),
+        comparisons=tuple(ast.unparse(node) for each in loop.body for node in comparisons_in(each)),
+        falls_through=has_test or ways_out != {"return"},
+        has_last_branch=last_branch(loop) is not None,
+    )
+
+
+def target_of(loop: LoopNode) -> str:
+    match loop:
+        case ast.For(ast.Name(name) | ast.Tuple([ast.Name(name), _])):
+            return name
+    return ""
+
+
+def counters_of(loop: LoopNode) -> list[str]:
+    return [
+        ast.unparse(statement.target)
+        for statement in loop.body
+        if isinstance(statement, ast.AugAssign)
+        and isinstance(statement.op, ast.Add)
+        and ast.unparse(statement.value) == "1"
+        and is_lookup(statement.target)
+    ]
+
+
+def last_branch(loop: LoopNode) -> ast.If | None:
+    """The `if` by which an endless loop is meant to end, unless it is a bare `break`."""
+    if isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant):
+        return None
+    exits = [
+        (guard, kind) for guard, kind in _exits(loop.body, None, nested=False) if kind in ("break", "return")
+    ]
+    guards = [guard for guard, _ in exits if guard]
+    counters = {target_of(loop)} | {
+        ast.unparse(node.target) for node in own_nodes(loop) if isinstance(node, ast.AugAssign)
+    }
+    counted = [
+        guard for guard in guards if any(ast.unparse(node) in counters for node in _lookups(guard.test))
+    ]
+    candidates = counted or (guards if all(kind == "return" for _, kind in exits) else [])
+    if not candidates or isinstance(candidates[-1].body[0], ast.Break):
+        return None
+    return candidates[-1]
+
+
+def comparisons_in(node: ast.AST) -> Iterator[ast.Compare]:
+    if isinstance(node, ast.Compare):
+        if not any(isinstance(part, ast.Mod | ast.Is | ast.IsNot) for part in ast.walk(node)):
+            yield node
+    elif not isinstance(node, ast.Assert):
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(node, ast.While) and child is node.test):
+                yield from comparisons_in(child)
+
+
+def is_lookup(node: ast.AST) -> bool:
+    """`steps`, `args.steps`, `config["steps"]` or `len(loader)`."""
+    match node:
+        case ast.Attribute(value) | ast.Subscript(value, ast.Constant(str())):
+            return is_lookup(value)
+        case ast.Call(ast.Name("len"), [value], []):
+            return is_lookup(value)
+    return isinstance(node, ast.Name)
+
+
+def last_names(node: ast.AST) -> set[str]:
+    """`epoch` for `self.epoch + 1`."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    if isinstance(node, ast.Attribute):
+        return {node.attr}
+    return {name for child in ast.iter_child_nodes(node) for name in last_names(child)}
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from own_nodes(child)
+
+
+def _lookups(node: ast.AST) -> Iterator[ast.AST]:
+    return filter(is_lookup, ast.walk(node))
+
+
+def _is_plain(function: ast.expr) -> bool:
+    if isinstance(function, ast.Attribute):
+        return function.attr in _PLAIN_METHODS - {"encode"}
+    return isinstance(function, ast.Name) and function.id in _PLAIN_FUNCTIONS
+
+
+def _parts(test: ast.expr, operator: type[ast.boolop]) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, operator) else [test]
+
+
+def _exits(block: list[ast.stmt], guard: ast.If | None, nested: bool) -> Iterator[tuple[ast.If | None, str]]:
+    """Each way out of a block, with the `if` that it stands directly under."""
+    for statement in block:
+        match statement:
+            case ast.Break() if nested:
+                # An inner loop often ends on the limit that the outer one tests next.
+                if guard:
+                    yield guard, "inner"
+            case ast.Break():
+                yield guard, "break"
+            case ast.Return():
+                yield guard, "return"
+            case ast.Expr(ast.Call(function)) if last_names(function) & _EXIT_CALLS:
+                yield guard, "return"
+            case ast.Raise():
+                yield guard, "raise"
+            case ast.If():
+                yield from _exits(statement.body, statement, nested)
+                yield from _exits(statement.orelse, None, nested)
+            case ast.For() | ast.While():
+                yield from _exits(statement.body, None, nested=True)
+                yield from _exits(statement.orelse, None, nested)
+            case _ if not isinstance(statement, _SCOPES):
+                clauses = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+                for clause in clauses:
+                    for name in ("body", "orelse", "finalbody"):
+                        yield from _exits(getattr(clause, name, []), None, nested)
+
+
+def _indexes_history(loop: LoopNode, counters: set[str]) -> bool:
+    """`losses.append(loss)` and then `losses[epoch]` would fail in an epoch that was jumped to."""
+    nodes = list(own_nodes(loop))
+    growing = {
+        ast.unparse(node.value)
+        for node in nodes
+        if isinstance(node, ast.Attribute) and node.attr in ("append", "extend")
+    }
+    return any(
+        isinstance(node, ast.Subscript)
+        and ast.unparse(node.value) in growing
+        and any(ast.unparse(part) in counters for part in _lookups(node.slice))
+        for node in nodes
+    )
