@@ -1,1 +1,8 @@
-"""Trace, diagnose, rewrite, verify."""
+"""Trace, diagnose, rewrite, verify.
+
+libcst is imported only once the program is starting, so that the two overlap.
+"""
+
+from devfix.pipeline.fixer import Fixer, Verdict, plan, record
+
+__all__ = ["Fixer", "Verdict", "plan", "record"]

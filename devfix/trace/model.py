@@ -40,9 +40,16 @@ class Trace:
         return list(steps.values())
 
     @property
+    def status(self) -> int:
+        return next((outcome.status for outcome in self.all(Outcome) if outcome.status), 0)
+
+    @property
+    def stopped(self) -> str:
+        return next((outcome.stopped for outcome in self.all(Outcome) if outcome.stopped), "")
+
+    @property
     def succeeded(self) -> bool:
-        outcomes = self.all(Outcome)
-        return bool(outcomes) and all(outcome.status == 0 and not outcome.stopped for outcome in outcomes)
+        return bool(self.all(Outcome)) and not self.status and not self.stopped
 
     @property
     def touched_gpu(self) -> bool:

@@ -1,10 +1,13 @@
 """Finds the `try` in the project's own code that may expect an error."""
 
 import ast
+import contextlib
 import functools
 import linecache
 from collections.abc import Iterator
 from types import FrameType
+
+from devfix.magics import mask_magics
 
 _CATCH_ALL = {"BaseException", "Exception"}
 _CATCHING_CONTEXTS = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
@@ -30,10 +33,10 @@ def is_guarded(frame: FrameType, error_name: str) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _parse(text: str) -> ast.AST:
-    try:
-        return ast.parse(text)
-    except SyntaxError:
-        return ast.Module([], [])
+    for readable in (str, mask_magics):
+        with contextlib.suppress(SyntaxError):
+            return ast.parse(readable(text))
+    return ast.Module([], [])
 
 
 def _enclosing(node: ast.AST, line: int) -> Iterator[ast.AST]:

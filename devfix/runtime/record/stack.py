@@ -84,7 +84,9 @@ def discards_result(frame: FrameType) -> bool:
     # Python 3.11 makes some calls from the PRECALL that comes before their CALL.
     if following is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "PRECALL":
         following = next(later, None)
-    return following is not None and following.opname == "POP_TOP"
+    return following is not None and (
+        following.opname in ("POP_TOP", "PRINT_EXPR") or following.argrepr == "INTRINSIC_PRINT"
+    )
 
 
 def local_variables(frame: FrameType) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Watches optimizers and backward passes: what trains, and what silently cannot."""
 
 import weakref
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -20,7 +20,8 @@ from devfix.runtime.record.wrapping import observe
 from devfix.runtime.tags import device_of, origin_of
 from devfix.trace.records import Gradients, Holder, Mismatch, Operand
 
-_COUNTED_RUNS = 2
+_COUNTED_RUNS = 8
+"""More than one, since layers may be dropped at random."""
 
 
 class Training:
@@ -37,6 +38,7 @@ class Training:
         self._report_non_leaf = report_non_leaf
         self._optimizers: weakref.WeakKeyDictionary[Optimizer, str] = weakref.WeakKeyDictionary()
         self._runs: Counter[object] = Counter()
+        self._reached: dict[object, set[int]] = defaultdict(set)
 
     def install(self, shield: Shield) -> None:
         observe(Optimizer, "add_param_group", before=shield(self._adding_group))
@@ -53,7 +55,7 @@ class Training:
         }
 
     def backward(self, roots: Iterable[Any]) -> None:
-        self._count("backward", lambda: _count_leaves(roots))
+        self._count("backward", lambda: _parameters_behind(roots))
 
     def audit(self) -> None:
         """Reports the misplacements that raise no error."""
@@ -76,18 +78,22 @@ class Training:
                     tensor.detach_().requires_grad_()
 
     def _stepping(self, optimizer: Optimizer, *_: Any) -> None:
-        if self._count("step", lambda: sum(tensor.grad is not None for tensor in _parameters(optimizer))):
+        if (
+            self._count("step", lambda: [each for each in _parameters(optimizer) if each.grad is not None])
+            == 1
+        ):
             self.audit()
 
-    def _count(self, what: str, count: Callable[[], int]) -> bool:
+    def _count(self, what: str, trained: Callable[[], list[torch.Tensor]]) -> int:
+        """Gives the number of times that this site has run."""
         call = Call(self._journal.project, 1)
-        self._runs[what, call.key] += 1
-        if self._runs[what, call.key] > _COUNTED_RUNS:
-            return False
-        for frame in self._journal.frames(call.frames, scopes=0):
+        key = (what, call.key)
+        self._runs[key] += 1
+        for frame in self._journal.frames(call.frames, scopes=0) if self._runs[key] <= _COUNTED_RUNS else ():
             with untraced():
-                self._journal.emit(Gradients(frame.span, count()))
-        return True
+                self._reached[key].update(map(id, trained()))
+            self._journal.emit(Gradients(frame.span, len(self._reached[key])))
+        return self._runs[key]
 
     def _check_empty_move(self, module: torch.nn.Module) -> None:
         move = self._modules.history(module).moved_while_empty
@@ -121,7 +127,7 @@ def _parameters(optimizer: Optimizer) -> list[torch.Tensor]:
     return [tensor for group in getattr(optimizer, "param_groups", ()) for tensor in group["params"]]
 
 
-def _count_leaves(roots: Iterable[Any]) -> int:
+def _parameters_behind(roots: Iterable[Any]) -> list[torch.Tensor]:
     pending = [root.grad_fn for root in roots if isinstance(root, torch.Tensor) and root.grad_fn]
     seen: set[Any] = set(pending)
     while pending:
@@ -129,4 +135,5 @@ def _count_leaves(roots: Iterable[Any]) -> int:
             if node is not None and node not in seen:
                 seen.add(node)
                 pending.append(node)
-    return sum(isinstance(getattr(node, "variable", None), torch.nn.Parameter) for node in seen)
+    leaves = (getattr(node, "variable", None) for node in seen)
+    return [leaf for leaf in leaves if isinstance(leaf, torch.nn.Parameter)]

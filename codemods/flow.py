@@ -1,0 +1,161 @@
+"""Questions about variables: where they are bound, and whether they surely are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import libcst as cst
+
+from .source import Source, Statement
+from .syntax import callee, elements, receiver
+
+Scope = cst.FunctionDef | cst.Module
+_COMPREHENSIONS = cst.ListComp | cst.SetComp | cst.DictComp | cst.GeneratorExp
+
+
+@dataclass(frozen=True)
+class Definition:
+    node: cst.CSTNode
+    """The assignment, loop, parameter or comprehension clause."""
+    value: cst.BaseExpression | None = None
+    """The expression, if the variable gets that and nothing else."""
+
+
+def scope_of(source: Source, node: cst.CSTNode) -> Scope:
+    return source.enclosing(node, cst.FunctionDef) or source.module
+
+
+def parameters(function: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
+    declared = function.params
+    starred = [declared.star_arg, declared.star_kwarg]
+    named = [*declared.posonly_params, *declared.params, *declared.kwonly_params]
+    return named + [parameter for parameter in starred if isinstance(parameter, cst.Param)]
+
+
+def definition(source: Source, name: str, at: cst.CSTNode) -> Definition | None:
+    """The nearest binding of `name` that is sure to have run before `at`, within the function."""
+    child = at
+    for around in source.ancestors(at):
+        if found := _bound_by(source, around, child, name):
+            return found
+        if isinstance(around, cst.FunctionDef):
+            return None
+        child = around
+    return None
+
+
+def is_bound(source: Source, name: str, at: cst.CSTNode) -> bool:
+    """Whether `name` has a value at `at` on every path through the code."""
+    if definition(source, name, at):
+        return True
+    scope = scope_of(source, at)
+    while isinstance(scope, cst.FunctionDef):
+        if any(bindings(source, name, scope)):
+            return False
+        scope = scope_of(source, source.parent(scope) or source.module)
+        if isinstance(scope, cst.FunctionDef) and any(each.name.value == name for each in parameters(scope)):
+            return True
+        if any(_surely_binds(source, statement, name) for statement in _body(scope)):
+            return True
+    return False
+
+
+def bindings(source: Source, name: str, within: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """The assignments, loops and `with` items below `within` that bind `name`."""
+    for node in source.walk(within, cst.CSTNode):
+        if not isinstance(node, cst.CompFor) and _binds(node, name):
+            yield node
+
+
+def is_written_in_place(source: Source, name: str, within: cst.CSTNode) -> bool:
+    """If so, a copy cannot stand in for the variable."""
+    for node in source.walk(within, cst.CSTNode):
+        written = None
+        if isinstance(node, cst.AugAssign) or (
+            isinstance(node, cst.AssignTarget) and not isinstance(node.target, cst.Name)
+        ):
+            written = node.target
+        elif callee(node).endswith("_") and not callee(node).endswith("__"):
+            written = receiver(node)
+        while isinstance(written, cst.Subscript | cst.Attribute):
+            written = written.value
+        if isinstance(written, cst.Name) and written.value == name:
+            return True
+    return False
+
+
+def unused_name(source: Source, at: cst.CSTNode, *choices: str) -> str:
+    taken = {name.value for name in source.walk(at, cst.Name)}
+    name = next((choice for choice in choices if choice not in taken), choices[0])
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _bound_by(source: Source, around: cst.CSTNode, child: cst.CSTNode, name: str) -> Definition | None:
+    if isinstance(around, cst.FunctionDef | cst.Lambda) and child is around.body:
+        return next((Definition(each) for each in parameters(around) if each.name.value == name), None)
+    if isinstance(around, _COMPREHENSIONS) and child is not around.for_in:
+        return next(
+            (Definition(each) for each in source.walk(around.for_in, cst.CompFor) if _binds(each, name)), None
+        )
+    if isinstance(around, cst.For) and child is around.body and _binds(around, name):
+        return Definition(around)
+    if isinstance(around, cst.With) and child is around.body:
+        return next((Definition(item) for item in around.items if _binds(item, name)), None)
+    if isinstance(around, cst.IndentedBlock | cst.Module) and child in around.body:
+        for statement in reversed(around.body[: around.body.index(child)]):
+            if _surely_binds(source, statement, name):
+                return Definition(statement, _value_for(statement, name))
+    return None
+
+
+def _body(node: cst.CSTNode) -> list[cst.CSTNode]:
+    body = getattr(node, "body", ())
+    return list(body.body if isinstance(body, cst.BaseSuite) else body)
+
+
+def _surely_binds(source: Source, statement: cst.CSTNode, name: str) -> bool:
+    if isinstance(statement, cst.SimpleStatementLine | cst.With | cst.Else):
+        return any(_surely_binds(source, part, name) for part in _body(statement))
+    if isinstance(statement, cst.If):
+        taken = any(_surely_binds(source, part, name) for part in _body(statement))
+        return taken and statement.orelse is not None and _surely_binds(source, statement.orelse, name)
+    if isinstance(statement, cst.ImportFrom | cst.Import):
+        aliases = source.walk(statement, cst.ImportAlias)
+        return any(
+            (alias.evaluated_alias or alias.evaluated_name.partition(".")[0]) == name for alias in aliases
+        )
+    return not isinstance(statement, Statement) and _binds(statement, name)
+
+
+def _binds(node: cst.CSTNode, name: str) -> bool:
+    if isinstance(node, cst.Assign):
+        return any(_names_target(each.target, name) for each in node.targets)
+    if isinstance(node, cst.AnnAssign):
+        return node.value is not None and _names_target(node.target, name)
+    if isinstance(node, cst.AugAssign | cst.For | cst.CompFor | cst.NamedExpr):
+        return _names_target(node.target, name)
+    return (
+        isinstance(node, cst.WithItem) and node.asname is not None and _names_target(node.asname.name, name)
+    )
+
+
+def _names_target(target: cst.CSTNode, name: str) -> bool:
+    if isinstance(target, cst.Tuple | cst.List):
+        return any(_names_target(item.value, name) for item in target.elements)
+    return isinstance(target, cst.Name) and target.value == name
+
+
+def _value_for(statement: cst.CSTNode, name: str) -> cst.BaseExpression | None:
+    for part in reversed(_body(statement) if isinstance(statement, cst.SimpleStatementLine) else []):
+        if isinstance(part, cst.AnnAssign) and _binds(part, name):
+            return part.value
+        if isinstance(part, cst.Assign) and len(part.targets) == 1:
+            target = part.targets[0].target
+            targets, values = elements(target) or [target], elements(part.value) or [part.value]
+            if isinstance(target, cst.Name):
+                targets, values = [target], [part.value]
+            for each, value in zip(targets, values, strict=True) if len(targets) == len(values) else ():
+                if isinstance(each, cst.Name) and each.value == name:
+                    return value
+    return None

@@ -1,0 +1,70 @@
+"""Names things as the file imports them, and adds an import only when there is none to use."""
+
+import dataclasses
+import itertools
+
+import libcst as cst
+
+from .flow import is_bound
+from .source import Edit, Source, Statement
+from .splice import insert_after, insert_before
+
+
+def imported(source: Source, at: cst.CSTNode) -> dict[str, str]:
+    """Each name that an import has surely bound at `at`, with what it stands for."""
+    names = {}
+    for alias in source.walk(source.module, cst.ImportAlias):
+        statement, target = source.parent(alias), alias.evaluated_name
+        if isinstance(statement, cst.ImportFrom):
+            package = source.code(statement.module) if statement.module and not statement.relative else ""
+            name, target = alias.evaluated_alias or target, f"{package}.{target}"
+        else:
+            name = alias.evaluated_alias or target.partition(".")[0]
+            target = target if alias.evaluated_alias else name
+        if is_bound(source, name, at):
+            names[name] = target
+    return names
+
+
+def reference(source: Source, dotted: str, at: cst.CSTNode) -> tuple[str, list[Edit]]:
+    """The shortest way to write `dotted` at `at`, and the import that it needs."""
+    spellings = [
+        name + dotted.removeprefix(target)
+        for name, target in imported(source, at).items()
+        if (dotted + ".").startswith(target + ".")
+    ]
+    if spellings:
+        return min(spellings, key=len), []
+    return dotted, _add_import(source, dotted.partition(".")[0])
+
+
+def define_after_imports(source: Source, line: str) -> list[Edit]:
+    """Adds a module-level definition below the opening imports, and below torch's if that comes later."""
+    statements = [each for each in source.module.body if _is_import(each) and "torch" in source.code(each)]
+    last = max([*_header(source), *statements[:1]], key=lambda each: source.span(each)[0], default=None)
+    return (
+        insert_after(source, last, "", line) if last else insert_before(source, source.module.body[0], line)
+    )
+
+
+def _add_import(source: Source, package: str) -> list[Edit]:
+    header, line = _header(source), f"import {package}"
+    edits = (
+        insert_after(source, header[-1], line)
+        if header
+        else insert_before(source, source.module.body[0], line)
+    )
+    return [dataclasses.replace(edit, order=edit.order - 1) for edit in edits]
+
+
+def _header(source: Source) -> list[Statement]:
+    """The docstring and the imports that open the file."""
+    body = source.module.body
+    has_docstring = source.module.get_docstring() is not None
+    return [*body[:has_docstring], *itertools.takewhile(_is_import, body[has_docstring:])]
+
+
+def _is_import(statement: Statement) -> bool:
+    return isinstance(statement, cst.SimpleStatementLine) and isinstance(
+        statement.body[0], cst.Import | cst.ImportFrom
+    )

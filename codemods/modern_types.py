@@ -1,0 +1,78 @@
+"""Legacy tensor types become a dtype and a device."""
+
+import libcst as cst
+
+from .imports import reference
+from .source import Edit, Source
+from .splice import add_argument, replace
+from .syntax import callee, keyword, positional
+from .transfer import append
+
+DTYPES = {
+    "BFloat16Tensor": "bfloat16",
+    "BoolTensor": "bool",
+    "ByteTensor": "uint8",
+    "CharTensor": "int8",
+    "DoubleTensor": "float64",
+    "FloatTensor": "float32",
+    "HalfTensor": "float16",
+    "IntTensor": "int32",
+    "LongTensor": "long",
+    "ShortTensor": "int16",
+}
+
+
+def is_legacy(op: str) -> bool:
+    return op == "Tensor" or op.removeprefix("cuda.") in DTYPES
+
+
+def modern_constructor(source: Source, call: cst.Call, legacy: str, device: str) -> list[Edit]:
+    """`legacy` is the type that was called, such as `cuda.FloatTensor`."""
+    kind, factory = legacy.removeprefix("cuda."), _factory_for(source, call)
+    if keyword(call, "device"):
+        return []
+    if not factory:
+        # One unknown argument may be data or a size, and only the legacy form takes both.
+        on_host, imports = reference(source, f"torch.{kind}", call)
+        renamed = imports + replace(source, call.func, on_host) if kind != legacy else []
+        return renamed + append(source, call, f".to({device})")
+    name, imports = reference(source, f"torch.{factory}", call)
+    dtype, dtype_imports = reference(source, f"torch.{DTYPES.get(kind, 'get_default_dtype')}", call)
+    arguments = [] if call.args else ["0"]
+    if kind in DTYPES:
+        arguments.append(f"dtype={dtype}")
+    elif factory == "tensor" and not _only_floats(source, call):
+        arguments.append(f"dtype={dtype}()")
+    needed = imports + (dtype_imports if any("dtype" in each for each in arguments) else [])
+    text = ", ".join([*arguments, f"device={source.quoted(device, call)}"])
+    return needed + replace(source, call.func, name) + add_argument(source, call, text)
+
+
+def modern_cast(source: Source, call: cst.Call, device: str | None) -> list[Edit]:
+    """`.type(torch.LongTensor)` becomes `.to(device, torch.long)`. With no device, the tensor stays put."""
+    if not isinstance(call.func, cst.Attribute) or len(positional(call)) != 1:
+        return []
+    [legacy] = positional(call)
+    dtype = DTYPES.get(source.code(legacy).strip("'\"").rpartition(".")[2])
+    if dtype is None:
+        return []
+    name, imports = reference(source, f"torch.{dtype}", call)
+    arguments = f"{source.quoted(device, call)}, {name}" if device else name
+    return imports + replace(source, call.func.attr, "to") + replace(source, legacy, arguments)
+
+
+def _factory_for(source: Source, call: cst.Call) -> str:
+    if len(call.args) != 1 or call.args[0].star:
+        return "empty" if all(arg.star == "" for arg in call.args) else ""
+    only = call.args[0].value
+    if isinstance(only, cst.List | cst.ListComp):
+        return "tensor"
+    is_shape = isinstance(only, cst.Attribute) and only.attr.value == "shape"
+    return "empty" if isinstance(only, cst.Integer) or is_shape or callee(only) in ("len", "size") else ""
+
+
+def _only_floats(source: Source, call: cst.Call) -> bool:
+    parts: list[cst.CSTNode] = [
+        part for part in source.walk(call.args[0], cst.CSTNode) if isinstance(part, cst.BaseExpression)
+    ]
+    return all(isinstance(part, cst.Float | cst.List | cst.UnaryOperation) for part in parts)

@@ -1,0 +1,34 @@
+"""A transfer goes ahead of whatever makes its tensor trainable."""
+
+import libcst as cst
+
+from .flow import definition
+from .source import Edit, Source
+from .syntax import callee, device_argument, keyword, positional, receiver
+from .transfer import append, remove, retarget
+
+
+def move_before_leaf(source: Source, transfer: cst.Call) -> list[Edit]:
+    leaf = receiver(transfer)
+    if leaf is None:
+        return []
+    suffix = source.text[source.outer_span(leaf)[1] : source.span(transfer)[1]].strip()
+    if isinstance(leaf, cst.Name) and (defined := definition(source, leaf.value, transfer)):
+        leaf = defined.value
+    if not isinstance(leaf, cst.Call):
+        return _detach_after(source, transfer)
+    named, removal = device_argument(source, transfer), remove(source, transfer)
+    data = positional(leaf)[0] if callee(leaf) in ("Parameter", "Variable") and positional(leaf) else None
+    data = receiver(leaf) if callee(leaf) == "requires_grad_" else data
+    if removal and data is not None:
+        return append(source, data, suffix) + removal
+    if removal and keyword(leaf, "requires_grad") and (named is not None or callee(transfer) == "cuda"):
+        return retarget(source, leaf, source.code(named) if named else '"cuda"') + removal
+    return _detach_after(source, transfer)
+
+
+def _detach_after(source: Source, transfer: cst.Call) -> list[Edit]:
+    """Right for a bare tensor. A module's attribute would still not be registered."""
+    assignment = source.parent(transfer)
+    is_variable = isinstance(assignment, cst.Assign) and isinstance(assignment.targets[0].target, cst.Name)
+    return append(source, transfer, ".detach().requires_grad_()") if is_variable else []

@@ -1,0 +1,20 @@
+"""`self.x = value` becomes `self.register_buffer("x", value, persistent=False)`."""
+
+import libcst as cst
+
+from .source import Edit, Source
+from .splice import surround
+
+
+def register_buffer(source: Source, target: cst.Attribute) -> list[Edit]:
+    assignment = source.enclosing(target, cst.BaseSmallStatement)
+    if isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] == [target]:
+        value = assignment.value
+    elif isinstance(assignment, cst.AnnAssign) and assignment.value is not None:
+        value = assignment.value
+    else:
+        return []
+    opening = f".register_buffer({source.quoted(repr(target.attr.value), target)}, "
+    start, end = source.span(target.value)[1], source.outer_span(value)[0]
+    [closing] = surround(source, assignment, "", ", persistent=False)")
+    return [Edit(start, end, opening), closing]

@@ -1,0 +1,98 @@
+"""Adds, retargets or removes a `.to()`."""
+
+import re
+
+import libcst as cst
+
+from .flow import unused_name
+from .imports import reference
+from .source import Edit, Source
+from .splice import add_argument, delete, own_line, replace, surround
+from .syntax import callee, device_argument, is_atom, is_dtype, keyword, positional, receiver
+
+
+def append(source: Source, node: cst.BaseExpression, suffix: str) -> list[Edit]:
+    """`node` becomes `node.suffix`, in parentheses if it needs them."""
+    suffix = source.quoted(suffix, node)
+    return surround(source, node, "", suffix) if is_atom(node) else surround(source, node, "(", ")" + suffix)
+
+
+def send(source: Source, node: cst.BaseExpression, device: str) -> list[Edit]:
+    """Moves the value of `node`. A cast that is already there takes the device too."""
+    if isinstance(node, cst.Call) and callee(node) == "to" and len(node.args) == 1:
+        [only] = node.args
+        is_named_dtype = keyword(node, "dtype") is not None
+        if is_named_dtype or (positional(node) and is_dtype(source, only.value)):
+            start = source.span(only)[0]
+            return [
+                Edit(start, start, f"{'device=' * is_named_dtype}{source.quoted(device, node)}, ", -(10**6))
+            ]
+    return append(source, node, f".to({device})")
+
+
+def send_items(
+    source: Source, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
+) -> list[Edit]:
+    """Moves each item of a list."""
+    item, moved, imports = _moved_item(source, node, suffix, only_tensors, "t", "item")
+    return imports + _comprehension(source, node, f"[{moved} for {item} in ", "]")
+
+
+def send_values(
+    source: Source, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
+) -> list[Edit]:
+    """Moves each value of a dict."""
+    key = unused_name(source, source.statement(node), "k", "key")
+    value, moved, imports = _moved_item(source, node, suffix, only_tensors, "v", "value")
+    return imports + _comprehension(source, node, f"{{{key}: {moved} for {key}, {value} in ", ".items()}")
+
+
+def retarget(source: Source, call: cst.Call, device: str, *, is_index: bool = False) -> list[Edit]:
+    """Makes a transfer or a factory name `device`, keeping its other arguments."""
+    device, named = source.quoted(device, call), device_argument(source, call)
+    edits = []
+    # `.cuda(d)` would fail where `d` is the CPU.
+    if (
+        isinstance(call.func, cst.Attribute)
+        and callee(call) in ("cuda", "cpu")
+        and not (is_index and callee(call) == "cuda")
+    ):
+        edits += replace(source, call.func.attr, "to")
+    if named is not None:
+        return edits + replace(source, named, device)
+    if callee(call) not in ("cuda", "cpu"):
+        return add_argument(source, call, f"device={device}")
+    start = source.span(call.args[0])[0] if call.args else source.span(call)[1] - 1
+    return [*edits, Edit(start, start, device + ", " * bool(call.args))]
+
+
+def remove(source: Source, call: cst.Call) -> list[Edit]:
+    """`x.to(d)` becomes `x`. A statement that is left with nothing to do goes too."""
+    moved, parent, line = receiver(call), source.parent(call), own_line(source, call)
+    has_cast = keyword(call, "dtype") is not None or len(positional(call)) > 1
+    if moved is None or has_cast:
+        return []
+    is_self_assignment = isinstance(parent, cst.Assign) and [
+        source.code(each.target) for each in parent.targets
+    ] == [source.code(moved)]
+    if line and (is_self_assignment or (isinstance(parent, cst.Expr) and not isinstance(moved, cst.Call))):
+        return delete(source, line)
+    return [Edit(source.outer_span(moved)[1], source.span(call)[1], "")]
+
+
+def _moved_item(
+    source: Source, node: cst.BaseExpression, suffix: str, only_tensors: bool, *names: str
+) -> tuple[str, str, list[Edit]]:
+    in_suffix = re.findall(r"\w+", suffix)
+    item = unused_name(source, source.statement(node), *(name for name in names if name not in in_suffix))
+    moved = item + source.quoted(suffix, node)
+    if not only_tensors:
+        return item, moved, []
+    is_tensor, imports = reference(source, "torch.is_tensor", node)
+    return item, f"{moved} if {is_tensor}({item}) else {item}", imports
+
+
+def _comprehension(source: Source, node: cst.BaseExpression, before: str, after: str) -> list[Edit]:
+    if is_atom(node) or isinstance(node, cst.Dict | cst.DictComp):
+        return surround(source, node, before, after)
+    return surround(source, node, before + "(", ")" + after)

@@ -1,0 +1,1 @@
+"""Trace to findings: which tensor moves, why it is misplaced, and ranked candidate fixes."""

@@ -1,0 +1,56 @@
+"""Finds the rules. Each file in `rules/` is one, and its name is the rule's."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from typing import Protocol, cast
+
+from devfix.diagnosis import rules as rules_package
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.findings.model import Rule, Safety
+
+EXAMPLE_PRELUDE = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n\n"
+
+
+class RuleModule(Protocol):
+    """The docstring is the rule's summary and explanation."""
+
+    RANK: Rank
+    SAFETY: Safety | None
+    EXAMPLE: str
+    """A program for two GPUs. Lines that start with `-` or `+` are those that the fix removes or adds."""
+
+    def propose(self, symptom: Symptom) -> Iterator[Proposal]: ...
+
+
+@functools.cache
+def modules() -> dict[str, RuleModule]:
+    """By rank, then by name."""
+    found = {
+        entry.name.replace("_", "-"): cast(
+            RuleModule, importlib.import_module(f"{rules_package.__name__}.{entry.name}")
+        )
+        for entry in pkgutil.iter_modules(rules_package.__path__)
+    }
+    return dict(sorted(found.items(), key=lambda item: (item[1].RANK, item[0])))
+
+
+def rules() -> tuple[Rule, ...]:
+    return tuple(_describe(name, module) for name, module in sorted(modules().items()))
+
+
+def example(name: str) -> tuple[str, str]:
+    """The rule's example before and after its fix."""
+    lines = modules()[name].EXAMPLE.lstrip("\n").splitlines(keepends=True)
+    before = "".join(line.removeprefix("-") for line in lines if not line.startswith("+"))
+    after = "".join(line.removeprefix("+") for line in lines if not line.startswith("-"))
+    return before, after
+
+
+def _describe(name: str, module: RuleModule) -> Rule:
+    summary, _, explanation = (inspect.getdoc(module) or "").partition("\n\n")
+    paragraphs = (" ".join(paragraph.split()) for paragraph in explanation.split("\n\n"))
+    return Rule(name, summary, "\n\n".join(paragraphs), module.SAFETY)

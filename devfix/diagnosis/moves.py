@@ -1,0 +1,83 @@
+"""Rewrites of a move that the program already makes."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming
+from devfix.diagnosis.evidence import Symptom, is_direct
+from devfix.diagnosis.proposal import Rewrite
+from devfix.diagnosis.workspace import Site
+from devfix.trace.records import Placement
+
+flow, syntax = codemods.flow, codemods.syntax
+
+
+def retargeted(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
+    """Makes `placement` name the device that its tensor is needed on."""
+    site = symptom.evidence.site_of(placement)
+    if site is None or site.call is None or not (is_direct(placement) or placement.via.startswith("Module.")):
+        return
+    is_transfer = syntax.callee(site.call) in syntax.TRANSFERS
+    if not (is_transfer or syntax.keyword(site.call, "device")) or _serves_its_own_gpu(symptom, placement):
+        return
+    for device in naming.at_origin(symptom, placement):
+        edits = codemods.transfer.retarget(site.source, site.call, device.text, is_index=device.is_index)
+        yield Rewrite(site, f"Send it to `{device.text}`", edits)
+
+
+def hoisted_moves(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
+    """Puts a module's move above the statement that made a copy of it, or an optimizer for it."""
+    evidence = symptom.evidence
+    moves = (
+        each
+        for each in evidence.trace.placements.values()
+        if each.kind == "move" and each.device == symptom.target
+    )
+    for move in moves:
+        site = evidence.site_of(move)
+        for depth, frame in enumerate(made.frames):
+            if site and (frame.span.path, frame.function) == (site.path, site.frame.function):
+                if early := evidence.site_of(made, depth):
+                    yield Rewrite(site, "Move the model first", _hoist(site, early))
+
+
+def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:
+    """Whether one tensor is used by several stages, so that no device is right for it."""
+    evidence, mismatch = symptom.evidence, symptom.mismatch
+    if mismatch.in_replica or mismatch.rank is not None or symptom.key.span is None:
+        return False
+    is_used_there = placement.device in evidence.gpus_seen_at(symptom.key.span)
+    alike = [
+        each
+        for each in evidence.trace.placements.values()
+        if each.frames[:1] and each.frames[0].span == placement.frames[0].span
+    ]
+    return is_used_there and all(each.id in evidence.wanted for each in alike if each.kind == placement.kind)
+
+
+def _hoist(move: Site, early: Site) -> list[codemods.Edit]:
+    source, line = move.source, codemods.splice.own_line(move.source, move.node)
+    first, moved = source.statement(early.node), syntax.receiver(move.call)
+    block = source.parent(first)
+    if (
+        line is None
+        or moved is None
+        or source.parent(line) is not block
+        or not isinstance(block, cst.IndentedBlock | cst.Module)
+    ):
+        return []
+    statements = list(block.body)
+    between = statements[statements.index(first) : statements.index(line)]  # type: ignore[arg-type]
+    name = syntax.path_text(moved)
+    if not between or name not in {text for text, _ in syntax.paths_in(source, first)}:
+        return []
+    used = {text for text, node in syntax.paths_in(source, line) if isinstance(node, cst.Name)}
+    if any(any(flow.bindings(source, each, statement)) for each in used for statement in between):
+        return []
+    # Work that the model does in between would be done on another device.
+    has_loop = any(
+        isinstance(node, cst.For | cst.While) for each in between for node in source.walk(each, cst.CSTNode)
+    )
+    return [] if has_loop else codemods.splice.move_above(source, line, first)

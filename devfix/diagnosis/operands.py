@@ -1,0 +1,203 @@
+"""Finds the expression that gave an operand its value."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis.evidence import Symptom, is_direct
+from devfix.diagnosis.workspace import Site
+from devfix.trace.records import Operand
+
+syntax = codemods.syntax
+_OPERATORS = cst.BinaryOperation | cst.Comparison | cst.AugAssign | cst.Subscript
+
+
+@dataclass(frozen=True)
+class Written:
+    """An operand as the source spells it."""
+
+    node: cst.BaseExpression
+    container: Literal["", "list", "dict"] = ""
+    """Set when `node` is a collection and the operand is one of its items."""
+
+
+def written(symptom: Symptom, operand: Operand, depth: int = 0) -> Written | None:
+    site = symptom.site(depth)
+    if site is None:
+        return None
+    held_by = operand.names[depth] if depth < len(operand.names) else ()
+    by_position = _by_position(symptom, site, operand) if depth == 0 else None
+    if by_position is not None:
+        return by_position
+    parts = [leaf for part in _parts(site) for leaf in _leaves(part)]
+    for name in held_by:
+        for part in parts:
+            if syntax.path_text(part) == name:
+                return Written(part)
+    for part in parts:
+        text = syntax.path_text(part)
+        if text and (inside := next((name for name in held_by if name.startswith(text + "[")), None)):
+            return Written(part, "list" if inside[len(text) + 1].isdigit() else "dict")
+    if operand.holders and operand.holders[0].link in ("parameter", "buffer"):
+        return None
+    return _by_ancestry(symptom, site, operand, parts, depth)
+
+
+def variable(site: Site, node: cst.CSTNode, operand: Operand) -> str:
+    """The path in `node` that the operand's data comes from."""
+    held_by = {name for names in operand.names for name in names}
+    on_device = [
+        binding
+        for text, _ in syntax.paths_in(site.source, node)
+        if (binding := site.bindings.get(text))
+        and binding.kind == "tensor"
+        and binding.device == operand.device
+    ]
+    related = (each for each in on_device if each.expression in held_by or each.origin == operand.origin)
+    return next((each.expression for each in related), "")
+
+
+def _by_position(symptom: Symptom, site: Site, operand: Operand) -> Written | None:
+    mismatch, node = symptom.mismatch, site.node
+    first, *indices = operand.slot
+    argument: cst.BaseExpression | None
+    if isinstance(node, cst.Call):
+        if not is_direct(mismatch) or _imported_as(site, node) != mismatch.op:
+            return None
+        arguments = _call_arguments(site, node)
+        named = syntax.keyword(node, first) if isinstance(first, str) else None
+        is_known = isinstance(first, int) and first < len(arguments)
+        argument = named.value if named else arguments[int(first)] if is_known else None
+    elif isinstance(node, _OPERATORS) and isinstance(first, int) and not mismatch.library_line:
+        arguments = _parts(site)
+        is_reflected = mismatch.op == "__contains__" or mismatch.op.startswith("__r")
+        if len(arguments) == 2 and is_reflected and mismatch.op != "__rshift__":
+            arguments.reverse()
+        if isinstance(node, cst.Subscript):
+            return _in_subscript(site, node, operand)
+        argument = arguments[first] if first < len(arguments) == 2 else None
+    else:
+        return None
+    return argument and _descend(argument, indices)
+
+
+def _in_subscript(site: Site, node: cst.Subscript, operand: Operand) -> Written | None:
+    first, *indices = operand.slot
+    if first == 0:
+        return Written(node.value)
+    if first == 2:
+        value = _stored_value(site, node)
+        return value and Written(value)
+    given = [each.slice for each in node.slice]
+    if len(given) > 1 and indices and isinstance(indices[0], int) and indices[0] < len(given):
+        given = [given[indices[0]]]
+    return Written(given[0].value) if len(given) == 1 and isinstance(given[0], cst.Index) else None
+
+
+def _descend(node: cst.BaseExpression, indices: list[int | str]) -> Written:
+    for index in indices:
+        items = syntax.elements(node)
+        if items is None or not isinstance(index, int) or index >= len(items):
+            return Written(node, "list")
+        node = items[index]
+    return Written(node)
+
+
+def _by_ancestry(
+    symptom: Symptom, site: Site, operand: Operand, parts: list[cst.BaseExpression], depth: int
+) -> Written | None:
+    """Falls back on where the operand's data came from, then on there being one part left."""
+    made_at = [
+        frame.span for step in symptom.evidence.trace.chain(operand.origin)[:1] for frame in step.frames
+    ]
+    for span in (span for span in made_at if span.path == site.path and span != site.frame.span):
+        end = site.source.line_start(span.end_line) + symptom.evidence.workspace.location(span).end_column
+        for part in parts:
+            if site.source.span(part)[0] < end <= site.source.span(part)[1]:
+                return Written(part)
+    derived = [part for part in parts if variable(site, part, operand)]
+    if len(derived) == 1:
+        return Written(derived[0])
+    unknown = [part for part in parts if not _is_accounted_for(site, part, operand)]
+    if depth == 0 and len(unknown) == 1 and not derived:
+        is_collection = (
+            symptom.mismatch.kind == "host" and symptom.mismatch.op == "__array__" and not operand.shape
+        )
+        return Written(unknown[0], "list" if is_collection or len(operand.slot) > 1 else "")
+    return None
+
+
+def _is_accounted_for(site: Site, part: cst.BaseExpression, operand: Operand) -> bool:
+    binding = site.bindings.get(syntax.path_text(part))
+    is_constant = isinstance(part, cst.BaseNumber | cst.BaseString | cst.UnaryOperation) or syntax.path_text(
+        part
+    ) in ("True", "False", "None")
+    return is_constant or (
+        binding is not None and (binding.kind != "tensor" or binding.device != operand.device)
+    )
+
+
+def _parts(site: Site) -> list[cst.BaseExpression]:
+    """The expressions that the site's node operates on."""
+    node = site.node
+    if isinstance(node, cst.Tuple | cst.For) or isinstance(site.source.parent(node), cst.AssignTarget):
+        # A lazy iterator does its work when it is unpacked.
+        owner = node if isinstance(node, cst.For) else site.source.enclosing(node, cst.Assign)
+        if owner is not None and not isinstance(node, cst.Subscript | cst.Attribute):
+            node = owner.iter if isinstance(owner, cst.For) else owner.value
+    if isinstance(node, cst.Call):
+        method_of = (
+            syntax.receiver(node)
+            if _is_method(site, node) and not site.bindings.get(syntax.path_text(node.func))
+            else None
+        )
+        return [method_of] * (method_of is not None) + [arg.value for arg in node.args]  # type: ignore[operator]
+    if isinstance(node, cst.BinaryOperation):
+        return [node.left, node.right]
+    if isinstance(node, cst.Comparison):
+        return [node.left, *(each.comparator for each in node.comparisons)]
+    if isinstance(node, cst.AugAssign):
+        return [node.target, node.value]
+    if isinstance(node, cst.Subscript):
+        return [node.value, *(each.slice.value for each in node.slice if isinstance(each.slice, cst.Index))]
+    value = _stored_value(site, node)
+    return [value] if value else []
+
+
+def _leaves(node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    items = syntax.elements(node)
+    return [leaf for item in items for leaf in _leaves(item)] if items else [node]
+
+
+def _stored_value(site: Site, node: cst.CSTNode) -> cst.BaseExpression | None:
+    parent = site.source.parent(node)
+    owner = site.source.parent(parent) if isinstance(parent, cst.AssignTarget) else None
+    return owner.value if isinstance(owner, cst.Assign) and len(owner.targets) == 1 else None
+
+
+def _call_arguments(site: Site, call: cst.Call) -> list[cst.BaseExpression]:
+    method_of = syntax.receiver(call)
+    return ([method_of] if method_of and _is_method(site, call) else []) + syntax.positional(call)
+
+
+def _is_method(site: Site, call: cst.Call) -> bool:
+    method_of = syntax.receiver(call)
+    if method_of is None:
+        return False
+    text = syntax.path_text(method_of)
+    if text in site.bindings:
+        return site.bindings[text].kind == "tensor"
+    root = text.partition(".")[0]
+    return root not in codemods.imports.imported(site.source, call) and root not in ("torch", "F", "nn", "np")
+
+
+def _imported_as(site: Site, call: cst.Call) -> str:
+    name = syntax.callee(call)
+    original = (
+        codemods.imports.imported(site.source, call).get(name, name)
+        if isinstance(call.func, cst.Name)
+        else name
+    )
+    return original.rpartition(".")[2]

@@ -1,0 +1,103 @@
+"""Asks every rule about every symptom, and groups the symptoms that have one cause."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from devfix.diagnosis import catalog, story
+from devfix.diagnosis.evidence import Evidence, Key, Symptom
+from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.workspace import Workspace
+from devfix.findings.model import Finding, Fix, Location, Step
+
+_MAX_FIXES = 6
+_MAX_FAILURES_SHOWN = 3
+
+
+@dataclass
+class Problem:
+    """One cause. Its candidates are complete findings, best first."""
+
+    symptoms: list[Symptom]
+    candidates: list[Finding] = field(default_factory=list)
+
+    @property
+    def keys(self) -> set[Key]:
+        return {symptom.key for symptom in self.symptoms}
+
+    def shares_tensor(self, other: "Problem") -> bool:
+        """The fields of a batch have one origin, and are still separate tensors."""
+        own, theirs = (
+            {each.key.root for each in problem.symptoms if each.placement and each.placement.kind != "batch"}
+            for problem in (self, other)
+        )
+        return bool(own & theirs)
+
+    @property
+    def best(self) -> Finding:
+        """The first candidate, with the other symptoms and the other fixes added."""
+        first, *others = self.candidates
+        failures = [step for each in self.symptoms[1:] for step in story.failure_step(each)]
+        steps = _one_per_line([*first.steps, *failures[:_MAX_FAILURES_SHOWN]])
+        alternatives = tuple(other.fix for other in others if other.fix)
+        return Finding(**{**vars(first), "steps": steps, "alternatives": alternatives})
+
+
+def diagnose(symptoms: Iterable[Symptom], is_open: Callable[[Finding], bool]) -> list[Problem]:
+    """`is_open` tells the candidates that are still worth trying."""
+    problems: dict[object, Problem] = {}
+    for symptom in symptoms:
+        candidates = list(filter(is_open, candidates_for(symptom)))
+        if candidates:
+            first = candidates[0]
+            cause = first.fix.edits if first.fix else (first.rule, first.location)
+            problems.setdefault(cause, Problem([], candidates)).symptoms.append(symptom)
+    return list(problems.values())
+
+
+def candidates_for(symptom: Symptom) -> list[Finding]:
+    cache = symptom.evidence.candidates
+    if symptom.key not in cache:
+        distinct: dict[object, Finding] = {}
+        for finding in _ask_rules(symptom):
+            distinct.setdefault(finding.fix.edits if finding.fix else finding.rule, finding)
+        surplus = [each for each in distinct.values() if each.fix][_MAX_FIXES:]
+        cache[symptom.key] = [each for each in distinct.values() if each not in surplus]
+    return cache[symptom.key]
+
+
+def finding_from(
+    evidence: Evidence, rule: str, proposal: Proposal, steps: list[Step], failed_at: Location
+) -> Finding:
+    rewrite, fix = proposal.rewrite, None
+    location = evidence.workspace.location(proposal.cause.span) if proposal.cause else failed_at
+    if rewrite is not None:
+        fix = Fix(
+            rewrite.title, catalog.modules()[rule].SAFETY or "unsafe", rewrite.site.placed(rewrite.edits)
+        )
+        location = location if proposal.cause else rewrite.site.location
+    return Finding(
+        rule, proposal.severity, proposal.message, location, _one_per_line(steps), fix, (), proposal.choices
+    )
+
+
+def _ask_rules(symptom: Symptom) -> Iterator[Finding]:
+    origin, failure = story.origin_steps(symptom), story.failure_step(symptom)
+    known = [*failure, *reversed(origin)]
+    failed_at = known[0].location if known else _first_line(symptom.evidence.workspace)
+    for rule, module in catalog.modules().items():
+        for proposal in module.propose(symptom):
+            if proposal.rewrite is None or proposal.rewrite.edits:
+                steps = [*origin, *proposal.steps, *failure]
+                yield finding_from(symptom.evidence, rule, proposal, steps, failed_at)
+                if module.RANK == Rank.DECISION:
+                    return
+
+
+def _first_line(workspace: Workspace) -> Location:
+    """For a mismatch that no line of the project had a part in."""
+    return Location(next(iter(workspace.sources), ""), 1, 0, 1, 0)
+
+
+def _one_per_line(steps: list[Step]) -> tuple[Step, ...]:
+    """Of the steps on one line the last is kept, since it is the nearest to the failure."""
+    return tuple({(step.location.path, step.location.line): step for step in steps}.values())

@@ -1,0 +1,30 @@
+"""A model is copied before it is moved, so the copy stays behind.
+
+This is the usual fate of an average of the weights or a target network. The fix moves the model first.
+"""
+
+from collections.abc import Iterator
+
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.moves import hoisted_moves
+from devfix.diagnosis.proposal import Proposal, Rank
+
+RANK = Rank.INTENT
+SAFETY = "safe"
+EXAMPLE = """
+import copy
+
+model = nn.Linear(4, 2)
++model.to("cuda:0")
+average = copy.deepcopy(model)
+-model.to("cuda:0")
+average(torch.randn(3, 4, device="cuda:0"))
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    for holder in symptom.stray_modules[-1:]:
+        made = symptom.evidence.placement(holder.made)
+        if made and made.kind == "copy" and not holder.moves:
+            message = f"a {holder.class_name} is copied before the original moves to {symptom.target}, so it stays on {symptom.operand.device}"
+            yield from (Proposal(message, rewrite) for rewrite in hoisted_moves(symptom, made))

@@ -1,0 +1,90 @@
+"""A tensor is made with no device, so it is on the CPU.
+
+The fix makes it on the right device, which needs no copy. Where the factory takes no device, as with
+`from_numpy`, a transfer follows it. A random factory draws other numbers on a GPU than on the CPU.
+"""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming, story
+from devfix.diagnosis.batches import is_host_data
+from devfix.diagnosis.evidence import Symptom, is_direct, span_of
+from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.trace.records import Placement
+
+RANK = Rank.ORIGIN
+SAFETY = "safe"
+EXAMPLE = """
+def add_positions(x):
+-    return x + torch.arange(x.size(1))
++    return x + torch.arange(x.size(1), device=x.device)
+
+add_positions(torch.randn(3, 4, device="cuda:0"))
+"""
+
+
+_TAKES_NO_DEVICE = ("from_numpy", "frombuffer", "from_dlpack")
+_CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    placement, evidence = symptom.placement, symptom.evidence
+    site = evidence.site_of(placement)
+    if placement is None or site is None or site.call is None or not _is_wrongly_made(symptom, placement):
+        return
+    message = (
+        f"{story.name_of(symptom)} is made on {placement.device}, the default, and needed on {symptom.target}"
+    )
+    if codemods.syntax.keyword(site.call, "device"):
+        yield from (Proposal(message, rewrite) for rewrite in _passed_down(symptom, placement))
+    for device in naming.at_origin(symptom, placement):
+        if placement.op not in _TAKES_NO_DEVICE:
+            edits = codemods.transfer.retarget(site.source, site.call, device.text)
+            yield Proposal(message, Rewrite(site, f"Make it on `{device.text}`", edits))
+        # A copy of a leaf does not train, and a copy of an array does not share its memory.
+        if not symptom.operand.requires_grad and not (
+            symptom.operand.is_written and placement.op in _TAKES_NO_DEVICE
+        ):
+            whole = codemods.syntax.end_of_chain(site.source, site.call, _CASTS | {"to"})
+            edits = codemods.transfer.send(site.source, whole, device.text)
+            yield Proposal(message, Rewrite(site, f"Move it to `{device.text}`", edits))
+
+
+def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:
+    if placement.kind != "factory" or placement.chosen != "default" or symptom.target == "cpu":
+        return False
+    if symptom.mismatch.kind not in ("operands", "gradient", "collective") or symptom.operand.optimizer:
+        return False
+    is_inside_failing_call = not is_direct(placement) and span_of(placement) == symptom.key.span
+    is_layer = placement.via.endswith("__init__") and bool(symptom.operand.holders)
+    return not (
+        is_inside_failing_call
+        or is_layer
+        or codemods.modern_types.is_legacy(placement.op)
+        or is_host_data(symptom)
+    )
+
+
+def _passed_down(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
+    """The factory takes its device from a parameter, which some caller leaves out."""
+    parameter = "device"
+    for depth in range(1, len(placement.frames)):
+        inner, caller = (symptom.evidence.site_of(placement, at) for at in (depth - 1, depth))
+        given = codemods.syntax.keyword(inner.call, parameter) if inner and inner.call else None
+        function = inner.source.enclosing(inner.node, cst.FunctionDef) if inner else None
+        if given is None or function is None or caller is None or caller.call is None:
+            return
+        parameter = codemods.syntax.path_text(given.value)
+        if parameter not in [each.name.value for each in codemods.flow.parameters(function)]:
+            return
+        if codemods.syntax.keyword(caller.call, parameter) is None:
+            for device in naming.at_origin(symptom, placement, depth):
+                argument = f"{parameter}={caller.source.quoted(device.text, caller.call)}"
+                yield Rewrite(
+                    caller,
+                    f"Pass `{argument}`",
+                    codemods.splice.add_argument(caller.source, caller.call, argument),
+                )

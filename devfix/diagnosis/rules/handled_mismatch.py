@@ -1,0 +1,25 @@
+"""The program catches a mismatch and goes on.
+
+That may be deliberate, so it is only a note, and devfix does not heal it. The code after it in the `try` block
+did not run and was not checked.
+"""
+
+from collections.abc import Iterator
+
+from devfix.diagnosis import story
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.proposal import Proposal, Rank
+
+RANK = Rank.DECISION
+SAFETY = None
+EXAMPLE = """
+try:
+    torch.ones(2, device="cuda:0") + torch.ones(2)
+except RuntimeError:
+    print("the devices differ")
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    if all(mismatch.action == "guarded" for mismatch, _ in symptom.cases):
+        yield Proposal(f"{story.contrast(symptom)}; the program catches the error", severity="note")

@@ -1,0 +1,57 @@
+"""A GPU tensor is given to something that works only on the CPU.
+
+That is NumPy and whatever calls it, the lengths of a packed sequence, random number state, and pinning. The fix
+copies the tensor to the CPU or, if it started there, leaves it there.
+"""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis import story
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.transfers import uses, where_collected
+
+RANK = Rank.ORIGIN
+SAFETY = "safe"
+EXAMPLE = """
+scores = nn.Linear(4, 2).to("cuda:0")(torch.randn(3, 4, device="cuda:0"))
+-scores.detach().numpy()
++scores.detach().cpu().numpy()
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    if symptom.mismatch.kind != "host":
+        return
+    needs_it = "NumPy" if "numpy" in symptom.mismatch.error.lower() else f"`{symptom.mismatch.op.strip('_')}`"
+    message = f"{story.name_of(symptom)} is on {symptom.operand.device}, and {needs_it} needs it on the CPU"
+    rewrites = [*_copied(symptom), *_left_on_host(symptom)]
+    if symptom.mismatch.op == "pin_memory":
+        rewrites.reverse()
+    yield from (Proposal(message, rewrite) for rewrite in rewrites)
+
+
+def _copied(symptom: Symptom) -> Iterator[Rewrite]:
+    suffix = ".detach().cpu()" if symptom.operand.requires_grad else ".cpu()"
+    for use in uses(symptom) if not symptom.operand.is_written else ():
+        source, node = use.site.source, use.written.node
+        if not use.written.container:
+            yield Rewrite(use.site, "Copy it to the CPU", codemods.transfer.append(source, node, suffix))
+            continue
+        items = [node.elt] if isinstance(node, cst.ListComp) else where_collected(use)
+        edits = [edit for item in items for edit in codemods.transfer.append(source, item, suffix)]
+        yield Rewrite(use.site, "Copy each item to the CPU as it is collected", edits)
+        send = (
+            codemods.transfer.send_items if use.written.container == "list" else codemods.transfer.send_values
+        )
+        yield Rewrite(use.site, "Copy each item to the CPU", send(source, node, suffix))
+
+
+def _left_on_host(symptom: Symptom) -> Iterator[Rewrite]:
+    placement, site = symptom.placement, symptom.origin_site
+    before = symptom.evidence.placement(placement.parent) if placement else None
+    if site and site.call and before and before.device == "cpu" and not symptom.operand.requires_grad:
+        yield Rewrite(site, "Leave it on the CPU", codemods.transfer.remove(site.source, site.call))

@@ -1,0 +1,60 @@
+"""`torch.load` puts tensors on a device where they are not needed.
+
+Without `map_location` they return to the device that they were saved from, so every rank of a job loads onto the
+first GPU.
+"""
+
+from collections.abc import Iterator
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming, story
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+
+RANK = Rank.ORIGIN
+SAFETY = "safe"
+EXAMPLE = """
+import io
+
+file = io.BytesIO()
+torch.save(torch.ones(2, device="cuda:0"), file)
+file.seek(0)
+device = torch.device("cuda:1")
+-mean = torch.load(file)
++mean = torch.load(file, map_location=device)
+torch.zeros(2, device=device) - mean
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    placement = symptom.placement
+    site = symptom.evidence.site_of(placement)
+    if (
+        placement is None
+        or placement.kind != "load"
+        or symptom.mismatch.kind != "operands"
+        or symptom.operand.optimizer
+    ):
+        return
+    if (
+        site is None
+        or site.call is None
+        or codemods.syntax.callee(site.call) != "load"
+        or placement.library_line
+    ):
+        return
+    named = codemods.syntax.keyword(site.call, "map_location")
+    given = named.value if named else next(iter(codemods.syntax.positional(site.call)[1:]), None)
+    # A checkpoint that is sent to the CPU on purpose may be too large for the GPU.
+    if given is not None and placement.device == "cpu":
+        return
+    for device in naming.at_origin(symptom, placement):
+        text = site.source.quoted(f'f"cuda:{{{device.text}}}"' if device.is_index else device.text, site.call)
+        if given is None:
+            edits = codemods.splice.add_argument(site.source, site.call, f"map_location={text}")
+        else:
+            edits = codemods.splice.replace(site.source, given, text)
+        yield Proposal(
+            f"{story.name_of(symptom)} is loaded onto {placement.device} and needed on {symptom.target}",
+            Rewrite(site, f"Load onto `{text}`", edits),
+        )

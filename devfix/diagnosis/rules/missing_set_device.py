@@ -1,0 +1,65 @@
+"""A rank of a distributed job never sets its current GPU.
+
+Every `.cuda()` and `"cuda"` in every rank then means the first GPU. One `set_device` fixes them all.
+"""
+
+from collections.abc import Iterator
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.workspace import Site
+
+RANK = Rank.STRUCTURE
+SAFETY = "safe"
+EXAMPLE = """
+import tempfile
+
+import torch.distributed as dist
+
+def work(rank, folder):
+    dist.init_process_group("gloo", init_method=f"file://{folder}/store", rank=rank, world_size=2)
++    torch.cuda.set_device(rank)
+    model = nn.Linear(4, 2).to(rank)
+    model(torch.randn(3, 4).cuda())
+    dist.destroy_process_group()
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        torch.multiprocessing.spawn(work, args=(folder,), nprocs=2)
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    mismatch, placement = symptom.mismatch, symptom.placement
+    if not mismatch.process_group or placement is None or placement.chosen != "current":
+        return
+    if mismatch.current_device != "cuda:0" or symptom.target in ("cpu", "cuda:0"):
+        return
+    site = symptom.evidence.site_at(mismatch.process_group[0])
+    line = codemods.splice.own_line(site.source, site.node) if site else None
+    if site is None or line is None:
+        return
+    set_device, imports = codemods.imports.reference(site.source, "torch.cuda.set_device", line)
+    environ, os_import = codemods.imports.reference(site.source, "os.environ", line)
+    devices = [(name, imports) for name in _rank_names(symptom, site)]
+    devices.append((site.source.quoted(f'int({environ}["LOCAL_RANK"])', line), imports + os_import))
+    for device, needed in devices:
+        edits = needed + codemods.splice.insert_after(site.source, line, f"{set_device}({device})")
+        yield Proposal(
+            f"rank {mismatch.rank} works on {symptom.target}, but its current GPU is still {mismatch.current_device}",
+            Rewrite(site, f"Call `{set_device}({device})`", edits),
+        )
+
+
+def _rank_names(symptom: Symptom, site: Site) -> list[str]:
+    """A global rank is a GPU's index only on one machine, so it counts only if the file uses it as one."""
+    cases = (case for each in symptom.evidence.symptoms for case, _ in each.cases if case.process_group)
+    demands = [
+        naming.Demand(case.process_group[0], case.target)
+        for case in cases
+        if case.target not in ("cpu", "cuda:0")
+    ]
+    named = naming.names(symptom.evidence, site, site.source.statement(site.node), demands)
+    return [each.text for each in named if each.text[0].isalpha()]

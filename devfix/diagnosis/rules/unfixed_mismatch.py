@@ -1,0 +1,35 @@
+"""A mismatch for which devfix has no rewrite that works.
+
+Often the cause is in an installed package, which devfix never edits. The report then names the package's line.
+"""
+
+from collections.abc import Iterator
+
+from devfix.diagnosis import story
+from devfix.diagnosis.evidence import Symptom, is_direct
+from devfix.diagnosis.proposal import Proposal, Rank
+
+RANK = Rank.LAST_RESORT
+SAFETY = None
+EXAMPLE = """
+model = nn.Sequential(nn.Linear(4, 4).to("cuda:0"), nn.Linear(4, 2).to("cuda:1"))
+model(torch.randn(3, 4, device="cuda:0"))
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    mismatch, placement = symptom.mismatch, symptom.placement
+    if mismatch.kind == "other-gpu":
+        return
+    message = story.contrast(symptom)
+    choices = [f"Put {story.name_of(symptom)} on {symptom.target} before this call."]
+    if package_line := (placement.library_line if placement else "") or mismatch.library_line:
+        message += f", inside an installed package, at {package_line}"
+        choices.append("Upgrade the package, or report the line to its maintainers.")
+    elif not is_direct(mismatch):
+        choices.append(
+            "If the tensor passes between two layers, call them one by one and move it in between."
+        )
+    yield Proposal(
+        message, choices=tuple(choices), severity="warning" if mismatch.kind == "slice-copy" else "error"
+    )

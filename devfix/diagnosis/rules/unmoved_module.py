@@ -1,0 +1,72 @@
+"""A module is never moved, or is added to a model after the model was.
+
+The fix moves it where it is made. That includes a loss with weights and a metric with buffers.
+"""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming
+from devfix.diagnosis.evidence import Evidence, Symptom
+from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.workspace import Site
+from devfix.trace.records import Placement
+
+RANK = Rank.OWNER
+SAFETY = "safe"
+EXAMPLE = """
+device = torch.device("cuda:0")
+model = nn.Linear(4, 3).to(device)
+-criterion = nn.CrossEntropyLoss(weight=torch.ones(3))
++criterion = nn.CrossEntropyLoss(weight=torch.ones(3)).to(device)
+criterion(model(torch.randn(2, 4, device=device)), torch.tensor([0, 2], device=device))
+"""
+
+
+_CONFIGURING = frozenset({"half", "float", "double", "bfloat16"})
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    strays = symptom.stray_modules
+    if not strays or symptom.operand.device != "cpu" or symptom.mismatch.kind not in ("operands", "primary"):
+        return
+    for holder in reversed(strays):
+        made = symptom.evidence.placement(holder.made)
+        message = f"a {holder.class_name} is left on the CPU and needed on {symptom.target}"
+        for depth in _depths(symptom.evidence, made) if made and not holder.moves else ():
+            site = symptom.evidence.site_of(made, depth)
+            for device in naming.at_origin(symptom, made, depth)[:1] if made else ():
+                if site and site.call:
+                    whole = codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING)
+                    edits = codemods.transfer.append(site.source, whole, f".to({device.text})")
+                    yield Proposal(
+                        message, Rewrite(site, f"Move it to `{device.text}` where it is made", edits)
+                    )
+
+
+def _depths(evidence: Evidence, made: Placement) -> list[int]:
+    """A function that only builds and returns a module serves other callers too, so its caller goes first."""
+    depths = [0]
+    while (
+        (site := evidence.site_of(made, depths[0]))
+        and _is_returned(site)
+        and depths[0] + 1 < len(made.frames)
+    ):
+        depths.insert(0, depths[0] + 1)
+    return depths
+
+
+def _is_returned(site: Site) -> bool:
+    parent = site.source.parent(site.node)
+    if not isinstance(parent, cst.Assign):
+        return isinstance(parent, cst.Return)
+    name, scope = (
+        codemods.syntax.path_text(parent.targets[0].target),
+        codemods.flow.scope_of(site.source, site.node),
+    )
+    return any(
+        each.value and codemods.syntax.path_text(each.value) == name
+        for each in site.source.walk(scope, cst.Return)
+    )

@@ -1,0 +1,106 @@
+"""Puts findings and what is known of the run into a report."""
+
+from collections.abc import Iterable
+
+from devfix.diagnosis import catalog
+from devfix.diagnosis.evidence import Evidence
+from devfix.diagnosis.portable import hard_coded
+from devfix.diagnosis.unreached import never_ran
+from devfix.errors import DevfixError
+from devfix.findings.model import Finding, Location, Report, Run, Step
+from devfix.pipeline.judge import failure_of
+from devfix.pipeline.options import Options
+from devfix.pipeline.search import composes, with_verdict
+from devfix.pipeline.selection import wanted_problems
+from devfix.trace.model import Trace
+from devfix.trace.records import Cut, Machine, Notice, Outcome, Visit
+
+
+def unverified_findings(
+    evidence: Evidence, options: Options, because: str, skip: Evidence | None = None
+) -> list[Finding]:
+    """The best candidates that fit together, leaving out the problems that `skip` shows too."""
+    findings: list[Finding] = []
+    problems = [each for each in wanted_problems(evidence, options) if not (skip and each.keys & skip.keys)]
+    for problem in problems:
+        finding = problem.best
+        fixes = [each.fix for each in (*findings, finding) if each.fix]
+        if composes(evidence, fixes):
+            findings.append(with_verdict(finding, because))
+    return findings
+
+
+def assemble(findings: Iterable[Finding], original: Evidence, final: Evidence, options: Options) -> Report:
+    """`final` is the run with the verified fixes in place, or `original` if there was none."""
+    ordered = tuple(
+        sorted(findings, key=lambda each: (each.location.path, each.location.line, each.location.column))
+    )
+    workspace, seen = original.workspace, Trace([*original.trace, *final.trace])
+    notices = seen.all(Notice)
+    faults = [notice.message for notice in notices if notice.kind == "fault"]
+    if faults and not ordered and not final.trace.succeeded:
+        raise DevfixError(f"the tracer failed, which is devfix's fault and not your program's: {faults[0]}")
+    unreached = [at for at in never_ran(seen, workspace.sources) if not workspace.is_excluded(at.path)]
+    run = Run(
+        devices=_devices(original.trace),
+        no_verdict=_no_verdict(final.trace, seen),
+        passes_when_fixed=final.trace.succeeded and not any(_is_open(finding) for finding in ordered),
+        cuts=tuple(map(_describe_cut, original.trace.all(Cut))),
+        never_ran=tuple(unreached),
+        notices=tuple(map(_describe_notice, notices)),
+        hard_coded=0 if options.portable else len(hard_coded(final)),
+    )
+    fixes = [fix for each in ordered for fix in (each.fix, *each.alternatives) if fix]
+    paths = {edit.path for fix in fixes for edit in fix.edits} | {each.location.path for each in ordered}
+    paths |= {step.location.path for step in (*run.cuts, *(step for each in ordered for step in each.steps))}
+    named = {finding.rule for finding in ordered}
+    return Report(
+        ordered,
+        run,
+        {path: source for path, source in sorted(workspace.sources.items()) if path in paths},
+        tuple(rule for rule in catalog.rules() if rule.name in named),
+    )
+
+
+def _is_open(finding: Finding) -> bool:
+    return finding.severity == "error" and not (finding.fix and finding.fix.verified)
+
+
+def _devices(trace: Trace) -> str:
+    machines = trace.all(Machine)
+    used = [int(visit.device[5:]) + 1 for visit in trace.all(Visit) if visit.device.startswith("cuda:")]
+    count = max([*used, *(machine.gpus for machine in machines)], default=0)
+    real = next((machine for machine in machines if not machine.virtual), None)
+    kind = "virtual GPU" if real is None else "real GPU"
+    name = f" ({real.gpu_name})" if real and real.gpu_name else ""
+    return f"{count} {kind}{'s' * (count != 1)}{name}" if count else "the CPU"
+
+
+def _no_verdict(final: Trace, seen: Trace) -> str:
+    if final.stopped:
+        return "the run was interrupted" if final.stopped == "interrupt" else "the run reached its --timeout"
+    if final.all(Outcome) and not final.succeeded:
+        advice = "; a loop was cut short, which may be the reason, so try --full" if seen.all(Cut) else ""
+        return f"the program {failure_of(final)}{advice}"
+    if not seen.all(Machine):
+        return "the program never imported torch"
+    if not seen.touched_gpu and any(machine.gpus for machine in seen.all(Machine)):
+        return "no tensor reached a GPU; if the program has a flag or setting for its device, give it"
+    return ""
+
+
+def _describe_cut(cut: Cut) -> Step:
+    ran = cut.iterations + len(cut.later)
+    of = f" of {cut.length:,}" if cut.length else ""
+    return Step(
+        Location(cut.path, cut.line, 0, cut.line, 0),
+        f"ended after {ran:,}{of} iteration{'s' * (ran != 1 or bool(of))}",
+    )
+
+
+def _describe_notice(notice: Notice) -> str:
+    return (
+        f"devfix's tracer had a fault, so it may have missed something: {notice.message}"
+        if notice.kind == "fault"
+        else notice.message
+    )

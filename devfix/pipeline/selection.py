@@ -1,0 +1,39 @@
+"""Leaves out the findings that the user does not want."""
+
+from collections.abc import Container
+
+from devfix.diagnosis.evidence import Evidence
+from devfix.diagnosis.problems import Problem, candidates_for, diagnose
+from devfix.diagnosis.suppression import is_suppressed
+from devfix.findings.model import Edit, Finding
+from devfix.pipeline.options import Options
+
+
+def is_wanted(evidence: Evidence, options: Options, finding: Finding) -> bool:
+    is_selected = finding.rule not in options.ignore and (
+        not options.select or finding.rule in options.select
+    )
+    workspace = evidence.workspace
+    return (
+        is_selected
+        and not workspace.is_excluded(finding.location.path)
+        and not is_suppressed(workspace, finding)
+    )
+
+
+def wanted_problems(
+    evidence: Evidence, options: Options, rejected: Container[tuple[Edit, ...]] = ()
+) -> list[Problem]:
+    """Ignoring the best explanation of a symptom ignores the symptom, so that no other rule then fixes it."""
+    symptoms = [
+        symptom
+        for symptom in evidence.symptoms
+        if any(is_wanted(evidence, options, first) for first in candidates_for(symptom)[:1])
+    ]
+
+    def is_open(finding: Finding) -> bool:
+        return not finding.fix or (
+            finding.fix.edits not in rejected and is_wanted(evidence, options, finding)
+        )
+
+    return diagnose(symptoms, is_open)
