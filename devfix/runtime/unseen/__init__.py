@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def install(session: "Session") -> None:
     compiling.install()
     generators.install(session)
-    loading.install(session.recorder)
+    loading.install(session)
     parallel.install(session)
     if torch.distributed.is_available():
         collectives.install(session)

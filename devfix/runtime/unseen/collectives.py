@@ -7,6 +7,7 @@ import torch
 import torch.distributed as dist
 
 from devfix.runtime.conflict import Argument, Conflict, Slot
+from devfix.runtime.private import untraced
 from devfix.runtime.tags import device_of
 from devfix.runtime.unseen.patching import Function, around
 
@@ -105,7 +106,7 @@ def _run_on(
     result = call(*map(on_gpu, args), **{key: on_gpu(value) for key, value in kwargs.items()})
     if isinstance(result, dist.Work):
         result.wait()
-    with torch._C.DisableTorchFunction():
+    with untraced():
         for tensor, copy in copies:
             tensor.data.copy_(copy)
     return result

@@ -28,7 +28,7 @@ class Generator(torch._C.Generator, metaclass=stand_in_for(torch._C.Generator)):
         generator: Self = cls._untraced(device)
         if name == "cuda":
             name = f"cuda:{torch.cuda.current_device()}"
-        set_origin(generator, cls.session.recorder.placed("factory", "Generator", name, chosen))
+        set_origin(generator, cls.session.placed("factory", "Generator", name, chosen))
         return generator
 
     def __init__(self, device: DeviceSpec = None) -> None:

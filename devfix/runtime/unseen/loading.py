@@ -2,7 +2,7 @@
 
 import sys
 from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
@@ -13,10 +13,10 @@ from devfix.runtime.unseen.patching import Function, around
 from devfix.trace.records import Chosen
 
 if TYPE_CHECKING:
-    from devfix.runtime.record import Recorder
+    from devfix.runtime.session import Session
 
 
-def install(recorder: "Recorder") -> None:
+def install(session: "Session") -> None:
     @around("_get_restore_location", torch.serialization)
     def get_restore_location(original: Function, map_location: Any) -> Function:
         restore = original(map_location)
@@ -30,22 +30,49 @@ def install(recorder: "Recorder") -> None:
             untyped = getattr(restored, "_untyped_storage", restored)
             device = device_of(untyped)
             if device not in origins:
-                origins[device] = recorder.placed("load", op, device, chosen)
+                origins[device] = session.placed("load", op, device, chosen)
             set_origin(untyped, origins[device])
             return restored
 
         return restore_and_tag
 
+    # Not `safetensors.torch`: it may be the very import that is starting torch, and so be half made.
     def watch_safetensors(module: ModuleType) -> None:
-        @around("load_file", module)
-        def load_file(original: Function, *args: Any, **kwargs: Any) -> Any:
-            tensors = original(*args, **kwargs)
-            chosen: Chosen = "explicit" if len(args) > 1 or "device" in kwargs else "default"
-            for tensor in tensors.values():
-                set_origin(tensor, recorder.placed("load", "load_file", device_of(tensor), chosen))
-            return tensors
+        @around("safe_open", module)
+        def safe_open(original: Function, *args: Any, **kwargs: Any) -> Any:
+            return _SafetensorsFile(original(*args, **kwargs), session)
 
-    after_import("safetensors.torch", watch_safetensors)
+    after_import("safetensors", watch_safetensors)
+
+
+class _SafetensorsFile:
+    def __init__(self, file: Any, session: "Session") -> None:
+        self._file = file
+        self._session = session
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def __enter__(self) -> Self:
+        self._file.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> Any:
+        return self._file.__exit__(*exception)
+
+    def get_tensor(self, name: str) -> Any:
+        return self._tagged(self._file.get_tensor(name))
+
+    def get_tensors(self) -> dict[str, Any]:
+        return {name: self._tagged(tensor) for name, tensor in self._file.get_tensors().items()}
+
+    def _tagged(self, tensor: Any) -> Any:
+        if isinstance(tensor, torch.Tensor):
+            # These files hold no devices: a tensor is on the CPU unless the program asked for another.
+            device = device_of(tensor)
+            chosen: Chosen = "default" if device == "cpu" else "explicit"
+            set_origin(tensor, self._session.placed("load", "safe_open", device, chosen))
+        return tensor
 
 
 def _is_unpickling() -> bool:

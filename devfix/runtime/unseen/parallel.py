@@ -1,4 +1,4 @@
-"""DataParallel and DistributedDataParallel: where they put tensors, and modules that are not where they ask."""
+"""DataParallel and DDP: where they put tensors, and modules that are not where they ask."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -30,9 +30,7 @@ def _record_transfers(session: "Session") -> None:
         for result in results:
             # On the source's own device the result is a view, and the source keeps its origin.
             if op == "gather" or device_of(result) != device_of(source):
-                origin = session.recorder.placed(
-                    "transfer", op, device_of(result), "explicit", origin_of(source)
-                )
+                origin = session.placed("transfer", op, device_of(result), "explicit", origin_of(source))
                 set_origin(result, origin)
 
     @around("scatter", comm)

@@ -14,12 +14,12 @@ def replace(owner: object, **values: object) -> None:
 
 
 def around(name: str, *owners: object) -> Callable[[Function], Function]:
-    """Decorates `wrapper(original, *args, **kwargs)` to run in place of a function that all `owners` export."""
+    """Decorates `wrapper(original, *args, **kwargs)` to replace a function that all `owners` export."""
 
     def install(wrapper: Function) -> Function:
         original = getattr(owners[0], name)
 
-        @functools.wraps(original)
+        @functools.wraps(original, updated=() if isinstance(original, type) else ("__dict__",))
         def replacement(*args: Any, **kwargs: Any) -> Any:
             return wrapper(original, *args, **kwargs)
 

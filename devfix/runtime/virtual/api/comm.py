@@ -1,4 +1,4 @@
-"""The copies under DataParallel. Its scatter, replicas, threads and gather are torch's own code on top of these."""
+"""The copies under DataParallel. Its replicas and threads are torch's own code on top of these."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ import torch
 import torch.cuda.nccl
 
 from devfix.runtime.conflict import Origin
+from devfix.runtime.private import untraced
 from devfix.runtime.tags import device_of, set_origin
 from devfix.runtime.unseen.patching import replace
 
@@ -55,9 +56,10 @@ def _gather(tensors: Tensors, dim: int, destination: int) -> torch.Tensor:
     for position, device in enumerate(map(device_of, tensors)):
         if not device.startswith("cuda"):
             raise RuntimeError(
-                f"Expected all input tensors to be CUDA tensors, but tensor at index {position} has device {device}"
+                "Expected all input tensors to be CUDA tensors, "
+                f"but tensor at index {position} has device {device}"
             )
-    with torch._C.DisableTorchFunction():
+    with untraced():
         gathered = torch.cat(list(tensors), dim)
     if destination >= 0:
         set_origin(gathered, Origin(f"cuda:{destination}"))

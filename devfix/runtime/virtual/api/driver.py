@@ -1,6 +1,6 @@
 """Device queries and the current device.
 
-The functions of `torch.cuda` and `torch.accelerator` are thin Python over `torch._C`. Replacing that lower layer
+The functions of `torch.cuda` and `torch.accelerator` are thin Python over `torch._C`. Replacing that layer
 keeps their argument handling and errors, and reaches the names that were imported before devfix started.
 """
 
@@ -22,7 +22,7 @@ CUDA_VERSION = "12.6"
 
 @dataclass(frozen=True)
 class DeviceProperties:
-    """An Ampere card: it has bfloat16 and TF32, and no feature that a library would need special kernels for."""
+    """An Ampere card: it has bfloat16 and TF32, but not the features that need special kernels."""
 
     uuid: uuid.UUID
     pci_bus_id: int

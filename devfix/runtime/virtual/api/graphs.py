@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from devfix.runtime.private import KernelMode, operator_parameters, untraced
 from devfix.runtime.tags import device_of
 from devfix.runtime.unseen.patching import nothing, replace
 
@@ -14,7 +14,7 @@ _pool_ids = itertools.count(1)
 _captures: list["_Capture"] = []
 
 
-class _Capture(TorchDispatchMode):
+class _Capture(KernelMode):
     def __init__(self) -> None:
         super().__init__()
         self.steps: list[tuple[Any, ...]] = []
@@ -23,7 +23,7 @@ class _Capture(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        with torch._C.DisableTorchFunction():
+        with untraced():
             if func.is_view or torch.Tag.inplace_view in func.tags:
                 return func(*args, **kwargs)
             for tensor in _written(func, args, kwargs):
@@ -43,13 +43,14 @@ class CUDAGraph:
     def capture_begin(self, pool: tuple[int, int] | None = None, *args: Any, **kwargs: Any) -> None:
         self._pool = pool or self._pool
         self._capture = _Capture()
-        _captures.append(self._capture.__enter__())
+        self._capture.__enter__()
+        _captures.append(self._capture)
 
     def capture_end(self) -> None:
         capture = _captures.pop()
         capture.__exit__(None, None, None)
         # On CUDA a capture runs nothing, so a captured optimizer step must leave the weights alone.
-        with torch._C.DisableTorchFunction(), torch.no_grad():
+        with untraced(), torch.no_grad():
             while capture.overwritten:
                 tensor, before = capture.overwritten.pop()
                 tensor.copy_(before)
@@ -57,7 +58,7 @@ class CUDAGraph:
     def replay(self) -> None:
         if self._capture is None:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
-        with torch._C.DisableTorchFunction(), torch._C._DisableAutocast(), torch.inference_mode():
+        with untraced(), torch._C._DisableAutocast(), torch.inference_mode():
             for func, args, kwargs, captured in self._capture.steps:
                 for output, value in zip(
                     tree_leaves(captured), tree_leaves(func(*args, **kwargs)), strict=True
@@ -91,8 +92,8 @@ def _new_pool() -> tuple[int, int]:
 
 def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
     values = [
-        args[position] if position < len(args) else kwargs.get(parameter.name)
-        for position, parameter in enumerate(func._schema.arguments)
-        if parameter.alias_info is not None and parameter.alias_info.is_write
+        args[position] if position < len(args) else kwargs.get(name)
+        for position, (name, is_written) in enumerate(operator_parameters(func))
+        if is_written
     ]
     return [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]

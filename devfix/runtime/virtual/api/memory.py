@@ -1,4 +1,4 @@
-"""Memory statistics, counted from the live storages when the program asks, so that other calls pay nothing."""
+"""Memory statistics, counted from the live storages on request, so that other calls pay nothing."""
 
 import gc
 import time
@@ -16,7 +16,7 @@ _BLOCK = 512
 """CUDA's allocator rounds every size up to this."""
 _FREE_COUNTS = 50
 _PAUSE_FACTOR = 20
-"""A count walks the heap. After the free ones, counts are reused so that they take a twentieth of the time."""
+"""A count walks the heap. After the free ones, counting gets a twentieth of the time."""
 
 _BYTE_STATISTICS = ("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes")
 _OTHER_STATISTICS = ("allocation", "segment", "active", "inactive_split", "inactive_split_bytes")

@@ -1,11 +1,13 @@
 """NCCL, played by gloo. A group goes on calling itself `nccl`, which is what makes it refuse CPU tensors."""
 
 import inspect
+from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
+from devfix.runtime.private import untraced
 from devfix.runtime.tags import origin_of, set_origin
 from devfix.runtime.unseen.patching import Function, around, replace
 
@@ -13,6 +15,7 @@ from devfix.runtime.unseen.patching import Function, around, replace
 def install() -> None:
     c10d = dist.distributed_c10d
     replace(dist, is_nccl_available=lambda: True)
+    replace(c10d, default_pg_nccl_timeout=c10d.default_pg_nccl_timeout or timedelta(minutes=10))
 
     @around("_new_process_group_helper", c10d)
     def new_group(original: Function, *args: Any, **kwargs: Any) -> Any:
@@ -42,7 +45,7 @@ def install() -> None:
     ) -> Any:
         # Older releases of gloo cannot average.
         if args and isinstance(args[0], c10d.AllreduceOptions) and args[0].reduceOp == dist.ReduceOp.AVG:
-            with torch._C.DisableTorchFunction():
+            with untraced():
                 if tensors[0].is_floating_point():
                     tensors[0].data.div_(group.size())
                     args[0].reduceOp = dist.ReduceOp.SUM

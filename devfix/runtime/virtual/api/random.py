@@ -12,6 +12,7 @@ from typing import Any, Self
 import torch
 
 from devfix.runtime.conflict import Origin
+from devfix.runtime.private import untraced
 from devfix.runtime.tags import set_origin
 from devfix.runtime.unseen.generators import Generator, state_on_host
 from devfix.runtime.unseen.patching import replace
@@ -63,12 +64,12 @@ class GpuGenerator(Generator):
         return self
 
     def get_state(self) -> torch.Tensor:
-        with torch._C.DisableTorchFunction():
+        with untraced():
             return torch.tensor(list(_STATE.pack(self._seed, self._offset)), dtype=torch.uint8)
 
     def set_state(self, new_state: torch.Tensor) -> Self:
         state = state_on_host(new_state, "set_state", (1,))
-        with torch._C.DisableTorchFunction():
+        with untraced():
             if not isinstance(state, torch.Tensor) or state.dtype != torch.uint8:
                 raise TypeError("RNG state must be a torch.ByteTensor")
             # Old checkpoints hold the seed alone.

@@ -1,7 +1,7 @@
 """Storages that report their virtual device and can be made on one.
 
-That is all `torch.save`, `torch.load` and pickle need: torch's own code writes `cuda:1` into the file and asks
-for a storage there on the way back, so the files are those of real CUDA.
+That is all `torch.save`, `torch.load` and pickle need: torch's own code writes `cuda:1` into the file and
+asks for a storage there on the way back, so the files are those of real CUDA.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import torch
 from torch.multiprocessing import reductions
 
 from devfix.runtime.conflict import Origin
+from devfix.runtime.private import untraced
 from devfix.runtime.tags import origin_of, set_origin
 from devfix.runtime.unseen.patching import Function, around, replace
 from devfix.runtime.virtual.machine import DeviceSpec, Machine
@@ -52,7 +53,7 @@ def install(machine: Machine) -> None:
         if not isinstance(ext_tensor, torch.Tensor):
             return original(ext_tensor, **options)
         device = options.pop("device", None)
-        with torch._C.DisableTorchFunction():
+        with untraced():
             tensor = _like(original(ext_tensor, **options), ext_tensor)
         return tensor if device is None else tensor.to(device)
 
@@ -65,7 +66,7 @@ def _device(storage: torch.UntypedStorage) -> Any:
     origin = None if _sharing.is_active else origin_of(storage)
     if origin is None or not origin.device.startswith("cuda"):
         return _real_device(storage)
-    with torch._C.DisableTorchFunction():
+    with untraced():
         return _Device(origin.device)
 
 

@@ -1,0 +1,101 @@
+"""Machines with no GPU, machines that grow, and what no virtual machine can run."""
+
+import zipfile
+
+from devfix.trace.records import Mismatch, Notice
+
+
+def test_a_checkpoint_names_its_gpus_and_needs_nothing_of_devfix(with_programs):
+    project = with_programs()
+    assert project.devfix("run", "--gpus", "2", "exchange_checkpoint.py", "save", "a.pt").stdout == "ok\n"
+    pickled = zipfile.ZipFile(project.root / "a.pt").read("a/data.pkl")
+    assert b"cuda:0" in pickled and b"cuda:1" in pickled and b"devfix" not in pickled
+
+
+def test_no_gpus(project):
+    project.write(
+        "main.py",
+        """
+        import io, torch
+
+        def error(call):
+            try:
+                call()
+            except RuntimeError as raised:
+                return str(raised)[:40]
+
+        print(torch.cuda.is_available(), torch.cuda.device_count(), torch.accelerator.is_available())
+        torch.manual_seed(0)
+        torch.cuda.empty_cache()
+        print(torch.nn.DataParallel(torch.nn.Linear(1, 1))(torch.ones(1)).device)
+        for call in (torch.ones(1).cuda, torch.cuda.current_device, lambda: torch.Generator("cuda")):
+            print(error(call))
+        file = io.BytesIO()
+        torch.save(torch.ones(1), file)
+        print(error(lambda: torch.load(io.BytesIO(file.getvalue()), map_location="cuda:0")))
+        """,
+    )
+    result = project.devfix("run", "--gpus", "0", "main.py")
+    assert result.stdout.splitlines() == [
+        "False 0 False",
+        "cpu",
+        *["No CUDA GPUs are available"] * 3,
+        "Attempting to deserialize object on a CU",
+    ], result.stderr
+
+
+def test_a_machine_grows_to_the_gpus_that_are_named(project):
+    project.write(
+        "main.py",
+        """
+        import io, os, torch
+
+        torch.manual_seed(3)
+        counts = [torch.cuda.device_count()]
+        torch.nn.DataParallel(torch.nn.Linear(1, 1).cuda(), [0, 1])(torch.ones(2, 1))
+        counts.append(torch.cuda.device_count())
+        file = io.BytesIO()
+        torch.save(torch.ones(1), file)
+        torch.load(io.BytesIO(file.getvalue()), map_location="cuda:2")
+        counts.append(torch.cuda.device_count())
+        assert torch.rand(2, device="cuda:2").tolist() == torch.rand(2, device="cuda:0").tolist()
+        os.environ["CUDA_VISIBLE_DEVICES"] = "4,6"
+        print(*counts, torch.cuda.device_count())
+        """,
+    )
+    result = project.devfix("run", "main.py", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert result.stdout == "1 2 3 2\n", result.stderr
+
+
+def test_what_cannot_be_emulated_is_named_and_is_no_mismatch(project):
+    project.write("triton/__init__.py", "")
+    project.write("triton/runtime/__init__.py", "")
+    project.write("triton/runtime/jit.py", "class JITFunction:\n    def run(self): pass\n")
+    project.write("kernels.so", b"not a library, but it names libc10_cuda.so")
+    project.write(
+        "main.py",
+        """
+        import contextlib, torch
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        from torch.utils.cpp_extension import load
+
+        with contextlib.suppress(ImportError):
+            import kernels
+        with contextlib.suppress(NotImplementedError):
+            FullyShardedDataParallel(torch.nn.ReLU())
+        with contextlib.suppress(NotImplementedError):
+            load("fast", ["fast.cu"], build_directory=".")
+        from triton.runtime.jit import JITFunction
+        JITFunction().run()
+        """,
+    )
+    trace = project.trace("main.py", gpus=1)
+    notices = [notice.message for notice in trace.all(Notice) if notice.kind == "unsupported"]
+    assert [message.partition(" cannot run")[0] for message in notices] == [
+        "The GPU kernels of the extension kernels",
+        "FSDP",
+        "The CUDA extension fast",
+        "A Triton kernel",
+    ]
+    assert all("real hardware" in message for message in notices)
+    assert not trace.succeeded and not trace.all(Mismatch)
