@@ -63,7 +63,7 @@ class PartReader:
     def poll(self) -> list[Record]:
         """The records written since the last call. A line that is still unfinished is left for the next."""
         fresh = []
-        for name in sorted(os.listdir(self._folder)):
+        for name in sorted(name for name in os.listdir(self._folder) if name.endswith(".jsonl")):
             offset = self._offsets.get(name, 0)
             with open(self._folder / name, "rb") as part:
                 part.seek(offset)

@@ -4,6 +4,13 @@ from dataclasses import dataclass, field
 
 from devfix.trace.records import Cut
 
+SETTINGS_VARIABLE = "DEVFIX_SETTINGS"
+"""Holds `Settings` as JSON. Every Python process that inherits it is traced."""
+SERVER_VARIABLE = "DEVFIX_SERVER"
+"""Holds `Serving` as JSON."""
+PROBE_VARIABLE = "DEVFIX_PROBE"
+"""Asks an interpreter whether it can run the program, in place of running anything."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -22,3 +29,32 @@ class Settings:
     fast_forward: bool = False
     cuts: tuple[Cut, ...] | None = None
     """Replay exactly these cuts. None: decide them in this run."""
+    shadow_folder: str = ""
+    """Where the program's writes go. Empty: to the real files."""
+    writable: tuple[str, ...] = ()
+    """The folders that are written directly although there is a shadow folder."""
+
+
+@dataclass(frozen=True)
+class Serving:
+    """How to be the process that starts and supervises each run."""
+
+    socket: int
+    work_folder: str
+    """Removed when the launcher goes away."""
+    command: tuple[str, ...]
+    preload: tuple[str, ...] = ()
+    """Modules to import once for all runs. Empty: execute `command` anew for each."""
+    program_folder: str = ""
+    """What will be first on the program's `sys.path`."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The server's answer: one when it is ready, then one for each run."""
+
+    confines: bool = False
+    """Whether this system can deny writes."""
+    status: int = 0
+    again: bool = False
+    """The run was abandoned because torch had been imported too early for it."""

@@ -1,0 +1,67 @@
+"""The environment variables that the program gets."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import devfix
+from devfix import plaindata
+from devfix.trace.settings import SETTINGS_VARIABLE
+
+ENTRY_FOLDER = str(Path(devfix.__file__).parent / "runtime" / "boot" / "path")
+
+_FORGE_TOKEN = re.compile(
+    r"(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|CI_JOB)_TOKEN|(DEVFIX|ACTIONS)_.*TOKEN"
+)
+_TRACKERS_OFF = {
+    "WANDB_MODE": "disabled",
+    "COMET_MODE": "offline",
+    "COMET_START_ONLINE": "0",
+    "COMET_DISABLE_AUTO_LOGGING": "1",
+    "NEPTUNE_MODE": "debug",
+    "CLEARML_OFFLINE_MODE": "1",
+    "SWANLAB_MODE": "disabled",
+    "DISABLE_MLFLOW_INTEGRATION": "TRUE",
+}
+
+
+def encode(value: object) -> str:
+    return json.dumps(plaindata.dump(value))
+
+
+def entering(python: str | None) -> dict[str, str]:
+    """This process's environment, with the way into any Python. A chosen `python` comes first on PATH."""
+    environment = dict(os.environ)
+    environment.pop(SETTINGS_VARIABLE, None)
+    prepend(environment, "PYTHONPATH", ENTRY_FOLDER)
+    if python:
+        prepend(environment, "PATH", os.path.dirname(python))
+    return environment
+
+
+def recording(environment: dict[str, str]) -> dict[str, str]:
+    """For `fix` and `trace`, which may run code from a pull request, and relay its output through a pipe."""
+    secrets = {
+        value for name, value in environment.items() if _FORGE_TOKEN.fullmatch(name) and len(value) >= 16
+    }
+    # GitLab repeats the job token under other names, such as CI_REPOSITORY_URL.
+    kept = {
+        name: value
+        for name, value in environment.items()
+        if not _FORGE_TOKEN.fullmatch(name) and not any(secret in value for secret in secrets)
+    }
+    return kept | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+
+
+def protecting(environment: dict[str, str], temporary: Path) -> dict[str, str]:
+    return {
+        **environment,
+        **_TRACKERS_OFF,
+        "MLFLOW_TRACKING_URI": f"sqlite:///{temporary}/mlflow.db",
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
+    }
+
+
+def prepend(environment: dict[str, str], name: str, entry: str) -> None:
+    environment[name] = os.pathsep.join(filter(None, (entry, environment.get(name))))

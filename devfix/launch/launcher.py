@@ -1,0 +1,185 @@
+"""Runs one program as often as needed, each time from the same state, and returns each run's trace."""
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Literal, Self
+
+from devfix.launch import environment
+from devfix.launch.caches import SYSTEM_FOLDERS, download_caches
+from devfix.launch.interpreter import check_program, find_python
+from devfix.launch.output import denied_write
+from devfix.launch.program import Program
+from devfix.launch.stdin import StdinReplay
+from devfix.launch.supervisor import Supervisor
+from devfix.launch.workspace import Workspace
+from devfix.trace.files import PartReader
+from devfix.trace.model import Trace
+from devfix.trace.records import Crash, Cut, Notice, Outcome, Record
+from devfix.trace.settings import Reply, Settings
+
+STALL_SECONDS = 30.0
+"""How long the other processes may show no sign of life after one has crashed."""
+
+_UNPROTECTED = Notice(
+    "unprotected",
+    "this system has neither Landlock nor sandbox-exec: writes from Python are still redirected, "
+    "but a shell command or a native library could change your files",
+)
+Stopped = Literal["", "timeout", "interrupt"]
+
+
+class Launcher:
+    """A context manager. Entering it starts importing torch, for all the runs to share."""
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        root: Path,
+        cwd: Path,
+        gpus: int | None = None,
+        python: str | None = None,
+        allow_writes: bool = False,
+        timeout: float | None = None,
+        on_record: Callable[[Record], None] | None = None,
+    ) -> None:
+        self._program = program
+        self._root = root.resolve()
+        self._cwd = cwd.absolute()
+        self._gpus = gpus
+        self._python = python
+        self._protects = not allow_writes
+        self._timeout = timeout
+        self._on_record = on_record or (lambda record: None)
+        self._stdin = StdinReplay()
+        self._writable: tuple[str, ...] = ()
+        self._greeting: Reply | None = None
+        self._interrupts = 0
+
+    def __enter__(self) -> Self:
+        python = find_python(self._python, self._cwd)
+        variables = environment.recording(environment.entering(self._python and python))
+        check_program(self._program, python, self._cwd, variables)
+        with contextlib.ExitStack() as stack:
+            self._workspace = Workspace()
+            stack.callback(self._workspace.remove)
+            if self._protects:
+                caches = stack.enter_context(download_caches(self._root, self._cwd, variables))
+                self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches)
+                variables = environment.protecting(variables, self._workspace.temporary)
+            self._supervisor = Supervisor(self._program, python, self._cwd, variables, self._workspace.folder)
+            stack.callback(self._supervisor.close)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def run(
+        self,
+        patched: Mapping[str, bytes] = MappingProxyType({}),
+        heal_guarded: Iterable[str] = (),
+        fast_forward: bool = False,
+        cuts: Iterable[Cut] | None = None,
+        quiet: bool = False,
+    ) -> Trace:
+        """Run with healing on, and with `patched` in place of those project files.
+
+        A timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`.
+        """
+        heal_guarded, cuts = tuple(heal_guarded), None if cuts is None else tuple(cuts)
+        with self._counting_interrupts():
+            if not self._await_server(quiet):
+                return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
+            while True:
+                self._workspace.reset()
+                settings = Settings(
+                    root=str(self._root),
+                    gpus=self._gpus,
+                    heal=True,
+                    heal_guarded=heal_guarded,
+                    parts_folder=str(self._workspace.parts),
+                    patched=self._workspace.store(self._root, patched),
+                    fast_forward=fast_forward,
+                    cuts=cuts,
+                    shadow_folder=str(self._workspace.shadow) if self._protects else "",
+                    writable=self._writable,
+                )
+                with self._stdin.for_run() as stdin:
+                    self._supervisor.start(settings, stdin)
+                    records, reply, stopped = self._watch(quiet)
+                if stopped or not reply.again:
+                    break
+        closing: list[Record] = [*self._notices(), Outcome(reply.status, stopped, self._program.words)]
+        for record in closing:
+            self._on_record(record)
+        return Trace([*records, *closing])
+
+    def _await_server(self, quiet: bool) -> bool:
+        while self._greeting is None:
+            if self._interrupts:
+                return False
+            self._greeting, _ = self._supervisor.poll(quiet)
+            if self._greeting and self._protects and not self._greeting.confines:
+                print(f"devfix: warning: {_UNPROTECTED.message}", file=sys.stderr, flush=True)
+        return True
+
+    def _watch(self, quiet: bool) -> tuple[list[Record], Reply, Stopped]:
+        parts = PartReader(self._workspace.parts)
+        started = last_alive = time.monotonic()
+        crashes: set[Crash] = set()
+        stopped: Stopped = ""
+        stops = 0
+        reply = None
+        while reply is None:
+            # What a program prints and raises once it is being stopped is only noise.
+            reply, printed = self._supervisor.poll(quiet or stops > 0)
+            fresh = [record for record in parts.poll() if not (stops and isinstance(record, Crash))]
+            for record in fresh:
+                self._on_record(record)
+            crashes.update(record for record in fresh if isinstance(record, Crash))
+            now = time.monotonic()
+            if printed or fresh:
+                last_alive = now
+            timed_out = self._timeout is not None and now - started > self._timeout
+            stalled = bool(crashes) and now - last_alive > STALL_SECONDS
+            if self._interrupts:
+                stopped = "interrupt"
+            elif timed_out and reply is None:
+                stopped = "timeout"
+            if reply is None and stops < max(self._interrupts, timed_out, stalled):
+                self._supervisor.stop()
+                stops += 1
+        records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
+        return records, reply, stopped
+
+    def _notices(self) -> list[Notice]:
+        lines, self._supervisor.output.denials = self._supervisor.output.denials, {}
+        if not self._protects:
+            return []
+        if not (self._greeting and self._greeting.confines):
+            return [_UNPROTECTED]
+        return [notice for line in lines if (notice := denied_write(line, self._cwd))]
+
+    @contextlib.contextmanager
+    def _counting_interrupts(self) -> Iterator[None]:
+        """A KeyboardInterrupt could land anywhere, and lose the records in hand."""
+        self._interrupts = 0
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def count(*_: object) -> None:
+            self._interrupts += 1
+
+        previous = signal.signal(signal.SIGINT, count)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,77 @@
+"""What the user asked to run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from devfix.errors import DevfixError
+from devfix.ipynb import read_cells
+
+_RUN_NOTEBOOK = "import sys; from devfix.runtime.notebook import run; del sys.argv[0]; run(sys.argv.pop(0))"
+
+
+@dataclass(frozen=True)
+class Program:
+    kind: Literal["script", "module", "notebook", "command"]
+    target: str
+    """As typed. A script may also be a folder or a zip file with a `__main__.py`."""
+    arguments: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, argv: Sequence[str], cwd: Path) -> "Program":
+        """Read `script.py ARGS`, `notebook.ipynb`, `-m module ARGS` or `-- any command`."""
+        match argv:
+            case [] | ["--"]:
+                raise DevfixError(
+                    "no program to run: give script.py, notebook.ipynb, -m module or -- command"
+                )
+            case ["-m"]:
+                raise DevfixError("-m needs the name of a module")
+            case ["-m", module, *arguments]:
+                if not module.partition(".")[0].strip():
+                    raise DevfixError(f"{module!r} is not the full name of a module")
+                return cls("module", module, tuple(arguments))
+            case ["--", command, *arguments]:
+                return cls("command", command, tuple(arguments))
+        _check_script(argv[0], cwd)
+        if not argv[0].endswith(".ipynb"):
+            return cls("script", argv[0], tuple(argv[1:]))
+        read_cells(cwd / argv[0])  # Refuses a damaged or oversized notebook before anything starts.
+        return cls("notebook", argv[0], tuple(argv[1:]))
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The program as it is given to devfix."""
+        marker = {"module": ("-m",), "command": ("--",)}.get(self.kind, ())
+        return (*marker, self.target, *self.arguments)
+
+    def command(self, python: str, cwd: Path) -> tuple[str, ...]:
+        if self.kind == "command":
+            return (self.target, *self.arguments)
+        if self.kind == "notebook":
+            return (python, "-c", _RUN_NOTEBOOK, str(cwd / self.target), self.target, *self.arguments)
+        return (python, *self.words)
+
+    def folder(self, cwd: Path) -> Path:
+        """What Python puts first on `sys.path`."""
+        if self.kind not in ("script", "notebook"):
+            return cwd
+        path = (cwd / self.target).resolve()
+        return path if path.is_dir() else path.parent
+
+
+def _check_script(name: str, cwd: Path) -> None:
+    path = cwd / name
+    if name.startswith("-"):
+        raise DevfixError(f"{name} is not a script; give options for Python as in `-- python {name} ...`")
+    if not os.path.exists(path):
+        hint = "" if Path(name).suffix else f"; to run a command, write `-- {name} ...`"
+        raise DevfixError(f"cannot find the program {name}{hint}")
+    if not os.access(path, os.R_OK):
+        raise DevfixError(f"cannot read the program {name}: permission denied")
+    if path.is_dir() and not any((path / main).exists() for main in ("__main__.py", "__main__.pyc")):
+        raise DevfixError(f"{name} is a folder with no __main__.py; name the script to run")
+    if path.suffix in (".sh", ".bash"):
+        raise DevfixError(f"{name} is a shell script; run it as `-- bash {name}`")

@@ -1,0 +1,152 @@
+"""Starts each run, and outlives devfix just long enough to clean up after it.
+
+For a Python program the server is `python script.py` itself, held inside `sitecustomize`. Each fork returns
+from there, and Python starts the script as it always does.
+
+The launcher sends a line of settings with the run's stdin, and gets a `Reply` when every process has ended.
+Anything it sends in between means stop.
+"""
+
+import contextlib
+import io
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from devfix import plaindata
+from devfix.runtime.boot import preload, processes
+from devfix.runtime.boot.imports import after_import
+from devfix.runtime.shadow import confinement
+from devfix.trace.settings import SETTINGS_VARIABLE, Reply, Serving, Settings
+
+_POLL_SECONDS = 0.005
+_GRACE_SECONDS = 2.0
+
+
+class Server:
+    def __init__(self, serving: Serving, before_preload: Callable[[], None]) -> None:
+        self._serving = serving
+        self._socket = socket.socket(fileno=serving.socket)
+        self._socket.set_inheritable(False)
+        self._folder = serving.work_folder
+        self._again_marker = os.path.join(self._folder, "again")
+        self._dynamo_marker = os.path.join(self._folder, "dynamo")
+        self._forks = bool(serving.preload)
+        if self._forks:
+            before_preload()
+            self._forks = preload.preload(serving.preload, serving.program_folder)
+
+    def serve(self) -> None:
+        """Returns only in a fork that is to become the program."""
+        processes.adopt_orphans()
+        self._reply(Reply(confines=confinement.available()))
+        while True:
+            settings, stdin = self._receive()
+            if self._forks and os.path.exists(self._dynamo_marker) and "torch._dynamo" not in sys.modules:
+                self._forks = preload.preload(["torch._dynamo"], self._serving.program_folder)
+            sys.stdout.flush()
+            pid = os.fork()
+            if pid == 0:
+                self._become_program(settings, stdin)
+                return
+            os.close(stdin)
+            status = self._supervise(pid)
+            again = self._forks and os.path.exists(self._again_marker)
+            self._forks = self._forks and not again
+            self._reply(Reply(status=status, again=again))
+
+    def _receive(self) -> tuple[str, int]:
+        message, descriptors = b"", []
+        while not (descriptors and message.endswith(b"\n")):
+            try:
+                chunk, received, _, _ = socket.recv_fds(self._socket, 65536, 1)
+            except ConnectionError:
+                self._leave()
+            if not chunk:
+                self._leave()
+            message += chunk
+            descriptors += received
+        # A stop that came too late for the last run is an empty line.
+        return message.decode().strip(), descriptors[0]
+
+    def _reply(self, reply: Reply) -> None:
+        try:
+            self._socket.sendall(json.dumps(plaindata.dump(reply)).encode() + b"\n")
+        except ConnectionError:
+            self._leave()
+
+    def _supervise(self, pid: int) -> int:
+        deadline = float("inf")
+        while (status := processes.reap().get(pid)) is None and time.monotonic() < deadline:
+            if not select.select([self._socket], [], [], _POLL_SECONDS)[0]:
+                continue
+            try:
+                launcher_lives = bool(self._socket.recv(1))
+            except ConnectionError:
+                launcher_lives = False
+            if not launcher_lives or deadline < float("inf"):
+                break
+            # As Ctrl-C would, so that each process can finish its part of the trace.
+            processes.signal_group(pid, signal.SIGINT)
+            deadline = time.monotonic() + _GRACE_SECONDS
+        processes.kill_descendants(pid)
+        return 128 + signal.SIGKILL if status is None else status
+
+    def _leave(self) -> NoReturn:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        os._exit(0)
+
+    def _become_program(self, settings_json: str, stdin: int) -> None:
+        os.setpgid(0, 0)
+        processes.die_with_parent()
+        self._socket.close()
+        os.dup2(stdin, 0)
+        os.close(stdin)
+        os.environ[SETTINGS_VARIABLE] = settings_json
+        settings = plaindata.load(Settings, json.loads(settings_json))
+        command = list(self._serving.command)
+        if settings.shadow_folder:
+            command = confinement.confine(settings.writable) + command
+        if not self._forks:
+            _execute(command)
+        _reopen_stdin()
+        preload.hide_torch(self._abandon)
+        after_import("torch._dynamo", lambda _: _touch(self._dynamo_marker))
+
+    def _abandon(self) -> None:
+        _touch(self._again_marker)
+        os.killpg(0, signal.SIGKILL)
+
+
+def _touch(path: str) -> None:
+    with contextlib.suppress(OSError), open(path, "w"):
+        pass
+
+
+def _execute(command: list[str]) -> NoReturn:
+    for number in (
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+    ):  # Python ignores these, and the command would inherit that.
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"devfix: cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(126)
+
+
+def _reopen_stdin() -> None:
+    """The old object remembers what kind of file the server's stdin was."""
+    raw = io.FileIO(0, closefd=False)
+    raw.name = "<stdin>"
+    stream = io.TextIOWrapper(io.BufferedReader(raw), sys.stdin.encoding, sys.stdin.errors, newline="\n")
+    vars(stream)["mode"] = "r"
+    vars(sys).update(stdin=stream, __stdin__=stream)

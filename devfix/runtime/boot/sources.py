@@ -1,0 +1,122 @@
+"""Compiles the project's files as this run wants them: patched, and with loops that can be cut.
+
+The patched text itself comes through `open`, from the shadow. This module keeps bytecode caches out of the
+way, and covers the main script, which Python would read without `open`.
+"""
+
+import ast
+import builtins
+import io
+import os
+import runpy
+import sys
+from importlib.machinery import FileFinder, SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from devfix.runtime import shadow
+from devfix.runtime.boot.exits import drop_own_frame
+from devfix.trace.settings import Settings
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+
+
+def install(settings: Settings) -> None:
+    compiler = _Compiler(settings)
+    if settings.patched or settings.fast_forward:
+        _hook_loaders(compiler)
+    script = sys.argv[0]
+    is_script = script not in ("-c", "-m", "-") and os.path.isfile(script)
+    if (
+        is_script
+        and (compiler.changes(script) or shadow.readable(script) != script)
+        and not _is_binary(script)
+    ):
+        _take_over_script(compiler, os.path.join(os.getcwd(), script))
+
+
+class _Compiler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._root = os.path.realpath(settings.root)
+        self._patched = {os.path.realpath(os.path.join(self._root, path)) for path in settings.patched}
+
+    def changes(self, filename: str) -> bool:
+        return bool(self._cuttable_path(filename)) or os.path.realpath(filename) in self._patched
+
+    def compile(self, source: Any, filename: str, mode: str = "exec") -> CodeType:
+        if path := self._cuttable_path(filename):
+            from devfix.runtime.fastforward import instrument
+
+            source = instrument(compile(source, filename, mode, ast.PyCF_ONLY_AST, dont_inherit=True), path)
+        code: CodeType = compile(source, filename, mode, dont_inherit=True)
+        return code
+
+    def _cuttable_path(self, filename: str) -> str | None:
+        if not self._settings.fast_forward or "site-packages" in filename:
+            return None
+        real = os.path.realpath(filename)
+        if real.startswith(_PACKAGE + os.sep) or not real.startswith(self._root + os.sep):
+            return None
+        return os.path.relpath(real, self._root)
+
+
+def _hook_loaders(compiler: _Compiler) -> None:
+    get_cached_code = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        try:
+            filename = os.fspath(self.get_filename(fullname))
+            if compiler.changes(filename):
+                return compiler.compile(self.get_data(filename), filename)
+            return get_cached_code(self, fullname)
+        except SyntaxError as error:
+            error.__traceback__ = None
+            raise
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    # A global that hides the builtin. `run_path` is how multiprocessing's spawn loads the main script.
+    vars(runpy)["compile"] = compiler.compile
+
+
+def _is_binary(script: str) -> bool:
+    """A zip application or bytecode, which Python loads by other means."""
+    import zipfile
+
+    return script.endswith(".pyc") or (not script.endswith(".py") and zipfile.is_zipfile(script))
+
+
+def _take_over_script(compiler: _Compiler, script: str) -> None:
+    """Claim the script as an importable folder, for which Python calls `runpy._run_module_as_main`."""
+    run_module = vars(runpy)["_run_module_as_main"]
+
+    def claim(path: str) -> FileFinder:
+        if os.path.abspath(path) != os.path.abspath(script):
+            raise ImportError(path)
+        return FileFinder(path)
+
+    def run_script(*_: object) -> None:
+        vars(runpy)["_run_module_as_main"] = run_module
+        sys.path_hooks.remove(claim)
+        filename = sys.path.pop(0)
+        sys.path_importer_cache[filename] = None  # type: ignore[assignment]
+        if not sys.flags.safe_path:
+            sys.path.insert(0, os.path.dirname(os.path.realpath(filename)))
+        namespace = vars(sys.modules["__main__"])
+        namespace.update(
+            __file__=filename, __cached__=None, __loader__=SourceFileLoader("__main__", filename)
+        )
+        try:
+            with io.open_code(filename) as file:
+                code = compiler.compile(file.read(), filename)
+        except SyntaxError as error:
+            error.__traceback__ = None
+            raise
+        try:
+            builtins.exec(code, namespace)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
+
+    sys.path_hooks.insert(0, claim)
+    vars(runpy)["_run_module_as_main"] = run_script

@@ -1,0 +1,78 @@
+"""What happens in each of the program's processes before its first line."""
+
+import importlib
+import json
+import os
+import sys
+import traceback
+from types import ModuleType
+
+from devfix import plaindata
+from devfix.runtime import shadow
+from devfix.runtime.boot import children, sources
+from devfix.runtime.boot.exits import Exits
+from devfix.runtime.boot.imports import after_import
+from devfix.trace.files import PartWriter
+from devfix.trace.records import Notice
+from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Serving, Settings
+
+_settings: Settings | None = None
+
+
+def settings() -> Settings | None:
+    """This process's settings, if devfix started it."""
+    return _settings
+
+
+def start() -> None:
+    global _settings
+    serving = os.environ.pop(SERVER_VARIABLE, None)
+    if serving:
+        from devfix.runtime.boot.server import Server
+
+        # Returns only in a fork, which Python then goes on to run as the program.
+        Server(plaindata.load(Serving, json.loads(serving)), _before_preload).serve()
+    if SETTINGS_VARIABLE in os.environ:
+        _settings = plaindata.load(Settings, json.loads(os.environ[SETTINGS_VARIABLE]))
+        shadow.activate(_settings)
+    if not serving:
+        _run_existing_sitecustomize()
+    if _settings:
+        _trace(_settings)
+
+
+def _before_preload() -> None:
+    shadow.wrap()
+    _run_existing_sitecustomize()
+
+
+def _run_existing_sitecustomize() -> None:
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        importlib.import_module("sitecustomize")
+    except Exception as error:
+        if not (isinstance(error, ImportError) and error.name == "sitecustomize"):
+            print(f"Error in sitecustomize:\n{type(error).__name__}: {error}", file=sys.stderr)
+    sys.modules.setdefault("sitecustomize", ours)
+
+
+def _trace(settings: Settings) -> None:
+    exits = Exits(settings)
+    exits.install()
+    sources.install(settings)
+    children.install()
+
+    def start_session(torch: ModuleType) -> None:
+        try:
+            from devfix.runtime import fastforward, session
+
+            exits.recorder = recorder = session.start(settings).recorder
+            fastforward.install(settings, recorder)
+        except Exception as error:
+            # Raised from `import torch`, this would look like the program's own failure.
+            message = f"devfix could not start on torch {getattr(torch, '__version__', '?')}: {error!r}"
+            PartWriter(settings.parts_folder).write(Notice("fault", message))
+            print(f"{traceback.format_exc()}{message}", file=sys.stderr, flush=True)
+            os._exit(2)
+
+    after_import("torch", start_session)

@@ -1,0 +1,23 @@
+"""Redirects the program's writes to a shadow folder, and its reads to what it wrote or what was patched."""
+
+from devfix.runtime.shadow import calls, native
+from devfix.runtime.shadow.overlay import Overlay
+from devfix.trace.settings import Settings
+
+
+def wrap() -> None:
+    """Put the wrappers in place, idle. Done early, so that libraries that keep a reference keep ours."""
+    calls.install()
+    native.install()
+
+
+def activate(settings: Settings) -> None:
+    if settings.shadow_folder or settings.patched:
+        wrap()
+        calls.use(Overlay(settings))
+
+
+def readable(path: str) -> str:
+    """Where the file that the program knows as `path` really is."""
+    overlay = calls.overlay()
+    return overlay.readable(path) if overlay else path

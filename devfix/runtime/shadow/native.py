@@ -1,0 +1,229 @@
+"""Wraps the functions of other libraries that open files from native code."""
+
+import contextlib
+import functools
+import os
+import urllib.parse
+from collections.abc import Callable
+from stat import S_ISDIR, S_ISREG
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from devfix.runtime.boot.imports import after_import
+from devfix.runtime.shadow import calls, system
+from devfix.runtime.shadow.overlay import MAX_COPY_BYTES, Overlay
+
+_MAX_MAPPED_COPY_BYTES = 2**20
+
+
+class Call:
+    """A call's arguments, to read and change."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.args = list(args)
+        self.kwargs = kwargs
+
+    def get(self, position: int, keyword: str, default: Any = None) -> Any:
+        return self.args[position] if position < len(self.args) else self.kwargs.get(keyword, default)
+
+    def set(self, position: int, keyword: str, value: Any) -> None:
+        if position < len(self.args):
+            self.args[position] = value
+        else:
+            self.kwargs[keyword] = value
+
+
+Redirect = Callable[[Overlay, str, Call], str]
+
+
+class Native(NamedTuple):
+    attribute: str
+    position: int
+    """Of the path among the arguments, counting `self`."""
+    keyword: str
+    redirect: Redirect
+
+
+def _read(overlay: Overlay, path: str, call: Call) -> str:
+    return overlay.readable(path)
+
+
+def _write(overlay: Overlay, path: str, call: Call) -> str:
+    return _writable(overlay, path, os.O_TRUNC)
+
+
+def _update(overlay: Overlay, path: str, call: Call) -> str:
+    return _writable(overlay, path, 0)
+
+
+def _writable(overlay: Overlay, path: str, flags: int) -> str:
+    try:
+        return overlay.writable(path, os.O_RDWR | os.O_CREAT | flags)
+    except FileNotFoundError:
+        return overlay.locate(path).upper  # So that the library raises its own kind of error.
+
+
+def _by_mode(position: int, keyword: str = "mode") -> Redirect:
+    def redirect(overlay: Overlay, path: str, call: Call) -> str:
+        mode = call.get(position, keyword) or "r"
+        return (_read if mode in ("r", "rb") else _write if mode[0] in "wx" else _update)(overlay, path, call)
+
+    return redirect
+
+
+def _mapped_storage(overlay: Overlay, path: str, call: Call) -> str:
+    if not call.get(1, "shared"):
+        return _read(overlay, path, call)
+    if _lower_size(overlay, path) > MAX_COPY_BYTES:
+        call.set(1, "shared", False)
+        return _read(overlay, path, call)
+    return _update(overlay, path, call)
+
+
+def _mapped_array(overlay: Overlay, path: str, call: Call) -> str:
+    """NumPy's default mode asks to write, though data sets are only read. Let the kernel copy on write."""
+    if (
+        call.get(3, "mode", "r+") in ("r+", "readwrite")
+        and _lower_size(overlay, path) > _MAX_MAPPED_COPY_BYTES
+    ):
+        call.set(3, "mode", "c")
+    return path
+
+
+def _database(overlay: Overlay, name: str, call: Call) -> str:
+    path, query = name, ""
+    if call.get(7, "uri") and name.startswith("file:"):
+        parts = urllib.parse.urlsplit(name)
+        path, query = urllib.parse.unquote(parts.path), parts.query
+    if path in ("", ":memory:") or "mode=memory" in query:
+        return name
+    if "mode=ro" in query or _lower_size(overlay, path) > MAX_COPY_BYTES:
+        real, query = overlay.readable(path), query if "mode=ro" in query else "mode=ro"
+    else:
+        if _lower_size(overlay, path) and _lower_size(overlay, f"{path}-wal"):
+            _update(overlay, f"{path}-wal", call)
+        real = _update(overlay, path, call)
+    if not query:
+        return real
+    call.set(7, "uri", True)
+    return f"file:{urllib.parse.quote(real)}?{query}"
+
+
+def _lmdb(overlay: Overlay, path: str, call: Call) -> str:
+    place = overlay.locate(path)
+    if call.get(3, "readonly"):
+        if place.actual != place.upper and not overlay.is_direct(place):
+            call.kwargs["lock"] = False  # A reader would otherwise write to the lock file.
+        return overlay.readable(path)
+    if S_ISDIR(place.mode) and _lower_size(overlay, f"{path}/data.mdb"):
+        _update(overlay, f"{path}/data.mdb", call)
+    return _update(overlay, path, call)
+
+
+def _lower_size(overlay: Overlay, path: str) -> int:
+    """How much a write would have to copy."""
+    place = overlay.locate(path)
+    needs_copy = S_ISREG(place.mode) and not place.upper_mode and not overlay.is_direct(place)
+    return system.lstat(place.actual).st_size if needs_copy else 0
+
+
+NATIVES: dict[str, tuple[Native, ...]] = {
+    "torch": (
+        Native("_C.PyTorchFileWriter.__init__", 1, "", _write),
+        Native("_C.PyTorchFileReader.__init__", 1, "", _read),
+        Native("_C.ScriptModule.save", 1, "filename", _write),
+        Native("_C.ScriptModule._save_for_mobile", 1, "filename", _write),
+        Native("_C.ScriptFunction.save", 1, "filename", _write),
+        Native("_C.import_ir_module", 1, "", _read),
+        Native("_C._autograd._ProfilerResult.save", 1, "", _write),
+        Native("_C._distributed_c10d.FileStore.__init__", 1, "file_name", _update),
+        Native("UntypedStorage.from_file", 0, "filename", _mapped_storage),
+        Native("from_file", 0, "filename", _mapped_storage),
+    ),
+    "safetensors._safetensors_rust": (
+        Native("serialize_file", 1, "filename", _write),
+        Native("safe_open", 0, "filename", _read),
+    ),
+    "tokenizers": (
+        Native("Tokenizer.save", 1, "path", _write),
+        Native("Tokenizer.from_file", 0, "path", _read),
+        Native("models.Model.save", 1, "folder", _update),
+        Native("models.BPE.read_file", 0, "vocab", _read),
+        Native("models.BPE.read_file", 1, "merges", _read),
+        Native("models.WordPiece.read_file", 0, "vocab", _read),
+    ),
+    "sentencepiece": (Native("SentencePieceProcessor.LoadFromFile", 1, "arg", _read),),
+    "numpy": (Native("memmap.__new__", 1, "filename", _mapped_array),),
+    "h5py": (Native("File.__init__", 1, "name", _by_mode(2)), Native("is_hdf5", 0, "fname", _read)),
+    "pyarrow": (Native("memory_map", 0, "path", _by_mode(1)),),
+    "pyarrow.parquet": (
+        Native("ParquetWriter.__init__", 1, "where", _write),
+        Native("ParquetFile.__init__", 1, "source", _read),
+        Native("ParquetDataset.__init__", 1, "path_or_paths", _read),
+    ),
+    "pyarrow.feather": (Native("write_feather", 1, "dest", _write), Native("read_table", 0, "source", _read)),
+    "cv2": (
+        Native("imwrite", 0, "filename", _write),
+        Native("imread", 0, "filename", _read),
+        Native("VideoWriter", 0, "filename", _write),
+        Native("VideoCapture", 0, "filename", _read),
+    ),
+    "lmdb": (Native("open", 0, "path", _lmdb),),
+    "_sqlite3": (Native("connect", 0, "database", _database),),
+    "subprocess": (Native("Popen.__init__", 10, "cwd", _read),),
+}
+
+
+@functools.cache
+def install() -> None:
+    for name, natives in NATIVES.items():
+        after_import(name, functools.partial(_wrap_all, natives))
+
+
+def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
+    for native in natives:
+        *owners, name = native.attribute.split(".")
+        # In a release that lacks one, the system's denial is what is left.
+        with contextlib.suppress(AttributeError, TypeError):
+            owner = functools.reduce(getattr, owners, module)
+            original = getattr(owner, name)
+            wrapper = (
+                _class_wrapper(original, native) if isinstance(original, type) else _wrapper(original, native)
+            )
+            is_static = isinstance(owner, type) and (native.position == 0 or _is_static(owner, name))
+            setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
+
+
+def _is_static(owner: type, name: str) -> bool:
+    return isinstance(vars(owner).get(name), staticmethod)
+
+
+def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]:
+    @functools.wraps(original, updated=())
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        call = Call(args, kwargs)
+        given = call.get(native.position, native.keyword)
+        try:
+            if (overlay := calls.overlay()) and given and isinstance(given, str | os.PathLike):
+                path = os.fsdecode(given)
+                if "://" not in path and (real := native.redirect(overlay, path, call)) != path:
+                    call.set(native.position, native.keyword, real)
+            return original(*call.args, **call.kwargs)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+
+    return wrapper
+
+
+def _class_wrapper(original: type, native: Native) -> type:
+    """For a native class that can be neither changed nor subclassed."""
+    members = {
+        "__call__": staticmethod(_wrapper(original, native)),
+        "__instancecheck__": lambda _, instance: isinstance(instance, original),
+        "__getattr__": lambda _, name: getattr(original, name),
+    }
+    stand_in: type = type("StandIn", (type,), members)(
+        original.__name__, (), {"__module__": original.__module__}
+    )
+    return stand_in

@@ -1,0 +1,82 @@
+"""Fixtures for running the real tool on a small project."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from devfix.launch import Launcher, Program
+
+TIMEOUT_SECONDS = 240
+
+
+class Project:
+    """A folder with a program in it."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, path, content):
+        """Text is dedented and loses its leading blank lines. Bytes are written as they are."""
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+        )
+        return file
+
+    def read(self, path):
+        return (self.root / path).read_text(encoding="utf-8")
+
+    def snapshot(self):
+        """Every file's bytes and every folder, to compare before and after."""
+        return {
+            str(path.relative_to(self.root)): path.read_bytes() if path.is_file() else None
+            for path in self.root.rglob("*")
+        }
+
+    def python(self, *arguments, stdin="", env=None, cwd="."):
+        """Run plain Python here. `env` adds to the environment."""
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=self.root / cwd,
+            env={**os.environ, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
+        )
+
+    def devfix(self, *arguments, **options):
+        """Run the command line here. As for the installed command, the project is not on its path."""
+        return self.python("-P", "-m", "devfix", *arguments, **options)
+
+    def launcher(self, *program, **options):
+        """A `Launcher`, for several runs that import torch once."""
+        options = {"timeout": TIMEOUT_SECONDS, **options}
+        return Launcher(Program.parse(program, self.root), root=self.root, cwd=self.root, **options)
+
+    def trace(self, *program, **options):
+        """The trace of one run."""
+        with self.launcher(*program, **options) as launcher:
+            return launcher.run()
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return Project((tmp_path / "project").resolve())
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    """Makes projects, for fixtures that share one run among several tests."""
+    return lambda: Project(tmp_path_factory.mktemp("project").resolve())
+
+
+def pytest_configure():
+    # The test programs are tiny, and threads would only compete for the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
