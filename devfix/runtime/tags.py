@@ -1,30 +1,55 @@
-"""Keeps each tensor's origin on its storage, so that views, `.data` and `Parameter` share it."""
+"""Keeps each tensor's origin on its storage, so that views, `.data` and `Parameter` share it.
+
+On virtual GPUs the tag is also the only thing that says where a tensor is. These functions take a tensor, a
+storage or a generator, with the function mode on or off.
+"""
+
+import contextlib
+import functools
+from typing import Any
 
 import torch
 
 from devfix.runtime.conflict import Origin
+from devfix.runtime.private import inner_tensor, untraced
 
 
-def origin_of(tensor: torch.Tensor) -> Origin | None:
-    try:
-        with torch._C.DisableTorchFunction():
-            return getattr(tensor.untyped_storage(), "_devfix_origin", None)
-    except RuntimeError:
-        return None
+@functools.cache
+def unseen(device: str) -> Origin:
+    """The origin of whatever is on `device` for a reason that was not recorded."""
+    return Origin(device)
 
 
-def set_origin(tensor: torch.Tensor, origin: Origin) -> None:
-    try:
-        with torch._C.DisableTorchFunction():
-            tensor.untyped_storage()._devfix_origin = origin  # type: ignore[attr-defined]
-    except RuntimeError:
-        return
+def carrier_of(value: Any) -> Any:
+    """The object that carries the tag."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    with untraced():
+        tensor = inner_tensor(value)
+        try:
+            return tensor.untyped_storage()
+        except RuntimeError:
+            return tensor  # Opaque layouts have no storage.
 
 
-def device_of(tensor: torch.Tensor) -> str:
+def origin_of(value: Any) -> Origin | None:
+    return getattr(carrier_of(value), "_devfix_origin", None)
+
+
+def set_origin(value: Any, origin: Origin) -> None:
+    # A plain `torch._C.Generator` takes no attributes, and knows its own device.
+    with contextlib.suppress(AttributeError):
+        carrier_of(value)._devfix_origin = origin
+
+
+def device_of(value: Any) -> str:
     """The device as the program sees it, real or virtual."""
-    origin = origin_of(tensor)
+    return origin_or_unseen(value).device
+
+
+def origin_or_unseen(value: Any) -> Origin:
+    origin = origin_of(value)
     if origin is not None:
-        return origin.device
-    with torch._C.DisableTorchFunction():
-        return str(tensor.device)
+        return origin
+    with untraced():
+        return unseen(str(value.device))

@@ -1,9 +1,11 @@
 """The virtual machine: how many GPUs it has, which one is current, and what a device spec names."""
 
 import threading
+from collections.abc import Callable
 
 import torch
 
+from devfix.runtime.private import untraced
 from devfix.trace.records import Chosen
 
 DeviceSpec = torch.device | str | int | None
@@ -11,8 +13,6 @@ DeviceSpec = torch.device | str | int | None
 MOST_GPUS = 64
 """Where a growing machine stops, so that a program which probes for the last index ends."""
 
-# Bound before `torch.device` is replaced by a class that accepts a bare index.
-_Device = torch.device
 _AcceleratorError: type[RuntimeError] = getattr(torch, "AcceleratorError", RuntimeError)
 
 
@@ -25,6 +25,8 @@ class Machine:
         """With `gpus=None` it starts with one GPU and grows to the highest index named."""
         self.count = 1 if gpus is None else gpus
         self.grows = gpus is None
+        self.default_generator: Callable[[int], torch.Generator] | None = None
+        """Gives the CPU generator from which a GPU's next random operator draws."""
         self._current = _Current()
 
     @property
@@ -39,13 +41,13 @@ class Machine:
 
     def require(self, index: int = 0) -> None:
         """Raises what CUDA raises if there is no such GPU."""
-        if 0 <= index < self.count:
-            return
         if self.count == 0:
             raise RuntimeError("No CUDA GPUs are available")
-        if not (self.grows and 0 <= index < MOST_GPUS):
+        if not 0 <= index < (MOST_GPUS if self.grows else self.count):
             raise _AcceleratorError("CUDA error: invalid device ordinal")
-        self.count = index + 1
+        self.count = max(self.count, index + 1)
+        if not torch.cuda.is_initialized():
+            torch.cuda.init()
 
     def resolve(self, spec: DeviceSpec) -> tuple[str, Chosen]:
         """The name of the device that `spec` means now, such as `cuda:1` or `cpu`, and how it was chosen."""
@@ -69,13 +71,13 @@ def name_of(spec: DeviceSpec) -> tuple[str, Chosen]:
     """Spells a device spec, on any machine. The current GPU is left as `cuda`."""
     if spec is None:
         return "cpu", "default"
-    if not isinstance(spec, _Device | str | bytes):
+    if not isinstance(spec, torch.device | str | bytes):
         index = spec.__index__()
         if index < 0:
             raise RuntimeError("Device index must not be negative")
         return f"cuda:{index}", "explicit"
-    with torch._C.DisableTorchFunction():
-        device = _Device(spec)
+    with untraced():
+        device = torch.device(spec)
     if device.type in ("cpu", "meta"):
         return device.type, "explicit"
     return str(device), "current" if device.index is None else "explicit"

@@ -1,0 +1,1 @@
+"""Sees each torch call, on real or virtual GPUs: passes origins on, and reports and heals mismatches."""

@@ -1,0 +1,125 @@
+"""The handler for an ordinary operator."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime.conflict import Argument, Conflict, Origin
+from devfix.runtime.intercept import factories, healing
+from devfix.runtime.intercept.moves import is_stale_stand_in
+from devfix.runtime.intercept.operands import (
+    MIXED,
+    UNSEEN_CPU,
+    Args,
+    Handler,
+    Kwargs,
+    arguments_of,
+    inherit,
+    op_name,
+    survey,
+    tensors_in,
+)
+from devfix.runtime.private import untraced
+from devfix.runtime.tags import origin_or_unseen, set_origin
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_DESCRIBING = frozenset(
+    """
+    size dim ndimension numel nelement stride storage_offset element_size is_contiguous is_floating_point
+    is_complex is_conj is_neg is_inference is_signed is_shared data_ptr untyped_storage storage _typed_storage
+    __len__ __hash__ __dir__ _is_view _use_count _is_zerotensor _set_grad_enabled result_type
+    _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
+    """.split()
+)
+"""These compute nothing and make no memory."""
+_COMPUTING_PROPERTIES = frozenset({"imag", "H", "mH"})
+
+
+def route(session: "Session", func: Any) -> Handler | None:
+    op = op_name(func)
+    is_property = getattr(func, "__name__", "") in ("__get__", "__set__", "__delete__")
+    if op in _DESCRIBING or (is_property and op not in _COMPUTING_PROPERTIES):
+        return None
+    return operator(session, op)
+
+
+def operator(session: "Session", op: str) -> Handler:
+    gpu_kernel, visit, stale_views = session.devices.gpu_kernel(op), session.visit, session.moves.left_behind
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if stale_views:
+            args, kwargs = session.moves.guard(op, args, kwargs)
+        origin = survey(args)
+        if kwargs:
+            if kwargs.get("device") is not None:
+                return factories.create(session, op, func, args, kwargs)
+            origin = survey(kwargs.values(), origin)
+            if origin is not None and kwargs.get("generator") is not None:
+                origin = MIXED
+        if origin is None:
+            return factories.create_on_cpu(session, op, func, args, kwargs)
+        if origin is MIXED:
+            return _run_mixed(session, op, func, args, kwargs)
+        device = origin.device
+        try:
+            if gpu_kernel is not None and device.startswith("cuda"):
+                result = gpu_kernel(func, args, kwargs)
+            else:
+                result = func(*args, **kwargs)
+        except Exception as error:
+            conflict = healing.conflict_in(session, op, args, kwargs, error)
+            if conflict is None:
+                visit(device)
+                raise
+            return healing.heal(session, conflict, error, handle, func, args, kwargs)
+        visit(device)
+        if origin is not UNSEEN_CPU and op != "tolist":
+            inherit(result, origin)
+        return result
+
+    return handle
+
+
+def _run_mixed(session: "Session", op: str, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    arguments = arguments_of(op, args, kwargs)
+    strongest: dict[str, Origin] = {}
+    for origin in (origin_or_unseen(argument.value) for argument in arguments):
+        if origin.device not in strongest or origin.strength > strongest[origin.device].strength:
+            strongest[origin.device] = origin
+    if op == "__setitem__":
+        _note_slice_copy(session, args[1], arguments)
+    try:
+        result = session.devices.run_mixed(op, func, args, kwargs, arguments)
+    except Exception as error:
+        conflict = healing.conflict_in(session, op, args, kwargs, error)
+        if conflict is None:
+            raise
+        return healing.heal(session, conflict, error, operator(session, op), func, args, kwargs)
+    written = (argument.device for argument in arguments if argument.is_written)
+    session.visit(next(written, None) or next((device for device in strongest if device != "cpu"), "cpu"))
+    for _, tensor in tensors_in(result):
+        origin = origin_or_unseen(tensor)
+        if not origin.id and origin.device in strongest:
+            set_origin(tensor, strongest[origin.device])
+    return result
+
+
+def _note_slice_copy(session: "Session", index: Any, arguments: list[Argument]) -> None:
+    destination, value = arguments[0], arguments[-1]
+    if value.slot != (2,) or value.device == destination.device or not torch.is_grad_enabled():
+        return
+    with untraced():
+        is_cpu_scalar = value.device == "cpu" and value.value.dim() == 0
+        if is_cpu_scalar or not value.value.requires_grad or is_stale_stand_in(value.value):
+            return
+        if not all(map(_is_basic, index if isinstance(index, tuple) else (index,))):
+            return
+    session.confirm(session.witness(Conflict("slice-copy", "__setitem__", [destination, value])))
+
+
+def _is_basic(index: Any) -> bool:
+    if isinstance(index, torch.Tensor):
+        return index.dim() == 0 and index.dtype is not torch.bool
+    return index is None or index is ... or isinstance(index, slice) or type(index) is int

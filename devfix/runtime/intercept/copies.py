@@ -1,0 +1,44 @@
+"""Calls that give a tensor its memory by some other way than computing it."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime.intercept.operands import Args, Kwargs, inherit
+from devfix.runtime.private import untraced
+from devfix.runtime.tags import origin_of
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+
+def install(session: "Session") -> None:
+    session.handle(torch.Tensor.__deepcopy__, _deepcopy)
+    session.handle(torch.Tensor.set_, functools.partial(_set, session))
+
+
+def _deepcopy(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = func(*args, **kwargs)
+    _copy_tags(args[0], result)
+    return result
+
+
+def _copy_tags(original: torch.Tensor, copy: torch.Tensor) -> None:
+    """The gradient and any tensor attributes were copied while the mode was off."""
+    if (origin := origin_of(original)) is not None:
+        inherit(copy, origin)
+    with untraced():
+        pairs = [(original.grad, copy.grad)] if original.is_leaf else []
+    pairs += [(value, vars(copy).get(name)) for name, value in vars(original).items()]
+    for part, copied in pairs:
+        if isinstance(part, torch.Tensor) and isinstance(copied, torch.Tensor) and origin_of(copied) is None:
+            _copy_tags(part, copied)
+
+
+def _set(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Given a storage, the tensor goes where the storage is, whatever its tag was."""
+    source = args[1] if len(args) > 1 else kwargs.get("source")
+    if source is None or isinstance(source, torch.Tensor):
+        return session.operator("set_")(func, args, kwargs)
+    return func(*args, **kwargs)

@@ -1,0 +1,92 @@
+"""Calls that make a tensor on a device that is named, or left to the default."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime import private
+from devfix.runtime.intercept import healing
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, op_name, tensors_in
+from devfix.runtime.tags import device_of, origin_of, set_origin
+from devfix.runtime.virtual.machine import DeviceSpec, name_of
+from devfix.trace.records import Chosen
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_CONVERTING = frozenset({"tensor", "as_tensor", "asarray"})
+
+
+def install(session: "Session") -> None:
+    for func in private.factories():
+        session.handle(func, _handler(session, op_name(func)))
+
+
+def _handler(session: "Session", op: str) -> Handler:
+    as_operator = session.operator(op)
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if kwargs.get("device") is not None:
+            return create(session, op, func, args, kwargs)
+        default = private.default_device()
+        if default is not None:
+            return _make(session, op, func, args, kwargs, default, "default")
+        if (model := _model(op, args, kwargs)) is None:
+            return _make(session, op, func, args, kwargs, session.devices.default_type_device(), "default")
+        if op.startswith("sparse_"):
+            return _make(session, op, func, args, kwargs, device_of(model), "like")
+        return as_operator(func, args, kwargs)
+
+    return handle
+
+
+def _model(op: str, args: Args, kwargs: Kwargs) -> torch.Tensor | None:
+    """The argument whose device the result takes when none is named."""
+    model = kwargs.get("out")
+    if op in _CONVERTING:
+        model = args[0] if args else kwargs.get("data", kwargs.get("obj"))
+    elif op.startswith("sparse_"):
+        position = 1 if op == "sparse_coo_tensor" else 2
+        model = args[position] if len(args) > position else kwargs.get("values")
+    return model if isinstance(model, torch.Tensor) else None
+
+
+def create(session: "Session", op: str, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Runs a call that has a `device=`."""
+    spec = kwargs["device"]
+    return _make(session, op, func, args, kwargs, spec, name_of(spec)[1])
+
+
+def create_on_cpu(session: "Session", op: str, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Runs a call that has neither a tensor nor a device, and may or may not make a tensor."""
+    if kwargs.get("generator") is not None:
+        return _make(session, op, func, args, kwargs, None, "default")
+    result = func(*args, **kwargs)
+    if isinstance(result, torch.Tensor) and origin_of(result) is None:
+        set_origin(result, session.placed("factory", op, device_of(result), "default"))
+    return result
+
+
+def _make(
+    session: "Session", op: str, func: Any, args: Args, kwargs: Kwargs, spec: DeviceSpec, chosen: Chosen
+) -> Any:
+    try:
+        result = session.devices.create(op, func, args, kwargs, spec)
+    except Exception as error:
+        if kwargs.get("generator") is None or not session.devices.is_refusal(error):
+            raise
+        conflict = healing.conflict_in(session, op, args, kwargs, error, session.devices.name(spec))
+        if conflict is None:
+            raise
+        retry = functools.partial(_make, session, op, spec=spec, chosen=chosen)
+        return healing.heal(session, conflict, error, retry, func, args, kwargs)
+    source = args[0] if op in _CONVERTING and args and isinstance(args[0], torch.Tensor) else None
+    for _, tensor in tensors_in(result):
+        origin = origin_of(tensor)
+        if origin is None or not origin.id:
+            parent = None if source is None else origin_of(source)
+            set_origin(tensor, session.placed("factory", op, device_of(tensor), chosen, parent))
+        else:
+            session.visit(origin.device)
+    return result

@@ -1,0 +1,165 @@
+"""Backward: keeps the mode on inside it, and labels gradients wherever the program can see one.
+
+The engine's own tensors carry no tag. A gradient gets its tensor's origin when it reaches a hook, a custom
+function, `.grad` or the result of `autograd.grad`.
+"""
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime import private
+from devfix.runtime.conflict import Argument, Conflict, Origin
+from devfix.runtime.intercept.faults import hide_our_frames
+from devfix.runtime.intercept.operands import Args, Kwargs
+from devfix.runtime.legality import wording
+from devfix.runtime.tags import device_of, origin_of, origin_or_unseen, set_origin
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_GRAD: Any = torch.Tensor.grad
+
+
+def labelled(session: "Session", gradient: Any, origin: Origin) -> Any:
+    """The gradient of a tensor of that origin, as the program should see it."""
+    if not isinstance(gradient, torch.Tensor):
+        return gradient
+    found = origin_of(gradient)
+    if found is None and (session.virtual or device_of(gradient) == origin.device):
+        set_origin(gradient, origin)
+    elif found is not None and session.virtual and found.device != origin.device:
+        # The CPU's engine handed the same memory to tensors on two devices.
+        return session.devices.move(gradient, origin.device)
+    return gradient
+
+
+def checked(session: "Session", op: str, gradient: Any, expected: str, slot: Any, message: str) -> Any:
+    """A gradient that the program supplied, healed if it is not on the `expected` device."""
+    conflict = Conflict("gradient", op, [Argument(gradient, slot, device_of(gradient))], message, expected)
+    return session.devices.move(gradient, session.refuse(conflict, RuntimeError(message)))
+
+
+def is_misplaced(gradient: Any, expected: str) -> bool:
+    """The engine moves a scalar itself, and a gradient with no tag is the engine's own."""
+    if not isinstance(gradient, torch.Tensor) or (origin := origin_of(gradient)) is None:
+        return False
+    with private.untraced():
+        return origin.device != expected and gradient.dim() > 0
+
+
+class Gradients:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+
+    def install(self) -> None:
+        handle = self._session.handle
+        handle(_GRAD.__get__, self._read)
+        handle(_GRAD.__set__, self._assign)
+        handle(torch.Tensor.register_hook, self._register_hook)
+        handle(torch.Tensor.backward, functools.partial(self._start, "backward", 1, "gradient"))
+        handle(torch.autograd.backward, functools.partial(self._start, "backward", 1, "grad_tensors"))
+        handle(torch.autograd.grad, self._grad)
+        private.wrap_backward_engine(self._intercepting)
+
+    def _read(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        tensor = args[0]
+        gradient = func(*args)
+        if gradient is None:
+            if not tensor.is_leaf:
+                self._session.grad_read(tensor)
+        elif origin_of(gradient) is None:
+            labelled(self._session, gradient, origin_or_unseen(tensor))
+        return gradient
+
+    def _assign(self, func: Any, args: Args, kwargs: Kwargs) -> None:
+        tensor, gradient = args
+        if isinstance(gradient, torch.Tensor):
+            home, found = device_of(tensor), device_of(gradient)
+            if home != found and "meta" not in (home, found):
+                message = wording.assigned_gradient(home, found)
+                arguments = [Argument(tensor, (0,), home, is_written=True), Argument(gradient, (1,), found)]
+                conflict = Conflict("gradient", "grad", arguments, message, home)
+                args = (
+                    tensor,
+                    self._session.devices.move(
+                        gradient, self._session.refuse(conflict, RuntimeError(message))
+                    ),
+                )
+        func(*args)
+
+    def _register_hook(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        tensor, hook = args[0], args[1] if len(args) > 1 else kwargs["hook"]
+        session, origin = self._session, origin_or_unseen(tensor)
+        # A parameter may move after this. Any other tensor may be gone when its gradient comes.
+        alive = weakref.ref(tensor)
+
+        @functools.wraps(hook)
+        def labelling(gradient: Any) -> Any:
+            owner = alive()
+            home = origin if owner is None else origin_or_unseen(owner)
+            try:
+                return session.devices.as_engine_thread(home.device, hook, labelled(session, gradient, home))
+            except Exception as error:
+                hide_our_frames(error)
+                raise
+
+        return func(*(tensor, labelling))
+
+    def _start(self, op: str, position: int, keyword: str, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        roots = _as_tuple(args[0])
+        tensors = [root for root in roots if isinstance(root, torch.Tensor)]
+        if tensors:
+            self._session.visit(device_of(tensors[0]))
+            self._session.backward(tensors)
+        supplied = kwargs.get(keyword)
+        if supplied is not None:
+            gradients = self._check_supplied(op, position, roots, supplied)
+            kwargs = {**kwargs, keyword: gradients[0] if isinstance(supplied, torch.Tensor) else gradients}
+        try:
+            return func(*args, **kwargs)
+        except RuntimeError as error:
+            self._session.moves.explain(error)
+            raise
+
+    def _check_supplied(self, op: str, position: int, roots: Sequence[Any], supplied: Any) -> list[Any]:
+        gradients = list(_as_tuple(supplied))
+        for index, (root, gradient) in enumerate(zip(roots, gradients, strict=False)):
+            if isinstance(root, torch.Tensor) and is_misplaced(gradient, home := device_of(root)):
+                found = device_of(gradient)
+                message = wording.invalid_gradient(index, home, found)
+                slot = (position,) if isinstance(supplied, torch.Tensor) else (position, index)
+                arguments = [Argument(root, (0,), home), Argument(gradient, slot, found)]
+                target = self._session.refuse(
+                    Conflict("gradient", op, arguments, message, home), RuntimeError(message)
+                )
+                gradients[index] = self._session.devices.move(gradient, target)
+        return gradients
+
+    def _grad(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        results = self._start("grad", 2, "grad_outputs", func, args, kwargs)
+        if not isinstance(results, tuple):
+            return results
+        return tuple(
+            labelled(self._session, result, origin_or_unseen(source))
+            if isinstance(source, torch.Tensor)
+            else result
+            for result, source in zip(results, _as_tuple(args[1]), strict=False)
+        )
+
+    def _intercepting(self, run_backward: Callable[..., Any]) -> Callable[..., Any]:
+        """The engine copies this thread's modes to wherever it runs hooks and custom functions."""
+
+        @functools.wraps(run_backward)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with self._session.intercepting():
+                return run_backward(*args, **kwargs)
+
+        return run
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) and not hasattr(value, "output_nr") else (value,)

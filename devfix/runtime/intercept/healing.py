@@ -1,0 +1,77 @@
+"""Turns a refused call into a conflict, and gets past it by moving operands."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime.conflict import Argument, Conflict
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of, replace
+from devfix.runtime.legality import functions
+from devfix.runtime.legality.wording import type_of
+from devfix.runtime.private import untraced
+from devfix.runtime.tags import device_of
+from devfix.runtime.unseen.generators import twin
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_WRITING_UNANNOUNCED = ("batch_norm", "instance_norm", "_fused_", "_amp_")
+"""These update arguments other than their first: running statistics, and optimizer and scaler state."""
+
+
+def conflict_in(
+    session: "Session", op: str, args: Args, kwargs: Kwargs, error: Exception, device: str | None = None
+) -> Conflict | None:
+    """The conflict that made a call fail, if one did. `device` is where a factory was to put its result."""
+    if not session.devices.is_refusal(error):
+        return None
+    message = str(error).partition("\n")[0]
+    with untraced():
+        arguments = arguments_of(op, args, kwargs)
+        if misplaced := functions.misplaced_on_gpu(op, arguments):
+            return Conflict("host", op, misplaced, message, required="cpu")
+        generator = kwargs.get("generator")
+        if generator is not None and "generator" in message:
+            home = device or arguments[0].device
+            if type_of(device_of(generator)) != type_of(home):
+                culprit = Argument(generator, ("generator",), device_of(generator))
+                return Conflict("generator", op, [*arguments, culprit], message, required=home)
+        arguments = functions.at_fault(op, arguments)
+    devices = {argument.device for argument in arguments}
+    if len(devices) < 2 or "meta" in devices:
+        return None
+    return Conflict("operands", op, arguments, message)
+
+
+def heal(
+    session: "Session",
+    conflict: Conflict,
+    error: Exception,
+    retry: Handler,
+    func: Any,
+    args: Args,
+    kwargs: Kwargs,
+) -> Any:
+    """Raises `error`, or makes the call again with its operands on one device."""
+    target = session.refuse(conflict, error)
+    misplaced = [argument for argument in conflict.arguments if argument.device != target]
+    if not misplaced:
+        raise error
+    moved = {argument.slot: _moved(session, argument.value, target) for argument in misplaced}
+    result = retry(func, *replace(args, kwargs, moved))
+    writes_unannounced = any(part in conflict.op for part in _WRITING_UNANNOUNCED)
+    with untraced():
+        for argument in misplaced:
+            original, copy = argument.value, moved[argument.slot]
+            if not isinstance(original, torch.Tensor):
+                continue
+            if argument.is_written:
+                original.copy_(session.devices.move(copy, argument.device))
+                result = original if result is copy else result
+            elif writes_unannounced and not (original.requires_grad and torch.is_grad_enabled()):
+                original.data.copy_(copy)
+    return result
+
+
+def _moved(session: "Session", value: Any, target: str) -> Any:
+    return session.devices.move(value, target) if isinstance(value, torch.Tensor) else twin(value, target)

@@ -1,0 +1,93 @@
+"""The constructors that no function mode sees: `from_numpy`, `Tensor(...)`, `FloatTensor(...)` and its kin."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime import private
+from devfix.runtime.intercept.faults import hide_our_frames
+from devfix.runtime.intercept.operands import Kwargs
+from devfix.runtime.tags import device_of, origin_of, set_origin
+from devfix.runtime.virtual.machine import name_of
+from devfix.trace.records import Chosen
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_KINDS = "Float Double Half BFloat16 Byte Char Short Int Long Bool".split()
+
+
+class LegacyType(type):
+    """Stands for `torch.FloatTensor` or one of its kin, which cannot be patched or subclassed."""
+
+    native: Any
+    construct: Callable[..., torch.Tensor]
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> torch.Tensor:
+        try:
+            return cls.construct(*args, **kwargs)
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+
+    def __instancecheck__(cls, value: object) -> bool:
+        if not isinstance(value, torch.Tensor):
+            return False
+        device = device_of(value)
+        with private.untraced():
+            is_alike = value.dtype == cls.native.dtype and value.layout == torch.strided
+        return is_alike and device.startswith("cuda" if cls.native.is_cuda else "cpu")
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls.native, name)
+
+
+def install(session: "Session") -> None:
+    for module, prefix in ((torch, ""), (torch.cuda, "cuda.")):
+        for name in (f"{kind}Tensor" for kind in _KINDS):
+            native = getattr(module, name)
+            construct = staticmethod(_constructor(session, prefix + name, native))
+            members = {"native": native, "construct": construct, "__module__": module.__name__}
+            setattr(module, name, LegacyType(name, (), members))
+    tensor_class: Any = torch.Tensor
+    tensor_class.__new__ = staticmethod(_constructor(session, "Tensor", private.NativeTensor.__new__))
+    torch.from_numpy = functools.wraps(torch.from_numpy)(
+        _constructor(session, "from_numpy", torch.from_numpy)
+    )
+    _accept_stand_ins(session)
+
+
+def _constructor(session: "Session", op: str, native: Any) -> Callable[..., torch.Tensor]:
+    def construct(*args: Any, **kwargs: Any) -> torch.Tensor:
+        try:
+            with private.untraced():
+                tensor: torch.Tensor = session.devices.construct(op, native, args, kwargs)
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+        origin = origin_of(tensor)
+        if origin is None or not origin.id:
+            set_origin(tensor, session.placed("factory", op, device_of(tensor), _chosen(op, kwargs)))
+        return tensor
+
+    return construct
+
+
+def _chosen(op: str, kwargs: Kwargs) -> Chosen:
+    if kwargs.get("device") is not None:
+        return name_of(kwargs["device"])[1]
+    return "current" if op.startswith("cuda.") else "default"
+
+
+def _accept_stand_ins(session: "Session") -> None:
+    set_type = torch.set_default_tensor_type
+
+    @functools.wraps(set_type)
+    def set_default_tensor_type(t: Any, /) -> None:
+        if isinstance(t, str):
+            t = functools.reduce(getattr, t.split(".")[1:], torch)
+        session.devices.set_default_type(set_type, t.native if isinstance(t, LegacyType) else t)
+
+    torch.set_default_tensor_type = set_default_tensor_type

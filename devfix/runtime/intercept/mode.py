@@ -1,0 +1,72 @@
+"""The function mode: routes each torch call to its handler, in every thread."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch.overrides import TorchFunctionMode
+
+from devfix.runtime import private
+from devfix.runtime.intercept import faults
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs
+
+_MOST_ROUTES = 20_000
+
+
+class Interceptor(TorchFunctionMode):
+    def __init__(self, route: Callable[[Any], Handler | None], report: faults.Report) -> None:
+        """`route` gives the handler for a function that has none yet, or None to let it through."""
+        self.handlers: dict[Any, Handler | None] = {}
+        self._route = route
+        self._report = report
+
+    def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
+        try:
+            try:
+                handler = self.handlers[func]
+            except KeyError:
+                handler = self._learn(func)
+            if handler is None:
+                return func(*args, **kwargs) if kwargs else func(*args)
+            return handler(func, args, kwargs or {})
+        except Exception as error:
+            if not faults.is_ours(error):
+                faults.hide_our_frames(error)
+                raise
+            fault = error
+        try:
+            return faults.run_unaided(fault, self._report, func, args, kwargs or {})
+        except Exception as error:
+            faults.hide_our_frames(error)
+            raise
+
+    def _learn(self, func: Any) -> Handler | None:
+        handler = self._route(func)
+        # A library may hand over a new closure on every call.
+        if len(self.handlers) < _MOST_ROUTES:
+            self.handlers[func] = handler
+        return handler
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Intercepts in this thread, also inside a handler, where the mode is otherwise off."""
+        if any(mode is self for mode in private.modes()):
+            yield
+            return
+        with self:
+            yield
+
+    def install(self) -> None:
+        """Starts intercepting in this thread and in each that starts later."""
+        private.push_mode(self)
+        thread_class: Any = threading.Thread
+        bootstrap = thread_class._bootstrap_inner
+
+        @functools.wraps(bootstrap)
+        def intercepted(thread: threading.Thread) -> None:
+            with self:
+                bootstrap(thread)
+
+        thread_class._bootstrap_inner = intercepted

@@ -1,0 +1,72 @@
+"""`to`, `cuda`, `cpu`, `type` and `type_as`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime.intercept.legacy import LegacyType
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs
+from devfix.runtime.tags import device_of
+from devfix.runtime.virtual.machine import name_of
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+Reader = Callable[[Args, Kwargs], Any]
+"""Gives where a call sends its tensor: a device spec, another tensor, or None if it names no place."""
+
+
+def install(session: "Session") -> None:
+    readers: dict[str, Reader] = {"to": _to, "type_as": _to, "cuda": _cuda, "cpu": _cpu, "type": _type}
+    for op, read in readers.items():
+        session.handle(getattr(torch.Tensor, op), _handler(session, op, read))
+
+
+def _handler(session: "Session", op: str, read: Reader) -> Handler:
+    as_operator = session.operator(op)
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if op == "type" and len(args) > 1 and isinstance(args[1], LegacyType):
+            args = (args[0], args[1].native, *args[2:])
+        destination = read(args, kwargs)
+        if destination is None:
+            return as_operator(func, args, kwargs)
+        source = args[0]
+        if session.moves.left_behind:
+            args, kwargs = session.moves.guard(op, args, kwargs)
+        result = session.devices.transfer(op, func, args, kwargs, destination)
+        chosen = "like" if isinstance(destination, torch.Tensor) else name_of(destination)[1]
+        session.transferred(source, result, op, device_of(result), chosen)
+        return result
+
+    return handle
+
+
+def _to(args: Args, kwargs: Kwargs) -> Any:
+    if len(args) > 1:
+        return None if isinstance(args[1], torch.dtype | type) else args[1]
+    return next((kwargs[key] for key in ("device", "other", "tensor") if key in kwargs), None)
+
+
+def _cuda(args: Args, kwargs: Kwargs) -> Any:
+    spec = args[1] if len(args) > 1 else kwargs.get("device")
+    return "cuda" if spec is None else spec
+
+
+def _cpu(args: Args, kwargs: Kwargs) -> Any:
+    return "cpu"
+
+
+def _type(args: Args, kwargs: Kwargs) -> Any:
+    wanted = args[1] if len(args) > 1 else kwargs.get("dtype")
+    if isinstance(wanted, str):
+        is_cuda = wanted.startswith("torch.cuda.")
+    elif isinstance(wanted, type):
+        is_cuda = wanted is not torch.Tensor and getattr(wanted, "is_cuda", False)
+    else:
+        return None
+    if not is_cuda:
+        return "cpu"
+    # A CUDA type names no index, and leaves a tensor on the GPU that it is on.
+    return args[0] if device_of(args[0]).startswith("cuda") else "cuda"

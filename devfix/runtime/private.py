@@ -1,0 +1,144 @@
+"""The parts of torch's private API that the interceptor needs, under names of our own."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._C import _functorch
+from torch.utils import _device, checkpoint
+from torch.utils._python_dispatch import TorchDispatchMode
+
+untraced: Any = torch._C.DisableTorchFunction
+"""A context in which no function mode and no subclass sees a call."""
+push_mode: Callable[[Any], None] = torch._C._push_on_torch_function_stack
+pop_mode: Callable[[], Any] = torch._C._pop_torch_function_stack
+count_modes: Callable[[], int] = torch._C._len_torch_function_stack
+
+DefaultDeviceMode = _device.DeviceContext
+Operator = torch._ops.OpOverload
+OperatorPacket = torch._ops.OpOverloadPacket
+NativeTensor: Any = torch._C.TensorBase
+parse_module_to: Any = torch._C._nn._parse_to
+
+_Key = torch._C.DispatchKey
+_STRUCTURED = _Key.CompositeExplicitAutogradNonFunctional
+
+
+class KernelMode(TorchDispatchMode):
+    """A dispatch mode that sets none of torch's process-wide flags, and does not import the compiler."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __enter__(self) -> None:
+        torch._C._push_on_torch_dispatch_stack(self)
+
+    def __exit__(self, *_: object) -> None:
+        torch._C._pop_torch_dispatch_stack(None)
+
+
+def modes() -> Iterator[Any]:
+    """This thread's function modes, from the bottom."""
+    return map(torch._C._get_function_stack_at, range(count_modes()))
+
+
+def default_device() -> torch.device | None:
+    """What `torch.set_default_device` or `with torch.device(...)` has chosen for this thread."""
+    if not count_modes():
+        return None
+    return next((mode.device for mode in modes() if isinstance(mode, DefaultDeviceMode)), None)
+
+
+def factories() -> set[Any]:
+    """The functions that obey the default device."""
+    return _device._device_constructors()
+
+
+def inner_tensor(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor that holds the values of a sparse, wrapped or transformed one. Call it untraced."""
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = _functorch.get_unwrapped(tensor)
+    if tensor.layout is torch.sparse_coo:
+        return tensor._values()
+    if hasattr(type(tensor), "__tensor_flatten__"):
+        names = tensor.__tensor_flatten__()[0]  # type: ignore[attr-defined]
+        return inner_tensor(getattr(tensor, names[0])) if names else tensor
+    if tensor.layout in (torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc):
+        return tensor.detach().values()
+    return tensor
+
+
+def base_of(view: torch.Tensor) -> torch.Tensor | None:
+    return view._base
+
+
+def is_held_by_torch(tensor: torch.Tensor) -> bool:
+    """Whether a view or an autograd graph refers to the tensor, besides its Python object."""
+    return tensor._use_count() > 1
+
+
+def in_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
+
+
+def in_transform() -> bool:
+    """Whether `vmap`, `grad` or another function of `torch.func` is running."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def wrap_backward_engine(wrap: Callable[[Any], Any]) -> None:
+    """Wraps the one function through which `backward` and `grad` reach the engine."""
+    autograd: Any = torch.autograd
+    autograd._engine_run_backward = wrap(autograd._engine_run_backward)
+
+
+def wrap_grouping(wrap: Callable[[Any], Any]) -> None:
+    """Wraps the function that sorts an optimizer's tensors by device for the foreach and fused kernels."""
+    torch._C._group_tensors_by_device_and_dtype = wrap(torch._C._group_tensors_by_device_and_dtype)
+
+
+def compare_checkpoints_untraced() -> None:
+    """Checkpointing compares devices that it read inside an operator with ones that it read outside."""
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    describe = checks["default"]
+
+    def describe_untraced(tensor: torch.Tensor) -> Any:
+        with untraced():
+            return describe(tensor)
+
+    checks["default"] = describe_untraced
+
+
+def operator_names(operator: Operator) -> tuple[str, str, str]:
+    """Its namespace, name and overload."""
+    namespace, _, name = operator._schema.name.partition("::")
+    return namespace, name, operator._schema.overload_name
+
+
+def operator_parameters(operator: Operator) -> list[tuple[str, bool]]:
+    """The name of each parameter, and whether the operator writes to it."""
+    return [
+        (parameter.name, bool(parameter.alias_info and parameter.alias_info.is_write))
+        for parameter in operator._schema.arguments
+    ]
+
+
+def is_structured(operator: Operator) -> bool:
+    return _has_kernel(operator, _STRUCTURED) and _has_kernel(operator, _Key.CPU)
+
+
+def composite_body(operator: Operator) -> Callable[..., Any] | None:
+    """For an operator that only calls others, a way in that shows a dispatch mode its parts."""
+    if _has_kernel(operator, _Key.CPU):
+        return None
+    shared = (_Key.CompositeExplicitAutograd, _STRUCTURED, _Key.CompositeImplicitAutograd)
+    return next(
+        (functools.partial(operator._op_dk, key) for key in shared if _has_kernel(operator, key)), None
+    )
+
+
+def _has_kernel(operator: Operator, key: Any) -> bool:
+    name = operator.name()
+    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)

@@ -1,0 +1,111 @@
+"""What a tensor on a virtual GPU says of itself, and the device specs that a CPU build cannot read."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime import private
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
+from devfix.runtime.tags import device_of, origin_of, origin_or_unseen
+from devfix.runtime.virtual import memory, randomness
+from devfix.runtime.virtual.machine import name_of
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_Tensor: Any = torch.Tensor
+
+
+def install(session: "Session") -> None:
+    session.handle(_Tensor.device.__get__, _answering(_device))
+    session.handle(_Tensor.is_cuda.__get__, _answering(lambda device: True))
+    session.handle(_Tensor.is_cpu.__get__, _answering(lambda device: False))
+    for get_device in (_Tensor.get_device, torch.get_device):
+        session.handle(get_device, _answering(lambda device: int(device[5:])))
+    session.handle(_Tensor.__repr__, _repr)
+    session.handle(_Tensor.__format__, _format)
+    session.handle(_Tensor.is_pinned, lambda func, args, kwargs: memory.is_pinned(args[0]))
+    session.handle(_Tensor.pin_memory, functools.partial(_pin, session))
+    session.handle(torch.device, _with_index_spelled_out)
+    session.handle(private.parse_module_to, _with_index_spelled_out)
+    _leave_default_gpus_to_the_factories()
+    private.compare_checkpoints_untraced()
+    randomness.forget_borrower_after_fork()
+
+
+@functools.cache
+def _device(name: str) -> torch.device:
+    with private.untraced():
+        return torch.device(name)
+
+
+def _answering(answer: Any) -> Handler:
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        origin = origin_of(args[0])
+        if origin is not None and origin.device.startswith("cuda"):
+            return answer(origin.device)
+        return func(*args, **kwargs)
+
+    return handle
+
+
+def _repr(func: Any, args: Args, kwargs: Kwargs) -> str:
+    text: str = func(*args, **kwargs)
+    device = device_of(args[0])
+    if not device.startswith("cuda") or not text.endswith(")"):
+        return text
+    # The device is the first of the notes that follow the values.
+    notes = ("size=", "nnz=", "dtype=", "layout=", "grad_fn=", "requires_grad=", "names=")
+    values_end = text.rfind("]") + 1
+    starts = [found for note in notes if (found := text.find(note, values_end)) >= 0]
+    end = text.rfind(",", 0, min(starts)) if starts else len(text) - 1
+    return f"{text[:end]}, device='{device}'{text[end:]}"
+
+
+def _format(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    text = func(*args, **kwargs)
+    tensor = args[0]
+    is_number = tensor.dim() == 0 and type(tensor) is torch.Tensor
+    return text if is_number else _repr(lambda *_: text, args, {})
+
+
+def _pin(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
+    def pin(tensor: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        session.devices.name("cuda")
+        if memory.is_pinned(tensor):
+            return tensor
+        copy = tensor.clone()
+        inherit(copy, origin_or_unseen(tensor))
+        memory.mark_pinned(copy)
+        return copy
+
+    return session.operator("pin_memory")(pin, args, kwargs)
+
+
+def _with_index_spelled_out(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A bare index means a GPU, and a tensor stands for its label."""
+    if "device" in kwargs:
+        kwargs = {**kwargs, "device": _spelled(kwargs["device"])}
+    elif args and isinstance(args[0], torch.Tensor):
+        args = (device_of(args[0]), args[0].dtype, *args[1:])
+    elif args:
+        args = (_spelled(args[0]), *args[1:])
+    return func(*args, **kwargs)
+
+
+def _spelled(spec: Any) -> Any:
+    return name_of(spec)[0] if hasattr(spec, "__index__") and not isinstance(spec, bool) else spec
+
+
+def _leave_default_gpus_to_the_factories() -> None:
+    """The default device's mode runs after ours, where a GPU's name would reach the CPU's kernels."""
+    mode: Any = private.DefaultDeviceMode
+    apply_default = mode.__torch_function__
+
+    def unless_gpu(self: Any, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
+        if self.device.type == "cuda":
+            return func(*args, **(kwargs or {}))
+        return apply_default(self, func, types, args, kwargs)
+
+    mode.__torch_function__ = unless_gpu

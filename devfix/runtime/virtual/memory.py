@@ -1,0 +1,73 @@
+"""Copies between virtual devices, and pinned memory."""
+
+from typing import Any
+
+import torch
+
+from devfix.runtime import private
+from devfix.runtime.conflict import Argument, Slot
+from devfix.runtime.intercept.operands import Args, Kwargs
+from devfix.runtime.tags import carrier_of, device_of, set_origin, unseen
+
+
+def arrive(copy: torch.Tensor, device: str) -> torch.Tensor:
+    """Labels a fresh copy as being on `device`."""
+    set_origin(copy, unseen(device))
+    _separate_gradients(copy)
+    return copy
+
+
+def with_own_gradient(value: Argument) -> dict[Slot, torch.Tensor]:
+    """A stand-in for a value that is about to be copied to another device, if it needs one."""
+    with private.untraced():
+        if not value.value.requires_grad:
+            return {}
+        return {value.slot: arrive(value.value.to(copy=True), value.device)}
+
+
+def _separate_gradients(copy: torch.Tensor) -> None:
+    """On the CPU the two sides of a copy would share one gradient, which can bear only one label."""
+    with private.untraced():
+        if copy.grad_fn is not None:
+            copy.grad_fn.register_hook(_copy_gradient)
+
+
+def _copy_gradient(outgoing: tuple[Any, ...], incoming: tuple[Any, ...]) -> Any:
+    if outgoing[0] is None:
+        return None
+    with private.untraced():
+        copy = outgoing[0].to(copy=True)
+    _separate_gradients(copy)
+    return (copy, *outgoing[1:])
+
+
+def toward_cpu(op: str, func: Any, args: Args, kwargs: Kwargs, is_like: bool) -> tuple[Any, Args, Kwargs]:
+    """The call that does all that a transfer to a GPU does, but on the CPU."""
+    if op == "cuda":
+        layout = {key: value for key, value in kwargs.items() if key == "memory_format"}
+        return torch.Tensor.to, (args[0], "cpu"), layout
+    if op == "type":
+        wanted = args[1] if len(args) > 1 else kwargs["dtype"]
+        name = wanted if isinstance(wanted, str) else f"torch.{wanted.__name__}"
+        return func, (args[0], name.replace(".cuda.", ".")), {}
+    if is_like:
+        return func, args, kwargs
+    if len(args) > 1:
+        return func, (args[0], "cpu", *args[2:]), kwargs
+    return func, args, {**kwargs, "device": "cpu"}
+
+
+def check_legacy_source(source: torch.Tensor, is_cuda: bool) -> None:
+    """`FloatTensor(tensor)` only aliases, so the tensor must be on the constructor's kind of device."""
+    device = device_of(source)
+    if device.startswith("cuda") != is_cuda:
+        expected = "cuda" if is_cuda else "cpu"
+        raise TypeError(f"expected TensorOptions(device={expected}) (got TensorOptions(device={device}))")
+
+
+def mark_pinned(tensor: torch.Tensor) -> None:
+    carrier_of(tensor)._devfix_pinned = True
+
+
+def is_pinned(tensor: torch.Tensor) -> bool:
+    return getattr(carrier_of(tensor), "_devfix_pinned", False)

@@ -1,0 +1,152 @@
+"""Autocast with CUDA's dtypes, and half precision at the speed of float32."""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
+from devfix.runtime.tags import origin_of
+
+if TYPE_CHECKING:
+    from devfix.runtime.session import Session
+
+_HALVES = (torch.float16, torch.bfloat16)
+
+_HEAVY = frozenset(
+    """
+    conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d conv_tbc convolution linear bilinear
+    matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv addmm addmv addr addbmm baddbmm einsum tensordot
+    chain_matmul linalg_multi_dot linalg_vecdot scaled_dot_product_attention
+    lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell
+    """.split()
+)
+"""In half precision most CPUs run these many times slower than in float32."""
+
+_TO_WIDEST = frozenset(
+    "addcdiv addcmul atan2 bilinear cross dot vdot grid_sample index_put scatter_add".split()
+)
+_TO_LOWER = (_HEAVY | {"prelu"}) - _TO_WIDEST
+_TO_FLOAT = frozenset(
+    """
+    acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow __pow__ __rpow__ __rdiv__
+    __rtruediv__ softplus layer_norm native_layer_norm group_norm frobenius_norm nuclear_norm cosine_similarity
+    poisson_nll_loss cosine_embedding_loss nll_loss hinge_embedding_loss kl_div l1_loss smooth_l1_loss huber_loss
+    mse_loss margin_ranking_loss multilabel_margin_loss soft_margin_loss triplet_margin_loss multi_margin_loss
+    binary_cross_entropy_with_logits cross_entropy ctc_loss dist pdist cdist renorm logsumexp interpolate
+    normalize
+    """.split()
+)
+_TO_FLOAT_BY_DEFAULT = frozenset(
+    """
+    softmax log_softmax softmin sum prod cumsum cumprod norm linalg_norm linalg_vector_norm linalg_matrix_norm
+    """.split()
+)
+"""Unless the call names a dtype."""
+
+_UNSAFE_LOSS = (
+    "torch.nn.functional.binary_cross_entropy and torch.nn.BCELoss are unsafe to autocast.\n"
+    "Use torch.nn.functional.binary_cross_entropy_with_logits or torch.nn.BCEWithLogitsLoss, "
+    "which are safe to autocast."
+)
+
+
+def kernel(op: str, session: "Session") -> Handler | None:
+    """What runs in place of the function on a GPU, if precision bears on it."""
+    if op == "multi_head_attention_forward":
+        return functools.partial(_in_parts, session)
+    if op == "binary_cross_entropy":
+        return _refusing_autocast
+    if op not in _HEAVY and not any(
+        op in table for table in (_TO_LOWER, _TO_WIDEST, _TO_FLOAT, _TO_FLOAT_BY_DEFAULT)
+    ):
+        return None
+    is_heavy = op in _HEAVY
+
+    def run(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
+            args, kwargs = _autocast(op, args, kwargs)
+        if is_heavy and _leading_dtype(args) in _HALVES and kwargs.get("out") is None:
+            return through_float(func, args, kwargs)
+        return func(*args, **kwargs)
+
+    return run
+
+
+def through_float(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Computes in float32 and rounds the result, as a GPU accumulates. Mixed dtypes get PyTorch's error."""
+    dtypes = _floating_dtypes((args, tuple(kwargs.values())))
+    if len(dtypes) != 1:
+        return func(*args, **kwargs)
+    args, kwargs = _cast_call(args, kwargs, torch.float32)
+    return _cast(func(*args, **kwargs), dtypes.pop())
+
+
+def _autocast(op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    if op in _TO_LOWER:
+        return _cast_call(args, kwargs, torch.get_autocast_dtype("cuda"))
+    if op in _TO_WIDEST:
+        is_wide = torch.float32 in _floating_dtypes((args, tuple(kwargs.values())))
+        return _cast_call(args, kwargs, torch.float32 if is_wide else torch.get_autocast_dtype("cuda"))
+    if any(isinstance(value, torch.dtype) for value in (*args, *kwargs.values())):
+        return args, kwargs
+    return _cast_call(args, kwargs, torch.float32)
+
+
+def _cast_call(args: Args, kwargs: Kwargs, dtype: torch.dtype) -> tuple[Args, Kwargs]:
+    return _cast(args, dtype), {key: _cast(value, dtype) for key, value in kwargs.items()}
+
+
+def _cast(value: Any, dtype: torch.dtype) -> Any:
+    """Casts what autocast would: floating tensors other than doubles."""
+    if type(value) in (list, tuple):
+        return type(value)(_cast(item, dtype) for item in value)
+    if (
+        not isinstance(value, torch.Tensor)
+        or value.dtype == dtype
+        or value.dtype not in (torch.float32, *_HALVES)
+    ):
+        return value
+    result = value.to(dtype)
+    if (origin := origin_of(value)) is not None:
+        inherit(result, origin)
+    return result
+
+
+def _floating_dtypes(value: Any) -> set[torch.dtype]:
+    if isinstance(value, list | tuple):
+        return set().union(*map(_floating_dtypes, value))
+    return {value.dtype} if isinstance(value, torch.Tensor) and value.dtype.is_floating_point else set()
+
+
+def _leading_dtype(values: Any) -> torch.dtype | None:
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            return value.dtype
+        if isinstance(value, list | tuple):
+            return _leading_dtype(value)
+    return None
+
+
+def _refusing_autocast(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    if torch.is_autocast_enabled("cuda"):
+        raise RuntimeError(_UNSAFE_LOSS)
+    return func(*args, **kwargs)
+
+
+def _in_parts(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Attention is written in Python. Where precision matters, the mode has to see the calls that it makes."""
+    is_plain = not torch.is_autocast_enabled("cuda") and _leading_dtype(args) not in _HALVES
+    if is_plain or "has_torch_function" not in func.__code__.co_names:
+        return func(*args, **kwargs)
+    with session.intercepting():
+        return _body_of(func)(*args, **kwargs)
+
+
+@functools.cache
+def _body_of(func: Any) -> Callable[..., Any]:
+    """A copy of the function that does not begin by handing itself to the mode."""
+    names = {**func.__globals__, "has_torch_function": lambda _: False}
+    return types.FunctionType(func.__code__, names, func.__name__, func.__defaults__)

@@ -1,0 +1,67 @@
+"""Random operators on a virtual GPU draw from that GPU's generator, and leave the CPU's alone."""
+
+import os
+import threading
+from typing import Any
+
+import torch
+
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of
+from devfix.runtime.legality import wording
+from devfix.runtime.tags import device_of
+from devfix.runtime.virtual.machine import Machine
+from devfix.runtime.virtual.referee import refusal
+
+_RANDOM = frozenset(
+    """
+    rand randn randint randperm rand_like randn_like randint_like random uniform normal log_normal cauchy
+    exponential geometric bernoulli multinomial poisson binomial _standard_gamma _sample_dirichlet
+    kaiming_uniform gumbel_softmax rrelu fractional_max_pool2d fractional_max_pool3d svd_lowrank pca_lowrank
+    scaled_dot_product_attention multi_head_attention_forward lstm gru rnn_tanh rnn_relu
+    """.split()
+)
+
+# Many operators take no generator, so the CPU's stands in for the GPU's while one runs.
+_borrowing = threading.RLock()
+
+
+def is_random(op: str) -> bool:
+    return op.removesuffix("_") in _RANDOM or "dropout" in op
+
+
+def with_cpu_generator(kwargs: Kwargs, device: str) -> Kwargs:
+    """Checks the call's generator against `device`, and gives the keywords for the CPU's kernel."""
+    generator = kwargs.get("generator")
+    if not isinstance(generator, torch.Generator) or device == "meta":
+        return kwargs
+    found = device_of(generator)
+    if wording.type_of(found) != wording.type_of(device):
+        raise refusal(RuntimeError(wording.wrong_generator(device, found)))
+    return {**kwargs, "generator": generator.draw()} if found.startswith("cuda") else kwargs  # type: ignore[attr-defined]
+
+
+def drawing_on_gpu(machine: Machine, kernel: Handler | None) -> Handler:
+    def run(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        first = (
+            args[0] if args and isinstance(args[0], torch.Tensor) else arguments_of("", args, kwargs)[0].value
+        )
+        return draw(machine, device_of(first), kernel, func, args, kwargs)
+
+    return run
+
+
+def draw(machine: Machine, device: str, kernel: Handler | None, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    if kwargs.get("generator") is not None or machine.default_generator is None or device == "cpu":
+        return kernel(func, args, kwargs) if kernel else func(*args, **kwargs)
+    cpu = torch.default_generator
+    with _borrowing:
+        saved = cpu.get_state()
+        cpu.set_state(machine.default_generator(int(device[5:])).get_state())
+        try:
+            return kernel(func, args, kwargs) if kernel else func(*args, **kwargs)
+        finally:
+            cpu.set_state(saved)
+
+
+def forget_borrower_after_fork() -> None:
+    os.register_at_fork(after_in_child=_borrowing._at_fork_reinit)  # type: ignore[attr-defined]
