@@ -20,7 +20,7 @@ _TIMED = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 class _Cell:
     lines: list[str]
     filename: str
-    on_filename: Callable[[str], None] | None
+    on_filename: Callable[[str, int], None] | None
     rewrite: Callable[[ast.Module], ast.Module] | None
 
 
@@ -36,14 +36,17 @@ class CellCompiler:
         text: str,
         *,
         filename: str = "",
-        on_filename: Callable[[str], None] | None = None,
+        on_filename: Callable[[str, int], None] | None = None,
         rewrite: Callable[[ast.Module], ast.Module] | None = None,
     ) -> None:
-        """Without a `filename`, IPython chooses one, and `on_filename` is told."""
+        """Without a `filename`, IPython chooses one, and `on_filename` is told it and the cell's number."""
         self._cell = _Cell(_LINE_BREAK.split(text), filename, on_filename, rewrite)
 
     def end(self) -> None:
         self._cell = None
+
+    def is_running_cell(self) -> bool:
+        return self._cell is not None and _running_line(self._cell.filename) is not None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.original, name)
@@ -54,14 +57,14 @@ class CellCompiler:
         code: CodeType = self.original(source, filename, *args, **kwargs)
         return code
 
-    def cache(self, *args: Any, **kwargs: Any) -> str:
-        chosen: str = self.original.cache(*args, **kwargs)
+    def cache(self, code: str, number: int = 0, *args: Any, **kwargs: Any) -> str:
+        chosen: str = self.original.cache(code, number, *args, **kwargs)
         cell = self._cell
         if cell is None:
             return chosen
+        if not cell.filename and cell.on_filename:
+            cell.on_filename(chosen, number)
         cell.filename = cell.filename or chosen
-        if cell.on_filename:
-            cell.on_filename(cell.filename)
         # No modification time, as IPython does it, so that linecache never drops the entry.
         linecache.cache[cell.filename] = (0, None, [line + "\n" for line in cell.lines], cell.filename)
         return cell.filename
@@ -71,16 +74,16 @@ class CellCompiler:
         cell = self._cell
         if cell is None:
             return tree
-        _realign(tree, _LINE_BREAK.split(source), cell.lines, _running_line(cell.filename))
+        _realign(tree, _LINE_BREAK.split(source), cell.lines, _running_line(cell.filename) or 1)
         return cell.rewrite(tree) if cell.rewrite else tree
 
 
-def _running_line(filename: str) -> int:
-    """The line of the magic that is compiling its argument, or else the first."""
+def _running_line(filename: str) -> int | None:
+    """While a cell runs, what compiles more of it is the magic on this line."""
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename != filename:
         frame = frame.f_back
-    return frame.f_lineno if frame else 1
+    return frame.f_lineno if frame else None
 
 
 def _realign(tree: ast.AST, parsed: list[str], cell: list[str], first_line: int) -> None:

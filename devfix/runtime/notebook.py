@@ -1,6 +1,7 @@
 """Runs a notebook as the main program, cell by cell, with IPython."""
 
 import functools
+import hashlib
 import os
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from devfix.runtime.boot import startup
 from devfix.runtime.boot.imports import after_import
 from devfix.runtime.cells import CellCompiler
 from devfix.runtime.fastforward import instrument
+from devfix.trace.records import SourceFile
 
 
 def run(path: str) -> None:
@@ -50,7 +52,10 @@ def _register(cells: list[Cell], file: str, name: str, _torch: ModuleType) -> No
 
     if current := session.current():
         for cell in cells:
-            current.recorder.project.register(f"{file}#{cell.number}", f"{name}#{cell.number}", cell.text)
+            path = f"{name}#{cell.number}"
+            current.recorder.project.register(f"{file}#{cell.number}", path, cell.text)
+            # Also a cell that calls nothing, since it may hold the imports, or a function that never runs.
+            current.recorder.emit(SourceFile(path, hashlib.sha256(cell.text.encode()).hexdigest()))
 
 
 def _shell(profile: str) -> Any:

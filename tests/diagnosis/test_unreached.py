@@ -1,0 +1,123 @@
+import pytest
+
+from devfix.diagnosis.unreached import never_ran
+from devfix.findings.model import Location, Source
+from devfix.trace.model import Trace
+
+RUNS_FULLY = """
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn, zeros
+
+class Stage(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(2, 2)
+        self.skip = nn.Identity()
+
+    def forward(self, x):
+        x = self.skip(x)
+        return F.relu(
+            self.layer(x)
+        )
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stages = nn.Sequential(Stage())
+
+    def forward(self, x):
+        return self.stages(x)
+
+def configure():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def maybe(x, flag):
+    y = x.cuda() if flag else x
+    y = flag and torch.exp(y)
+    return [torch.exp(each) for each in []], lambda: torch.ones(1), np.ones(2).sum().item()
+
+device = configure()
+net = Net().to(device)
+criterion = nn.MSELoss().to(device)
+nn.ReLU().cuda()
+x = zeros(2)
+x = x.cpu()
+x = x.to(device)
+x = x.to(device)
+x = x.detach()
+x = x.contiguous()
+z = torch.from_numpy(np.ones(2))
+z = torch.as_tensor(z)
+count = torch.numel(z)
+maybe(x, False)
+with torch.no_grad():
+    net(x)
+loss = criterion(net(x), x)
+loss.backward()
+torch.save(net.state_dict(), "net.pt")
+"""
+
+HAS_GAPS = """
+import torch
+from torch import nn
+
+class Head(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(2, 2)
+
+    def forward(self, x):
+        return self.layer(x)
+
+def evaluate(model, batches):
+    total = 0
+    for batch in batches:
+        total += model(batch.cuda())
+    return total
+
+def clip(x):
+    if x.dim() == 1:
+        return x
+    return torch.clamp(x, 0, 1)
+
+head, x = Head(), clip(torch.ones(2).cuda())
+if x.sum() < 0:
+    print("é"); y = torch.exp(x)
+    print(y)
+    y = y.cpu()
+else:
+    y = torch.log(x)
+"""
+
+
+@pytest.fixture(scope="module")
+def gaps(new_project):
+    project = new_project()
+    project.write("full.py", RUNS_FULLY)
+    project.write("gaps.py", HAS_GAPS)
+    project.write("main.py", "import full, gaps")
+    trace = project.trace("main.py")
+    assert trace.succeeded
+    return lambda path: never_ran(trace, {path: Source(project.read(path))})
+
+
+def test_a_program_that_ran_fully_lists_nothing(gaps):
+    assert gaps("full.py") == ()
+
+
+def test_functions_and_branches_that_never_ran_are_listed(gaps):
+    assert gaps("gaps.py") == (
+        Location("gaps.py", 9, 4, 10, 28),
+        Location("gaps.py", 15, 8, 15, 36),
+        Location("gaps.py", 21, 4, 21, 31),
+        Location("gaps.py", 25, 16, 27, 19),
+    )
+
+
+def test_cells_share_their_imports_and_may_hold_magics():
+    sources = {"a.ipynb#1": Source("from torch import ones"), "a.ipynb#2": Source("!ls\n%time ones(1)")}
+    assert never_ran(Trace(), sources) == (Location("a.ipynb#2", 2, 6, 2, 13),)

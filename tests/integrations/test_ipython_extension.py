@@ -1,0 +1,34 @@
+SESSION = """
+from IPython.core.interactiveshell import InteractiveShell
+
+shell = InteractiveShell.instance(colors="nocolor")
+for cell in [
+    "%load_ext devfix",
+    "import torch\\ndevice = 'cuda'\\nmodel = torch.nn.Linear(2, 2).to(device)",
+    "try:\\n    model(torch.ones(2))\\nexcept RuntimeError:\\n    print('caught')",
+    "1 / 0",
+    "\\n%%time\\nx = torch.randn(2)\\nmodel(x)",
+    "%reload_ext devfix",
+    "%unload_ext devfix",
+    "model(torch.zeros(2))",
+]:
+    print("=====")
+    shell.run_cell(cell, store_history=True)
+"""
+
+
+def test_a_failing_cell_is_explained_and_shown_fixed(project, tmp_path):
+    project.write("session.py", SESSION)
+    result = project.python("session.py", env={"IPYTHONDIR": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""})
+    _, loaded, _, caught, unrelated, failed, reloaded, _, unloaded = result.stdout.split("=====\n")
+    assert "virtual GPUs" in loaded
+    assert "virtual GPUs" in reloaded
+    assert caught == "caught\n"
+    assert "error[" not in unrelated
+    assert "error[" in failed
+    assert failed.endswith(
+        "Cell 5 with the fix (not verified: nothing was rerun):\n"
+        "%%time\nx = torch.randn(2, device=device)\nmodel(x)\n"
+    )
+    assert "RuntimeError" in unloaded
+    assert "error[" not in unloaded

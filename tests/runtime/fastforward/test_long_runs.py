@@ -1,0 +1,55 @@
+"""`devfix fix` on programs that would train for a long time."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAM = Path(__file__).parents[3] / "benchmarks" / "programs" / "five_thousand_epochs.py"
+
+
+@pytest.fixture
+def trained(project):
+    project.write("train.py", PROGRAM.read_bytes())
+    project.write("model.pt", b"a week of training")
+    return project
+
+
+def test_a_bug_after_5000_epochs_is_fixed_and_the_checkpoint_is_intact(trained):
+    before = trained.snapshot()
+    result = trained.devfix("fix", "--apply", "train.py")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Ended 1 loop early" in result.stdout
+    fixed = before["train.py"].replace(b"randn(8, 64)", b"randn(8, 64, device=device)")
+    assert trained.snapshot() == before | {"train.py": fixed}
+
+
+def test_the_checkpoint_survives_a_kill_in_mid_run(trained):
+    saving = '        torch.save(model.state_dict(), "model.pt")\n'
+    trained.write("train.py", trained.read("train.py").replace(saving, saving + '        print("saved")\n'))
+    before = trained.snapshot()
+    command = [sys.executable, "-m", "devfix", "fix", "train.py"]
+    with subprocess.Popen(command, cwd=trained.root, stderr=subprocess.PIPE, start_new_session=True) as fixer:
+        assert any(line.strip() == b"saved" for line in fixer.stderr)
+        os.killpg(fixer.pid, signal.SIGKILL)
+    assert trained.snapshot() == before
+
+
+def test_a_failure_caused_by_a_cut_is_no_finding(project):
+    project.write(
+        "train.py",
+        """
+        import torch
+        model, losses = torch.nn.Linear(2, 1).cuda(), []
+        for step in range(10**7):
+            losses.append(model(torch.ones(2).cuda()).item())
+        print(losses[5_000_000])
+        """,
+    )
+    result = project.devfix("fix", "--format", "json", "train.py")
+    assert result.returncode == 3, result.stdout + result.stderr
+    assert json.loads(result.stdout)["findings"] == []
