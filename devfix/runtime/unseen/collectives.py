@@ -67,6 +67,8 @@ def _check(session: "Session", name: str) -> None:
         arguments = _tensor_arguments(args, kwargs)
         group = args[group_position] if len(args) > group_position else kwargs.get("group")
         if all(argument.device != "cpu" for argument in arguments) or not refuses_cpu(group):
+            if arguments:
+                session.visit(arguments[0].device)
             return original(*args, **kwargs)
         gpus = (argument.device for argument in arguments if argument.device != "cpu")
         required = next(gpus, f"cuda:{torch.cuda.current_device()}")

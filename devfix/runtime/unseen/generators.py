@@ -64,6 +64,7 @@ def twin(generator: torch.Generator, device: str) -> torch.Generator:
 def state_on_host(state: Any, op: str, slot: Slot) -> Any:
     """An RNG state is a CPU tensor, whichever device it is for."""
     if not isinstance(state, torch.Tensor) or not (device := device_of(state)).startswith("cuda"):
+        Generator.session.visit("cpu")
         return state
     conflict = Conflict("host", op, [Argument(state, slot, device)], _NOT_ON_HOST, required="cpu")
     return Generator.session.devices.move(state, Generator.session.refuse(conflict, TypeError(_NOT_ON_HOST)))

@@ -64,6 +64,7 @@ def _check_data_parallel(session: "Session") -> None:
                 f"but found one of them on device: {device_of(stray)}"
             )
             _refuse(session, op, module, stray, (0,), primary, error)
+        session.visit(primary)
 
     @around("forward", nn.DataParallel)
     def forward(original: Function, self: Any, /, *inputs: Any, **kwargs: Any) -> Any:
@@ -93,6 +94,7 @@ def _check_distributed(session: "Session") -> None:
             if refusal := _distributed_refusal(parameters, device_ids, group):
                 _refuse(session, "DistributedDataParallel", module, stray, (1,), *refusal)
         original(self, module, device_ids, *args, **kwargs)
+        session.visit(str(self.device))
 
 
 def _distributed_refusal(

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from devfix.runtime.intercept.faults import hide_our_frames
+
 Function = Callable[..., Any]
 
 
@@ -21,7 +23,11 @@ def around(name: str, *owners: object) -> Callable[[Function], Function]:
 
         @functools.wraps(original, updated=() if isinstance(original, type) else ("__dict__",))
         def replacement(*args: Any, **kwargs: Any) -> Any:
-            return wrapper(original, *args, **kwargs)
+            try:
+                return wrapper(original, *args, **kwargs)
+            except Exception as error:
+                hide_our_frames(error)
+                raise
 
         for owner in owners:
             setattr(owner, name, replacement)

@@ -43,13 +43,24 @@ def install() -> None:
     def allreduce(
         original: Function, group: dist.ProcessGroup, tensors: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        # Older releases of gloo cannot average.
-        if args and isinstance(args[0], c10d.AllreduceOptions) and args[0].reduceOp == dist.ReduceOp.AVG:
-            with untraced():
-                if tensors[0].is_floating_point():
-                    tensors[0].data.div_(group.size())
-                    args[0].reduceOp = dist.ReduceOp.SUM
-        return original(group, tensors, *args, **kwargs)
+        # gloo cannot average integers, and its older releases cannot average at all.
+        if not (
+            args and isinstance(args[0], c10d.AllreduceOptions) and args[0].reduceOp == dist.ReduceOp.AVG
+        ):
+            return original(group, tensors, *args, **kwargs)
+        args[0].reduceOp = dist.ReduceOp.SUM
+        work = original(group, tensors, *args, **kwargs)
+        work.wait()
+        with untraced():
+            total = tensors[0].data
+            total.div_(group.size(), rounding_mode=None if total.is_floating_point() else "trunc")
+        return work
+
+    @around("batch_isend_irecv", dist)
+    def batch_isend_irecv(original: Function, p2p_op_list: list[dist.P2POp]) -> Any:
+        """One by one: torch 2.6 asks the backend to coalesce GPU tensors, which gloo cannot."""
+        c10d._check_p2p_op_list(p2p_op_list)
+        return [each.op(each.tensor, each.peer, each.group, each.tag) for each in p2p_op_list]
 
     @around("buffer", dist.GradBucket)
     def buffer(original: Function, bucket: dist.GradBucket) -> Any:

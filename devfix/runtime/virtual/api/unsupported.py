@@ -2,6 +2,7 @@
 
 import importlib.machinery
 import mmap
+import os
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -36,6 +37,9 @@ def install(recorder: "Recorder") -> None:
         _refuse(recorder, module_name, attribute, what)
     replace(torch._C, _cuda_jiterator_compile_and_launch_kernel=_refusal(recorder, "A jiterator kernel"))
 
+    # Seeing a GPU, Transformers would download CUDA kernels to replace layers that run well without them.
+    after_import("transformers", _decline_hub_kernels)
+
     def watch_builds(module: ModuleType) -> None:
         @around("_jit_compile", module)
         def build(original: Function, name: str, sources: Any, *args: Any, **kwargs: Any) -> Any:
@@ -53,6 +57,10 @@ def install(recorder: "Recorder") -> None:
         if not spec.name.startswith("torch.") and _links_to_cuda(loader.path):
             notify(recorder, f"The GPU kernels of the extension {spec.name}")
         return original(loader, spec)
+
+
+def _decline_hub_kernels(transformers: ModuleType) -> None:
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
 
 
 def _refuse(recorder: "Recorder", module_name: str, attribute: str, what: str) -> None:

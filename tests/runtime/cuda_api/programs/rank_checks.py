@@ -22,6 +22,9 @@ def check_collectives():
     dist.all_reduce(value, dist.ReduceOp.AVG)
     dist.barrier(device_ids=[RANK])
     assert (gathered.tolist(), value.item(), devices(gathered, value)) == ([1, 2], 1.5, [GPU] * 2)
+    count = torch.tensor(RANK + 1).cuda()
+    dist.all_reduce(count, dist.ReduceOp.AVG)
+    assert count.item() == 1
     dist.reduce_scatter_tensor(value, gathered)
     assert value.item() == 2 * (RANK + 1)
     exchange = dist.P2POp(dist.irecv if RANK else dist.isend, value, 1 - RANK)
