@@ -80,6 +80,9 @@ class Session:
         """Turns the mode on again inside a handler."""
         return self._mode.active()
 
+    def is_intercepting(self) -> bool:
+        return self._mode.is_active()
+
     def install(self) -> None:
         for part in (factories, transfers, legacy, copies, custom_functions, grouping):
             part.install(self)

@@ -19,21 +19,22 @@ from devfix.runtime.intercept.operands import (
     survey,
     tensors_in,
 )
+from devfix.runtime.legality.names import names
 from devfix.runtime.private import untraced
 from devfix.runtime.tags import origin_or_unseen, set_origin
+from devfix.runtime.virtual.api.unsupported import notify
 
 if TYPE_CHECKING:
     from devfix.runtime.session import Session
 
-_DESCRIBING = frozenset(
-    """
+_DESCRIBING = names("""
     size dim ndimension numel nelement stride storage_offset element_size is_contiguous is_floating_point
-    is_complex is_conj is_neg is_inference is_signed is_shared data_ptr untyped_storage storage _typed_storage
-    __len__ __hash__ __dir__ _is_view _use_count _is_zerotensor _set_grad_enabled result_type
-    _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
-    """.split()
-)
+    is_complex is_conj is_neg is_inference is_signed is_shared data_ptr untyped_storage storage
+    _typed_storage __len__ __hash__ __dir__ _is_view _use_count _is_zerotensor _set_grad_enabled
+    result_type _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
+""")
 """These compute nothing and make no memory."""
+_NO_CPU_KERNEL = "with arguments from the 'CPU' backend"
 _COMPUTING_PROPERTIES = frozenset({"imag", "H", "mH"})
 
 
@@ -72,6 +73,8 @@ def operator(session: "Session", op: str) -> Handler:
             conflict = healing.conflict_in(session, op, args, kwargs, error)
             if conflict is None:
                 visit(device)
+                if session.virtual and device.startswith("cuda") and _NO_CPU_KERNEL in str(error):
+                    notify(session.recorder, f"The CUDA-only operator {op}")
                 raise
             return healing.heal(session, conflict, error, handle, func, args, kwargs)
         visit(device)

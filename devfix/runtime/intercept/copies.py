@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def install(session: "Session") -> None:
     session.handle(torch.Tensor.__deepcopy__, _deepcopy)
-    session.handle(torch.Tensor.set_, functools.partial(_set, session))
+    torch.Tensor.set_ = _checked_set(session)  # type: ignore[method-assign]
 
 
 def _deepcopy(func: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -36,9 +36,16 @@ def _copy_tags(original: torch.Tensor, copy: torch.Tensor) -> None:
             _copy_tags(part, copied)
 
 
-def _set(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Given a storage, the tensor goes where the storage is, whatever its tag was."""
-    source = args[1] if len(args) > 1 else kwargs.get("source")
-    if source is None or isinstance(source, torch.Tensor):
-        return session.operator("set_")(func, args, kwargs)
-    return func(*args, **kwargs)
+def _checked_set(session: "Session") -> Any:
+    """No mode sees `set_`. Given a storage, the tensor goes wherever that is."""
+    native, as_operator = torch.Tensor.set_, session.operator("set_")
+
+    @functools.wraps(native)
+    def set_(*args: Any, **kwargs: Any) -> Any:
+        source = args[1] if len(args) > 1 else kwargs.get("source")
+        if not (isinstance(source, torch.Tensor | None) and session.is_intercepting()):
+            return native(*args, **kwargs)
+        with untraced():
+            return as_operator(native, args, kwargs)
+
+    return set_

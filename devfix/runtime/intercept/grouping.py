@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from devfix.runtime import private
 from devfix.runtime.conflict import Argument, Conflict
 from devfix.runtime.intercept.faults import hide_our_frames
@@ -19,7 +21,10 @@ def install(session: "Session") -> None:
 
 
 def strays(lists: Any) -> list[Argument]:
-    """The tensors that are not with the first list's tensor of the same index. Steps may stay on the CPU."""
+    """The tensors that are not with the first list's tensor of the same index.
+
+    Any float32 or float64 on the CPU passes for a step count, and fails later in a kernel if it is not one.
+    """
     homes = [device_of(tensor) for tensor in lists[0]]
     return [
         Argument(tensor, (0, row, index), device)
@@ -27,7 +32,7 @@ def strays(lists: Any) -> list[Argument]:
         for index, (tensor, home) in enumerate(zip(tensors, homes, strict=False))
         if tensor is not None
         and (device := device_of(tensor)) != home
-        and not (device == "cpu" and tensor.numel() == 1 and tensor.is_floating_point())
+        and not (device == "cpu" and tensor.dtype in (torch.float32, torch.float64))
     ]
 
 

@@ -1,4 +1,4 @@
-"""The constructors that no function mode sees: `from_numpy`, `Tensor(...)`, `FloatTensor(...)` and its kin."""
+"""The constructors that no function mode sees: `from_numpy`, `Tensor(...)`, `FloatTensor(...)`."""
 
 import functools
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from devfix.trace.records import Chosen
 if TYPE_CHECKING:
     from devfix.runtime.session import Session
 
-_KINDS = "Float Double Half BFloat16 Byte Char Short Int Long Bool".split()
+_KINDS = ("Float", "Double", "Half", "BFloat16", "Byte", "Char", "Short", "Int", "Long", "Bool")
 
 
 class LegacyType(type):

@@ -49,10 +49,13 @@ class Interceptor(TorchFunctionMode):
             self.handlers[func] = handler
         return handler
 
+    def is_active(self) -> bool:
+        return any(mode is self for mode in private.modes())
+
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         """Intercepts in this thread, also inside a handler, where the mode is otherwise off."""
-        if any(mode is self for mode in private.modes()):
+        if self.is_active():
             yield
             return
         with self:

@@ -51,7 +51,7 @@ class Moves:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self.left_behind: dict[int, int] = {}
-        """The storages that parameters have left and that are still in use, by id, with the parameter's offset."""
+        """Live storages that a parameter has left, by id, with the parameter's offset."""
         self._moves: weakref.WeakValueDictionary[tuple[str, str], _Move] = weakref.WeakValueDictionary()
 
     def install(self) -> None:

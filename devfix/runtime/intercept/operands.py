@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from devfix.runtime.conflict import Argument, Origin, Slot
+from devfix.runtime.legality.names import names
 from devfix.runtime.tags import device_of, origin_of, origin_or_unseen, set_origin, unseen
 
 Args = tuple[Any, ...]
@@ -19,9 +20,10 @@ MIXED = Origin("mixed", strength=1 << 30)
 UNSEEN_CPU = unseen("cpu")
 
 _PLAIN = frozenset({int, float, bool, str, slice, type(None), type(...), torch.dtype, torch.Size})
-_IN_PLACE_OPERATORS = frozenset(
-    f"__i{name}__" for name in "add sub mul div truediv floordiv mod pow and or xor lshift rshift".split()
-) | {"__setitem__"}
+_IN_PLACE_OPERATORS = names("""
+    __setitem__ __iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__
+    __iand__ __ior__ __ixor__ __ilshift__ __irshift__
+""")
 _LONGEST_SHAPE = 16
 
 

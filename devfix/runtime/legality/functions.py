@@ -49,7 +49,8 @@ def host_error(op: str, argument: Argument) -> Exception:
             )
         case "_pack_padded_sequence" | "_pad_packed_sequence":
             return RuntimeError(
-                f"'lengths' argument should be a 1D CPU int64 tensor, but got {tensor.dim()}D {device} Long tensor"
+                "'lengths' argument should be a 1D CPU int64 tensor, "
+                f"but got {tensor.dim()}D {device} Long tensor"
             )
     return NotImplementedError(wording.no_cuda_kernel(op))
 
@@ -108,7 +109,10 @@ def _convolution(op: str, arguments: Sequence[Argument]) -> str:
             method = "wrapper_CUDA__cudnn_convolution"
             raise Refusal(wording.wrong_argument(role, each.device, data.device, method))
         data_type, other_type = (wording.legacy_type(one.device, one.value.dtype) for one in (data, each))
-        raise Refusal(f"Input type ({data_type}) and {role} type ({other_type}) should be the same")
+        message = f"Input type ({data_type}) and {role} type ({other_type}) should be the same"
+        if data.device == "cpu" and role == "weight":
+            message += " or input should be a MKLDNN tensor and weight is a dense tensor"
+        raise Refusal(message)
     return data.device
 
 
@@ -129,7 +133,7 @@ _TABLE: list[tuple[Rule, str]] = [
     (_all_alike("meshgrid expects all tensors to have the same device"), "meshgrid cartesian_prod"),
     (
         _all_alike("torch.{op}: input tensors must all be on the same device, but got {home} and {other}"),
-        "block_diag linalg_multi_dot inner linalg_matrix_rank linalg_pinv",
+        "block_diag linalg_multi_dot inner linalg_matrix_rank linalg_pinv cosine_similarity",
     ),
     (
         _all_alike(

@@ -29,6 +29,13 @@ class Kernel:
     is_pointwise: bool
     is_structured: bool
 
+    @property
+    def wrapper(self) -> str:
+        """The generated function that CUDA's errors name."""
+        if self.is_structured:
+            return f"wrapper_CUDA_{self.name}" + (f"_{self.overload}" if self.overload else "")
+        return f"wrapper_CUDA_{self.overload}_{self.name}"
+
 
 class Refusal(RuntimeError):
     """CUDA would not run this."""
@@ -43,11 +50,7 @@ def one_device(kernel: Kernel, operands: Sequence[Operand]) -> str:
     home = operands[0].device
     for operand in operands:
         if operand.device != home:
-            parts = [kernel.name, kernel.overload] if kernel.is_structured else [kernel.overload, kernel.name]
-            method = "wrapper_CUDA_" + "_".join(parts).removesuffix(
-                "_" * (not kernel.overload and kernel.is_structured)
-            )
-            raise Refusal(wording.wrong_argument(operand.name, operand.device, home, method))
+            raise Refusal(wording.wrong_argument(operand.name, operand.device, home, kernel.wrapper))
     return home
 
 
@@ -119,8 +122,8 @@ def _where(kernel: Kernel, operands: Sequence[Operand]) -> str:
 
 def _set(kernel: Kernel, operands: Sequence[Operand]) -> str:
     raise Refusal(
-        f'Attempted to set the storage of a tensor on device "{operands[0].device}" to a storage on different '
-        f'device "{operands[-1].device}".  This is no longer allowed; the devices must match.'
+        f'Attempted to set the storage of a tensor on device "{operands[0].device}" to a storage on '
+        f'different device "{operands[-1].device}".  This is no longer allowed; the devices must match.'
     )
 
 
@@ -130,10 +133,8 @@ def _first_gpu(operands: Sequence[Operand]) -> str:
 
 _TABLE: list[tuple[Rule, str]] = [
     (any_mix, "copy _foreach_copy fill resize_as is_same_size is_set_to"),
-    (
-        one_device,
-        "clamp clamp_min clamp_max gcd lcm igamma igammac nextafter logaddexp logaddexp2 complex polar",
-    ),
+    (one_device, "clamp clamp_min clamp_max clip gcd lcm igamma igammac nextafter logaddexp logaddexp2"),
+    (one_device, "complex polar equal"),
     (iterator(), "mse_loss smooth_l1_loss binary_cross_entropy addcdiv"),
     (iterator("*"), "floor_divide heaviside rsub"),
     (iterator("other"), "logical_and logical_or logical_xor"),

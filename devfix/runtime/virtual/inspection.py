@@ -29,7 +29,7 @@ def install(session: "Session") -> None:
     session.handle(_Tensor.pin_memory, functools.partial(_pin, session))
     session.handle(torch.device, _with_index_spelled_out)
     session.handle(private.parse_module_to, _with_index_spelled_out)
-    _leave_default_gpus_to_the_factories()
+    _leave_default_gpus_to_the_factories(session)
     private.compare_checkpoints_untraced()
     randomness.forget_borrower_after_fork()
 
@@ -98,13 +98,13 @@ def _spelled(spec: Any) -> Any:
     return name_of(spec)[0] if hasattr(spec, "__index__") and not isinstance(spec, bool) else spec
 
 
-def _leave_default_gpus_to_the_factories() -> None:
-    """The default device's mode runs after ours, where a GPU's name would reach the CPU's kernels."""
+def _leave_default_gpus_to_the_factories(session: "Session") -> None:
+    """`set_default_device` puts its mode after ours, where a GPU's name would reach the CPU's kernels."""
     mode: Any = private.DefaultDeviceMode
     apply_default = mode.__torch_function__
 
     def unless_gpu(self: Any, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
-        if self.device.type == "cuda":
+        if self.device.type == "cuda" and not session.is_intercepting():
             return func(*args, **(kwargs or {}))
         return apply_default(self, func, types, args, kwargs)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
+from devfix.runtime.legality.names import names
 from devfix.runtime.tags import origin_of
 
 if TYPE_CHECKING:
@@ -15,35 +16,28 @@ if TYPE_CHECKING:
 
 _HALVES = (torch.float16, torch.bfloat16)
 
-_HEAVY = frozenset(
-    """
-    conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d conv_tbc convolution linear bilinear
-    matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv addmm addmv addr addbmm baddbmm einsum tensordot
-    chain_matmul linalg_multi_dot linalg_vecdot scaled_dot_product_attention
-    lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell
-    """.split()
-)
+_HEAVY = names("""
+    conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d conv_tbc convolution linear
+    bilinear matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv addmm addmv addr addbmm baddbmm einsum
+    tensordot chain_matmul linalg_multi_dot linalg_vecdot scaled_dot_product_attention lstm gru rnn_tanh
+    rnn_relu lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell
+""")
 """In half precision most CPUs run these many times slower than in float32."""
 
-_TO_WIDEST = frozenset(
-    "addcdiv addcmul atan2 bilinear cross dot vdot grid_sample index_put scatter_add".split()
-)
+_TO_WIDEST = names("addcdiv addcmul atan2 bilinear cross dot vdot grid_sample index_put scatter_add")
 _TO_LOWER = (_HEAVY | {"prelu"}) - _TO_WIDEST
-_TO_FLOAT = frozenset(
-    """
-    acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow __pow__ __rpow__ __rdiv__
-    __rtruediv__ softplus layer_norm native_layer_norm group_norm frobenius_norm nuclear_norm cosine_similarity
-    poisson_nll_loss cosine_embedding_loss nll_loss hinge_embedding_loss kl_div l1_loss smooth_l1_loss huber_loss
-    mse_loss margin_ranking_loss multilabel_margin_loss soft_margin_loss triplet_margin_loss multi_margin_loss
-    binary_cross_entropy_with_logits cross_entropy ctc_loss dist pdist cdist renorm logsumexp interpolate
-    normalize
-    """.split()
-)
-_TO_FLOAT_BY_DEFAULT = frozenset(
-    """
-    softmax log_softmax softmin sum prod cumsum cumprod norm linalg_norm linalg_vector_norm linalg_matrix_norm
-    """.split()
-)
+_TO_FLOAT = names("""
+    acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow __pow__ __rpow__
+    __rdiv__ __rtruediv__ softplus layer_norm native_layer_norm group_norm frobenius_norm nuclear_norm
+    cosine_similarity poisson_nll_loss cosine_embedding_loss nll_loss hinge_embedding_loss kl_div l1_loss
+    smooth_l1_loss huber_loss mse_loss margin_ranking_loss multilabel_margin_loss soft_margin_loss
+    triplet_margin_loss multi_margin_loss binary_cross_entropy_with_logits cross_entropy ctc_loss dist
+    pdist cdist renorm logsumexp interpolate normalize
+""")
+_TO_FLOAT_BY_DEFAULT = names("""
+    softmax log_softmax softmin sum prod cumsum cumprod norm linalg_norm linalg_vector_norm
+    linalg_matrix_norm
+""")
 """Unless the call names a dtype."""
 
 _UNSAFE_LOSS = (
@@ -137,7 +131,7 @@ def _refusing_autocast(func: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _in_parts(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Attention is written in Python. Where precision matters, the mode has to see the calls that it makes."""
+    """Attention is written in Python. Where precision matters, the mode has to see its calls."""
     is_plain = not torch.is_autocast_enabled("cuda") and _leading_dtype(args) not in _HALVES
     if is_plain or "has_torch_function" not in func.__code__.co_names:
         return func(*args, **kwargs)
@@ -148,5 +142,5 @@ def _in_parts(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
 @functools.cache
 def _body_of(func: Any) -> Callable[..., Any]:
     """A copy of the function that does not begin by handing itself to the mode."""
-    names = {**func.__globals__, "has_torch_function": lambda _: False}
-    return types.FunctionType(func.__code__, names, func.__name__, func.__defaults__)
+    scope = {**func.__globals__, "has_torch_function": lambda _: False}
+    return types.FunctionType(func.__code__, scope, func.__name__, func.__defaults__)

@@ -8,18 +8,17 @@ import torch
 
 from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of
 from devfix.runtime.legality import wording
+from devfix.runtime.legality.names import names
 from devfix.runtime.tags import device_of
 from devfix.runtime.virtual.machine import Machine
 from devfix.runtime.virtual.referee import refusal
 
-_RANDOM = frozenset(
-    """
+_RANDOM = names("""
     rand randn randint randperm rand_like randn_like randint_like random uniform normal log_normal cauchy
     exponential geometric bernoulli multinomial poisson binomial _standard_gamma _sample_dirichlet
-    kaiming_uniform gumbel_softmax rrelu fractional_max_pool2d fractional_max_pool3d svd_lowrank pca_lowrank
-    scaled_dot_product_attention multi_head_attention_forward lstm gru rnn_tanh rnn_relu
-    """.split()
-)
+    kaiming_uniform gumbel_softmax rrelu fractional_max_pool2d fractional_max_pool3d svd_lowrank
+    pca_lowrank scaled_dot_product_attention multi_head_attention_forward lstm gru rnn_tanh rnn_relu
+""")
 
 # Many operators take no generator, so the CPU's stands in for the GPU's while one runs.
 _borrowing = threading.RLock()

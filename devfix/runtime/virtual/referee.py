@@ -46,7 +46,7 @@ class Referee(private.KernelMode):
 @functools.cache
 def _plan(operator: private.Operator) -> _Plan:
     namespace, name, overload = private.operator_names(operator)
-    is_pointwise = torch.Tag.pointwise in operator.tags or name.startswith("special_")
+    is_pointwise = _is_pointwise(name) or name.startswith("special_")
     kernel = kernels.Kernel(namespace, name, overload, is_pointwise, private.is_structured(operator))
     listed = kernels.listed_rule(kernel)
     return _Plan(
@@ -55,6 +55,13 @@ def _plan(operator: private.Operator) -> _Plan:
         listed or kernels.default_rule(kernel),
         None if listed else private.composite_body(operator),
     )
+
+
+def _is_pointwise(name: str) -> bool:
+    """PyTorch tags only some of an operator's variants."""
+    packet = getattr(torch.ops.aten, name if name.endswith("__") else name.removesuffix("_"), None)
+    overloads = [] if packet is None else [getattr(packet, overload) for overload in packet.overloads()]
+    return any(torch.Tag.pointwise in overload.tags for overload in overloads)
 
 
 def _operands(plan: _Plan, args: Args, kwargs: Kwargs) -> tuple[list[kernels.Operand], bool]:
