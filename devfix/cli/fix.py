@@ -108,6 +108,8 @@ def fix(
         if applied:
             applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
     _show(report, applied, output_format, diff, is_reviewed=interactive)
+    if applied is None and "--apply" in words:
+        say("--apply came after PROGRAM, so it went to the program; devfix's options come first")
     raise typer.Exit(exit_status(report, applied))
 
 

@@ -25,7 +25,8 @@ def print_diff(
         # A line that is only added or removed says nothing of where it stands.
         needs_context = any(tag in ("insert", "delete") for tag, *_ in matcher.get_opcodes())
         for hunk in matcher.get_grouped_opcodes(max(context, needs_context)):
-            print_line(console, styled((f"@@ {line_label(path, hunk[0][1] + 1)}", "cyan")))
+            first_change = next(start for tag, start, *_ in hunk if tag != "equal")
+            print_line(console, styled((f"@@ {line_label(path, first_change + 1)}", "cyan")))
             for line in _hunk_lines(hunk, old, new):
                 print_line(console, line)
 

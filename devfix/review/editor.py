@@ -38,7 +38,8 @@ def fix_from(drafts: Mapping[str, str], original: Fix, sources: Mapping[str, Sou
         # An edit that the person left alone stays the same edit, since another fix may share it.
         own = {_with_lf(splice(text, [edit])): edit for edit in original.edits if edit.path == path}
         edits += (own.get(_with_lf(splice(text, [edit])), edit) for edit in _edits_between(path, text, draft))
-    return Fix("as you edited it", original.safety, tuple(edits))
+    # Verification knows from the title which mismatch the fix should end.
+    return Fix(original.title, original.safety, tuple(edits))
 
 
 def _edit(path: str, draft: str, source: Source) -> str:

@@ -91,6 +91,7 @@ class Review:
             with self._reporting_errors():
                 if key == "e":
                     candidates = list(dict.fromkeys([self._edited(candidates[0], drafts), *candidates]))
+                    self._note("As you edited it:", "bold")
                     self._show(candidates[0])
                 elif key == "c" and not candidates[1:]:
                     self._note("There is no other candidate.", "yellow")
@@ -153,14 +154,12 @@ class Review:
             applied = Applied(dropped=dict.fromkeys(self._accepted, str(error)))
         self._before_output()
         insisted = self._insisted_on(applied.dropped)
-        if not self._accepted:
-            findings = self._report.findings
-            has_errors = any(finding.severity == "error" for finding in findings)
-            applied = Applied(passes=not has_errors and not self._report.run.no_verdict)
         dropped = {at: reason for at, reason in applied.dropped.items() if at not in insisted}
-        return Applied(
-            applied.fixes | insisted, self._ignores, dropped, passes=applied.passes and not insisted
-        )
+        ran_through = applied.passes if self._accepted else not self._report.run.no_verdict
+        # The run got past an ignored error only because devfix healed it.
+        still_fails = any(self._report.findings[at].severity == "error" for at in self._ignores)
+        passes = ran_through and not still_fails and not insisted
+        return Applied(applied.fixes | insisted, self._ignores, dropped, passes=passes)
 
     def _verify(self, fixes: Sequence[Fix]) -> Verdict:
         self._before_output()

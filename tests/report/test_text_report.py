@@ -107,7 +107,7 @@ def test_a_notebook_is_shown_by_cell_and_an_added_line_has_context():
     fix = Fix("Move", "safe", (insertion("    return", "    move()\n", path=path),), verified=True)
     text = shown(Report((Finding("r", "warning", "m", at(4, path), fix=fix),), RUN, {path: Source(CODE)}))
     assert "  a.ipynb:cell 3:4  return torch.cat((left, right), 1)\n" in text
-    assert "@@ a.ipynb:cell 3:3\n     right.to(gpu0)\n+    move()\n     return" in text
+    assert "@@ a.ipynb:cell 3:4\n     right.to(gpu0)\n+    move()\n     return" in text
 
 
 def test_cautions_and_choices_are_spelled_out():

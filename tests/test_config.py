@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pytest
+
+from devfix.config import find_root, load_options
+from devfix.errors import DevfixError
+from devfix.pipeline.options import Options
+
+
+def configure(folder, table):
+    folder.mkdir(exist_ok=True)
+    (folder / "pyproject.toml").write_text(f"[tool.devfix]\n{table}\n")
+
+
+@pytest.mark.parametrize("text", [None, "", "[tool.ruff]\nselect = ['E']", "tool = 3", "\ufeff[project]\r\n"])
+def test_without_a_table_the_defaults_hold(tmp_path, text):
+    if text is not None:
+        (tmp_path / "pyproject.toml").write_bytes(text.encode())
+    assert load_options(tmp_path) == Options(tmp_path, tmp_path)
+
+
+def test_the_root_is_the_git_top_level_or_else_the_current_folder(tmp_path):
+    inner = tmp_path / "a" / "b"
+    inner.mkdir(parents=True)
+    configure(tmp_path, "gpus = 7")
+    assert find_root(inner) == inner
+    # A worktree or submodule has a file of this name.
+    (tmp_path / "a" / ".git").write_text("gitdir: elsewhere")
+    assert load_options(inner) == Options(tmp_path / "a", inner)
+
+
+def test_flags_win_but_ignore_adds(tmp_path):
+    configure(tmp_path, "gpus = 4\ntimeout = 9\nfull = true\nignore = ['bare-cuda', 'cat-operand']")
+    assert load_options(tmp_path) == Options(
+        tmp_path, tmp_path, gpus=4, timeout=9, full=True, ignore=("bare-cuda", "cat-operand")
+    )
+    options = load_options(
+        tmp_path,
+        gpus=0,
+        timeout=1.5,
+        select=["bare-cuda, loss-target"],
+        ignore=["slice-assign"],
+        traces=[Path("t")],
+    )
+    assert (options.gpus, options.timeout, options.traces) == (0, 1.5, (tmp_path / "t",))
+    assert (options.select, options.ignore) == (("bare-cuda", "loss-target"), ("cat-operand", "slice-assign"))
+
+
+def test_the_nearest_table_counts_and_its_globs_start_from_its_folder(tmp_path):
+    (tmp_path / ".git").mkdir()
+    configure(tmp_path, "gpus = 2\nexclude = ['vendor/*']")
+    configure(tmp_path / "vision", "exclude = ['./old/*']")
+    (tmp_path / "text").mkdir()
+    assert load_options(tmp_path / "vision") == Options(
+        tmp_path, tmp_path / "vision", exclude=("vision/old/*",)
+    )
+    assert load_options(tmp_path / "text") == Options(tmp_path, tmp_path / "text", 2, exclude=("vendor/*",))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("exlude = []", "unknown key `exlude` in .*pyproject.toml; the nearest is `exclude`"),
+        ("ignore = ['bare_cuda']", "unknown rule `bare_cuda` in .*; the nearest is `bare-cuda`"),
+        ("select = 'bare-cuda'", "`select` .* must be a list of rule names"),
+        ("exclude = [1]", "must be a list of globs"),
+        ("gpus = true", "must be a whole number"),
+        ("timeout = nan", "must be a number of seconds above 0"),
+        ("full = 'yes'", "must be true or false"),
+        ("full = ", "is not valid TOML: .*line 2"),
+    ],
+)
+def test_a_bad_table_names_the_cause(tmp_path, table, message):
+    configure(tmp_path, table)
+    with pytest.raises(DevfixError, match=message):
+        load_options(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"select": ["DISCARDED-TO"]}, "in --select; the nearest is `discarded-to`"),
+        ({"gpus": -1}, "--gpus must be"),
+        ({"timeout": 0}, "--timeout must be"),
+    ],
+)
+def test_a_bad_flag_names_the_cause(tmp_path, flags, message):
+    with pytest.raises(DevfixError, match=message):
+        load_options(tmp_path, **flags)
