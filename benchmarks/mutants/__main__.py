@@ -74,7 +74,7 @@ def run(libraries: list[Library], options: argparse.Namespace) -> int:
         for library in libraries
         for each in library.scenarios.read()
     }
-    log = Log(options.results or options.work / f"{options.half}-{options.seed}.jsonl")
+    log = Log(options.results or options.work / f"{options.half}-{options.seed}.jsonl", "name")
     results = {record["name"]: record for record in log.read()}
     done = {name for name, record in results.items() if record.get("on_line") or not options.retry}
 

@@ -3,13 +3,12 @@
 The library is imported once. Each trial is a fork in which the mutated functions get new code.
 """
 
-import ast
 import gc
 import importlib
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -29,15 +28,26 @@ def build_pool(library: Library, jobs: int) -> None:
     """Call this in a fork."""
     enter(library.root)
     names = list(importlib.import_module("scenarios").load(library.name))
-    functions = _functions()
-    # A fork then neither scans nor copies what is already here.
-    gc.freeze()
+    functions: list[FunctionType] = []
 
-    surveyed = {record["scenario"] for record in library.scenarios.read()}
+    def warm_up(record: dict[str, Any]) -> None:
+        """What one scenario had to import, the later forks have already."""
+        for module in record.get("imports", ()):
+            # Some modules are made in memory, and cannot be imported by name.
+            with suppress(ImportError):
+                importlib.import_module(module)
+        functions.extend(_functions())
+        # A fork then neither scans nor copies what is already here.
+        gc.freeze()
+
+    for record in {}, *library.scenarios.read():
+        warm_up(record)
+    surveyed = {record["scenario"] for record in library.scenarios.read() if record["status"] == "ok"}
     new = [name for name in names if name not in surveyed]
     for name, result in forked(partial(_survey, library), new, jobs, _TIMEOUT):
         record = {"status": "lost", "error": result.reason} if isinstance(result, Lost) else result
         library.scenarios.append({"scenario": name, **record})
+        warm_up(record)
 
     screened = {record["statement"] for record in library.screened.read()}
     candidates = _candidates(library)
@@ -56,11 +66,10 @@ def build_pool(library: Library, jobs: int) -> None:
 
 def _survey(library: Library, scenario: str) -> dict[str, Any]:
     """Whether the unmutated scenario works, what it computes and which lines it runs."""
+    modules = set(sys.modules)
     if error := attempt(library.name, scenario, "cpu").error:
         return {"status": "fails on the CPU", "error": error}
-    started = time.process_time()
     first = attempt(library.name, scenario)
-    seconds = time.process_time() - started
     if first.error:
         return {"status": "fails on virtual GPUs", "error": first.error}
 
@@ -79,7 +88,8 @@ def _survey(library: Library, scenario: str) -> dict[str, Any]:
     if second.error or not same_results(first.results, second.results):
         return {"status": "not repeatable", "error": second.error}
     ran = {Path(file).relative_to(library.root).as_posix(): sorted(lines[file]) for file in lines}
-    return {"status": "ok", "seconds": seconds, "results": first.results, "lines": ran}
+    imports = [name for name in sys.modules if name not in modules]
+    return {"status": "ok", "imports": imports, "results": first.results, "lines": ran}
 
 
 def _candidates(library: Library) -> dict[str, list[tuple[Mutation, str]]]:
@@ -124,7 +134,6 @@ def _mutate_in_memory(file: Path, mutation: Mutation, functions: list[FunctionTy
     removed = source[mutation.start : mutation.end]
     blank = b"\\\n" * removed.count(b"\n")
     mutated = source[: mutation.start] + blank + b" " + source[mutation.end :]
-    ast.parse(mutation.apply(source))
     codes = {
         _key(code): code for code in _code_objects(compile(mutated, str(file), "exec", dont_inherit=True))
     }

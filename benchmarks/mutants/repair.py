@@ -55,7 +55,7 @@ def check_unmutated(library: Library) -> dict[str, Any]:
     """Every scenario that works on the CPU, in one run. Those that fail on virtual GPUs count too."""
     names = [each["scenario"] for each in library.scenarios.read() if each["status"] != "fails on the CPU"]
     with library.checkout() as root:
-        report = _fix(root, ["--full", "drive.py", library.name, *sorted(names)])
+        report = _fix(root, ["drive.py", library.name, *sorted(names)])
     return {
         "scenarios": len(names),
         "no_verdict": report.run.no_verdict,
@@ -65,7 +65,8 @@ def check_unmutated(library: Library) -> dict[str, Any]:
 
 
 def _fix(root: Path, arguments: list[str]) -> Report:
-    options = ["--gpus", str(GPUS), "--format", "json"]
+    # No scenario has a long loop, and in the unmutated run each one must get its turn.
+    options = ["--gpus", str(GPUS), "--full", "--format", "json"]
     # This marks the project's root, even if the work folder lies inside a repository.
     (root / ".git").mkdir()
     command = [sys.executable, "-P", "-m", "devfix", "fix", *options, *arguments]

@@ -18,17 +18,19 @@ _PROGRAMS = Path(__file__).with_name("programs")
 class Log:
     """JSON lines, appended as they come, so that a stopped run can go on where it was."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, key: str) -> None:
         self.path = path
+        self._key = key
 
     def read(self) -> list[dict[str, Any]]:
+        """The latest record for each value of the key."""
         text = self.path.read_text() if self.path.exists() else ""
         records = []
         for line in text.splitlines():
             # A run that was killed may have left half a line.
             with suppress(ValueError):
                 records.append(json.loads(line))
-        return records
+        return list({record[self._key]: record for record in records}.values())
 
     def append(self, record: dict[str, Any]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,8 +44,8 @@ class Library:
         self.version = importlib.metadata.version(name)
         self._folder = work / f"{name}-{self.version}"
         self.root = self._folder / "project"
-        self.scenarios = Log(self._folder / "scenarios.jsonl")
-        self.screened = Log(self._folder / "screened.jsonl")
+        self.scenarios = Log(self._folder / "scenarios.jsonl", "scenario")
+        self.screened = Log(self._folder / "screened.jsonl", "statement")
 
     def prepare(self) -> None:
         if not self.root.exists():

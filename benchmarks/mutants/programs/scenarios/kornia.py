@@ -34,12 +34,11 @@ call("filters.guided_blur", IMAGE, OTHER, 3, 0.1)
 call("filters.motion_blur", IMAGE, 3, PAIR, PAIR / 2)
 call("filters.motion_blur3d", VOLUME, 3, VECTORS, PAIR / 2)
 call("filters.in_range", IMAGE, (0.2, 0.3, 0.4), (0.8, 0.9, 1.0))
-call("filters: gaussian gaussian_discrete_erf gaussian_discrete", 5, PAIR[:, None])
-call("filters: get_gaussian_erf_kernel1d get_gaussian_discrete_kernel1d", 5, PAIR[:, None])
+call("filters: gaussian get_gaussian_erf_kernel1d get_gaussian_discrete_kernel1d", 5, PAIR[:, None])
 call("morphology: dilation erosion opening gradient top_hat", IMAGE, torch.ones(3, 3))
 call("morphology.dilation", IMAGE, torch.ones(3, 3), engine="convolution")
 
-for amount in 0.4, [0.4, 0.6], PAIR / 2:
+for amount in 0.4, PAIR / 2:
     call("enhance: adjust_brightness adjust_contrast adjust_gamma adjust_hue sharpness", IMAGE, amount)
 call("enhance: adjust_saturation adjust_saturation_with_gray_subtraction solarize", IMAGE, 0.4)
 call("enhance: adjust_brightness_accumulative adjust_contrast_with_mean_subtraction", IMAGE, 0.4)

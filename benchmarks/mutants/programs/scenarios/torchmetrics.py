@@ -74,7 +74,9 @@ metric("clustering: AdjustedMutualInfoScore FowlkesMallowsIndex VMeasureScore", 
 metric("clustering: RandScore AdjustedRandScore NormalizedMutualInfoScore", (GUESSES, CLASSES))
 metric("clustering: CalinskiHarabaszScore DaviesBouldinScore DunnIndex", (CLASS_SCORES, CLASSES))
 metric("nominal: CramersV TschuprowsT TheilsU PearsonsContingencyCoefficient", (GUESSES, CLASSES), 3)
-scenarios.call("functional.nominal: cramers_v_matrix theils_u_matrix tschuprows_t_matrix", TAGS)
+scenarios.call(
+    "functional.nominal: cramers_v_matrix theils_u_matrix tschuprows_t_matrix", MASKS[0].view(-1, 4)
+)
 
 metric("image: StructuralSimilarityIndexMeasure UniversalImageQualityIndex SpectralDistortionIndex", IMAGES)
 metric("image: VisualInformationFidelity SpatialCorrelationCoefficient RelativeAverageSpectralError", IMAGES)
@@ -84,7 +86,8 @@ metric("image.StructuralSimilarityIndexMeasure", [image.view(1, 2, 12, 24, 24) f
 metric("image.MultiScaleStructuralSimilarityIndexMeasure", IMAGES, kernel_size=3, betas=(0.4, 0.6))
 metric("image.PeakSignalNoiseRatio", IMAGES, 1.0, dim=(1, 2, 3))
 scenarios.call("functional.image.image_gradients", IMAGES[0])
-scenarios.call("functional.image.spatial_distortion_index", IMAGES[0], IMAGES[1][..., :24, :24], IMAGES[1])
+SMALL = [image[..., :24, :24] for image in IMAGES]
+scenarios.call("functional.image.spatial_distortion_index", IMAGES[0], SMALL[0], IMAGES[1], SMALL[1])
 metric("segmentation: MeanIoU DiceScore GeneralizedDiceScore HausdorffDistance", MASKS, 2)
 metric("segmentation.MeanIoU", MASKS)
 scenarios.call("functional.segmentation.utils.mask_edges", MASKS[0][0, 0], MASKS[1][0, 0], spacing=(1, 1))

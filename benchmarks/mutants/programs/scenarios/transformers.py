@@ -19,7 +19,7 @@ SIZES = {
     "head_dim d_kv d_head patch_size": 8,
     "rotary_dim sliding_window attention_window block_size local_radius global_block_size": 4,
     "num_experts_per_tok eos_token_id": 2,
-    "bos_token_id decoder_start_token_id": 1,
+    "bos_token_id": 1,
     "pad_token_id": 0,
     "vocab_size max_position_embeddings n_positions": 64,
     "image_size": 32,
@@ -35,6 +35,8 @@ def tiny(kind, head, **overrides):
     defaults = AutoConfig.for_model(kind).to_dict()
     sizes = {name: size for names, size in SIZES.items() for name in names.split() if name in defaults}
     sizes.pop("d_head" if kind == "xlnet" else "", None)
+    if defaults.get("is_encoder_decoder"):
+        sizes["decoder_start_token_id"] = 1
     config = AutoConfig.for_model(kind, **sizes | overrides)
     return getattr(transformers, f"AutoModel{head}").from_config(config, attn_implementation="eager")
 
@@ -80,18 +82,20 @@ def generate(kinds, head="ForCausalLM", inputs=TEXT, **options):
 
 
 LABELLED = {"input_ids": TOKENS, "labels": TOKENS}
-DECODERS = "gpt2 llama bloom opt gptj gpt_neo gpt_neox falcon mpt codegen ctrl xglm gpt_bigcode biogpt"
-train(f"{DECODERS} mistral mixtral qwen2_moe gemma2 phi olmoe mamba rwkv", "ForCausalLM", LABELLED)
+DECODERS = "gpt2 llama bloom opt gptj gpt_neox falcon mpt ctrl gpt_bigcode biogpt"
+train(
+    f"{DECODERS} codegen xglm mistral mixtral qwen2_moe gemma2 phi olmoe mamba rwkv", "ForCausalLM", LABELLED
+)
 train(DECODERS, "ForSequenceClassification", TEXT | {"labels": torch.tensor([0, 1])})
 ENCODERS = "bert roberta albert distilbert electra deberta deberta-v2 mpnet longformer xlm flaubert roformer"
 train(f"{ENCODERS} convbert nystromformer layoutlm esm fnet rembert modernbert", "ForMaskedLM", LABELLED)
-train("xlnet canine markuplm luke lilt splinter imagegpt", "", {"input_ids": TOKENS})
+train("xlnet canine markuplm luke splinter imagegpt", "", {"input_ids": TOKENS})
 train("deberta-v2", "", TEXT, relative_attention=True, pos_att_type=["p2c", "c2p"], position_buckets=8)
 train("big_bird", "", {"input_ids": TOKENS.repeat(1, 7)}, num_random_blocks=1)
 TRANSLATORS = "t5 umt5 longt5 bart mbart marian pegasus pegasus_x m2m_100 led mvp switch_transformers"
 train(TRANSLATORS, "ForSeq2SeqLM", TEXT | LABELLED)
 train("longt5", "ForSeq2SeqLM", LABELLED, encoder_attention_type="transient-global")
-train("vit deit beit dinov2 vit_mae yolos ijepa", "", {"pixel_values": PIXELS})
+train("vit deit beit dinov2 vit_mae ijepa", "", {"pixel_values": PIXELS})
 train("beit", "", {"pixel_values": PIXELS}, use_relative_position_bias=True)
 SWIN = {"depths": [2], "num_heads": [2], "window_size": 2, "drop_path_rate": 0.5}
 train("swin swinv2 donut-swin", "", {"pixel_values": PIXELS}, **SWIN)
