@@ -51,7 +51,7 @@ def recording(environment: dict[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if not _FORGE_TOKEN.fullmatch(name) and not any(secret in value for secret in secrets)
     }
-    return kept | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+    return kept | {"PYTHONUNBUFFERED": "1"}
 
 
 def protecting(environment: dict[str, str], temporary: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, Self
 
-from devfix.launch import environment
+from devfix.launch import environment, shims
 from devfix.launch.caches import SYSTEM_FOLDERS, download_caches
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.output import denied_write
@@ -69,7 +69,10 @@ class Launcher:
         with contextlib.ExitStack() as stack:
             self._workspace = Workspace()
             stack.callback(self._workspace.remove)
+            if self._program.kind == "command":
+                shims.shim_python(self._workspace.shims, variables)
             if self._protects:
+                shims.shim_mkdir(self._workspace.shims, variables)
                 caches = stack.enter_context(download_caches(self._root, self._cwd, variables))
                 self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches)
                 variables = environment.protecting(variables, self._workspace.temporary)

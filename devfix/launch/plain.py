@@ -1,17 +1,23 @@
 """`devfix run`: the program keeps its own terminal, files and exit status."""
 
 import contextlib
+import ctypes
+import functools
 import signal
 import subprocess
+import sys
+import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from devfix.errors import DevfixError
-from devfix.launch import environment
+from devfix.launch import environment, shims
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.program import Program
 from devfix.trace.settings import SETTINGS_VARIABLE, Settings
+
+_PR_SET_PDEATHSIG = 1
 
 
 def run_plain(
@@ -23,13 +29,26 @@ def run_plain(
     check_program(program, interpreter, cwd, variables)
     variables[SETTINGS_VARIABLE] = environment.encode(Settings(str(root.resolve()), gpus))
     command = program.command(interpreter, cwd)
-    try:
-        process = subprocess.Popen(command, cwd=cwd, env=variables, close_fds=False)
-    except OSError as error:
-        raise DevfixError(f"cannot run {command[0]}: {error.strerror}") from None
-    with _signals_go_to(process):
-        status = process.wait()
+    with contextlib.ExitStack() as stack:
+        if program.kind == "command":
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="devfix-"))
+            shims.shim_python(Path(folder, "bin"), variables)
+        try:
+            process = subprocess.Popen(
+                command, cwd=cwd, env=variables, close_fds=False, preexec_fn=_ending_with_devfix()
+            )
+        except OSError as error:
+            raise DevfixError(f"cannot run {command[0]}: {error.strerror}") from None
+        with _signals_go_to(process):
+            status = process.wait()
     return status if status >= 0 else 128 - status
+
+
+def _ending_with_devfix() -> Callable[[], object] | None:
+    """SIGTERM, so that a launcher such as torchrun ends its workers too."""
+    if sys.platform != "linux":
+        return None
+    return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
 
 
 @contextlib.contextmanager

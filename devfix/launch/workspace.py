@@ -21,6 +21,7 @@ class Workspace:
         self.temporary = self.folder / "t"
         self.parts = self.folder / "parts"
         self.shadow = self.folder / "shadow"
+        self.shims = self.folder / "bin"
         self._patched = self.folder / "patched"
         self.reset()
 

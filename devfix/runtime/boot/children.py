@@ -11,6 +11,7 @@ from devfix.runtime.boot.imports import after_import
 from devfix.trace.settings import SETTINGS_VARIABLE
 
 _ENTRY_FOLDER = os.path.join(os.path.dirname(__file__), "path")
+_ENV_POSITION = 11
 
 
 def install() -> None:
@@ -23,7 +24,9 @@ def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
     @functools.wraps(start)
     def __init__(*args: Any, **kwargs: Any) -> None:
         given = kwargs.get("env")
-        kwargs["env"] = _traced(os.environ if given is None else given, settings)
+        environment = _traced(os.environ if given is None else given, settings)
+        if len(args) <= _ENV_POSITION and (given is not None or environment != os.environ):
+            kwargs["env"] = environment
         try:
             start(*args, **kwargs)
         except BaseException as error:

@@ -5,12 +5,12 @@ way, and covers the main script, which Python would read without `open`.
 """
 
 import ast
-import builtins
 import io
 import os
 import runpy
 import sys
 from importlib.machinery import FileFinder, SourceFileLoader
+from pathlib import Path
 from types import CodeType
 from typing import Any
 
@@ -18,7 +18,8 @@ from devfix.runtime import shadow
 from devfix.runtime.boot.exits import drop_own_frame
 from devfix.trace.settings import Settings
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+_FOREIGN = (f"{Path(__file__).resolve().parents[2]}/", f"{Path(os.__file__).resolve().parent}/")
+"""devfix and the standard library, either of which may be under the root."""
 
 
 def install(settings: Settings) -> None:
@@ -32,7 +33,7 @@ def install(settings: Settings) -> None:
         and (compiler.changes(script) or shadow.readable(script) != script)
         and not _is_binary(script)
     ):
-        _take_over_script(compiler, os.path.join(os.getcwd(), script))
+        _take_over_script(compiler, script)
 
 
 class _Compiler:
@@ -53,10 +54,10 @@ class _Compiler:
         return code
 
     def _cuttable_path(self, filename: str) -> str | None:
-        if not self._settings.fast_forward or "site-packages" in filename:
+        if not self._settings.fast_forward or "-packages/" in filename:
             return None
         real = os.path.realpath(filename)
-        if real.startswith(_PACKAGE + os.sep) or not real.startswith(self._root + os.sep):
+        if real.startswith(_FOREIGN) or not real.startswith(self._root + os.sep):
             return None
         return os.path.relpath(real, self._root)
 
@@ -81,25 +82,27 @@ def _hook_loaders(compiler: _Compiler) -> None:
 
 def _is_binary(script: str) -> bool:
     """A zip application or bytecode, which Python loads by other means."""
+    if script.endswith((".py", ".pyc")):
+        return script.endswith(".pyc")
     import zipfile
 
-    return script.endswith(".pyc") or (not script.endswith(".py") and zipfile.is_zipfile(script))
+    return zipfile.is_zipfile(script)
 
 
 def _take_over_script(compiler: _Compiler, script: str) -> None:
     """Claim the script as an importable folder, for which Python calls `runpy._run_module_as_main`."""
+    filename = os.path.join(os.getcwd(), script)
     run_module = vars(runpy)["_run_module_as_main"]
 
     def claim(path: str) -> FileFinder:
-        if os.path.abspath(path) != os.path.abspath(script):
+        if not path.endswith(script):
             raise ImportError(path)
         return FileFinder(path)
 
     def run_script(*_: object) -> None:
         vars(runpy)["_run_module_as_main"] = run_module
         sys.path_hooks.remove(claim)
-        filename = sys.path.pop(0)
-        sys.path_importer_cache[filename] = None  # type: ignore[assignment]
+        del sys.path_importer_cache[sys.path.pop(0)]
         if not sys.flags.safe_path:
             sys.path.insert(0, os.path.dirname(os.path.realpath(filename)))
         namespace = vars(sys.modules["__main__"])
@@ -113,7 +116,7 @@ def _take_over_script(compiler: _Compiler, script: str) -> None:
             error.__traceback__ = None
             raise
         try:
-            builtins.exec(code, namespace)
+            exec(code, namespace)
         except BaseException as error:
             drop_own_frame(error)
             raise

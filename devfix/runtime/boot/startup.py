@@ -35,6 +35,8 @@ def start() -> None:
     if SETTINGS_VARIABLE in os.environ:
         _settings = plaindata.load(Settings, json.loads(os.environ[SETTINGS_VARIABLE]))
         shadow.activate(_settings)
+        # Set only now, so that what the server preloads is cached as usual.
+        sys.dont_write_bytecode |= bool(_settings.parts_folder)
     if not serving:
         _run_existing_sitecustomize()
     if _settings:
@@ -43,7 +45,9 @@ def start() -> None:
 
 def _before_preload() -> None:
     shadow.wrap()
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     _run_existing_sitecustomize()
+    sys.dont_write_bytecode = usual
 
 
 def _run_existing_sitecustomize() -> None:

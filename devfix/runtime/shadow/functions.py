@@ -44,6 +44,13 @@ def inspect(overlay: Overlay, original: Function, /, path: Any, *args: Any, **kw
     return original(_like(path, real), *args, **kwargs)
 
 
+def access(overlay: Overlay, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return inspect(overlay, original, *args, **kwargs)
+    except OSError:
+        return False
+
+
 def adjust(overlay: Overlay, original: Function, /, path: Any, *args: Any, **kwargs: Any) -> None:
     follow = kwargs.get("follow_symlinks", original.__name__ not in ("lchown", "lchmod"))
     name = _name(overlay, path, kwargs.pop("dir_fd", None))
@@ -116,7 +123,7 @@ def getcwd(overlay: Overlay, original: Function, /) -> Any:
 
 
 def _changed_folder(overlay: Overlay, path: Any) -> Place | None:
-    if overlay.is_plain():
+    if overlay.is_plain() or (isinstance(path, int) and not os.path.isdir(path)):
         return None
     place = overlay.locate(_name(overlay, "." if path is None else path))
     changed = place.upper_mode or place.has_marks or place.detoured or place.lower != place.path
@@ -144,7 +151,7 @@ def _like(given: Any, text: str) -> Any:
 
 OS_FUNCTIONS: dict[str, Function] = {
     "open": open_descriptor,
-    **dict.fromkeys(("stat", "lstat", "access", "readlink", "chdir", "statvfs", "pathconf"), inspect),
+    **dict.fromkeys(("stat", "lstat", "readlink", "chdir", "statvfs", "pathconf"), inspect),
     **dict.fromkeys(("getxattr", "listxattr"), inspect),
     **dict.fromkeys(("chmod", "lchmod", "chown", "lchown", "utime", "setxattr", "removexattr"), adjust),
     **dict.fromkeys(("fchmod", "fchown"), adjust_descriptor),
@@ -152,6 +159,7 @@ OS_FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(("remove", "unlink", "rmdir"), remove),
     **dict.fromkeys(("rename", "replace"), rename),
     **dict.fromkeys(("getcwd", "getcwdb"), getcwd),
+    "access": access,
     "truncate": truncate,
     "symlink": symlink,
     "link": link,

@@ -150,7 +150,10 @@ NATIVES: dict[str, tuple[Native, ...]] = {
         Native("models.Model.save", 1, "folder", _update),
         Native("models.BPE.read_file", 0, "vocab", _read),
         Native("models.BPE.read_file", 1, "merges", _read),
+        Native("models.BPE.from_file", 0, "vocab", _read),
+        Native("models.BPE.from_file", 1, "merges", _read),
         Native("models.WordPiece.read_file", 0, "vocab", _read),
+        Native("models.WordPiece.from_file", 0, "vocab", _read),
     ),
     "sentencepiece": (Native("SentencePieceProcessor.LoadFromFile", 1, "arg", _read),),
     "numpy": (Native("memmap.__new__", 1, "filename", _mapped_array),),
@@ -190,12 +193,10 @@ def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
             wrapper = (
                 _class_wrapper(original, native) if isinstance(original, type) else _wrapper(original, native)
             )
-            is_static = isinstance(owner, type) and (native.position == 0 or _is_static(owner, name))
+            is_static = isinstance(owner, type) and (
+                native.position == 0 or isinstance(vars(owner).get(name), staticmethod)
+            )
             setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
-
-
-def _is_static(owner: type, name: str) -> bool:
-    return isinstance(vars(owner).get(name), staticmethod)
 
 
 def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]:

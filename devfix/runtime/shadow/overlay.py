@@ -155,7 +155,7 @@ class Overlay(View):
     def _prepare_parent(self, place: Place) -> None:
         parent = self.locate(os.path.dirname(place.path) or "/")
         if not S_ISDIR(parent.mode):
-            raise system.error(errno.ENOTDIR if parent.mode else errno.ENOENT, place.path)
+            raise system.error(errno.ENOENT, place.path)
         if not system.access(parent.actual, os.W_OK):
             raise system.error(errno.EACCES, place.path)
         self.upper_folder(parent)

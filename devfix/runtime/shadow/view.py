@@ -85,6 +85,8 @@ class View:
         links = 0
         while pending:
             name = pending.pop()
+            if trail[-1].mode and not S_ISDIR(trail[-1].mode):
+                raise system.error(errno.ENOTDIR, path)
             if name == "..":
                 detoured |= trail[-1].actual != (trail[-1].path or "/")
                 trail = trail[:-1] or trail
@@ -106,8 +108,7 @@ class View:
 
     def child(self, parent: Place, name: str) -> Place:
         path, upper = f"{parent.path}/{name}", f"{parent.upper}/{name}"
-        replaced = parent.upper_mode and not S_ISDIR(parent.upper_mode)
-        lower = None if parent.lower is None or replaced else f"{parent.lower}/{name}"
+        lower = None if parent.lower is None else f"{parent.lower}/{name}"
         has_marks = parent.has_marks and bool(system.mode_of(self._marks + path))
         if has_marks:
             with contextlib.suppress(OSError):

@@ -1,0 +1,46 @@
+"""Stand-ins, first on PATH, for the commands that a shell would otherwise run out of devfix's reach."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from devfix.launch.environment import ENTRY_FOLDER, prepend
+
+_PYTHON_COMMANDS = ("python", "python3", "torchrun", "accelerate", "deepspeed", "pytest")
+
+_KEEP_TRACED = """\
+#!/bin/sh
+case "$PYTHONPATH:" in
+{entry}:*) ;;
+*) export PYTHONPATH={entry}"${{PYTHONPATH:+:$PYTHONPATH}}" ;;
+esac
+exec {real} "$@"
+"""
+_MAKE_FOLDERS = """\
+#!/bin/sh
+PYTHONPATH={entry} exec {python} -P -m devfix.runtime.shadow.mkdir {real} "$@"
+"""
+
+
+def shim_python(folder: Path, environment: dict[str, str]) -> None:
+    """So that `PYTHONPATH=. python train.py` in a shell script is still traced."""
+    for name in _PYTHON_COMMANDS:
+        _shim(folder, name, _KEEP_TRACED, environment)
+
+
+def shim_mkdir(folder: Path, environment: dict[str, str]) -> None:
+    """So that `os.system("mkdir -p out")` makes the folder in the shadow, where the program then saves."""
+    _shim(folder, "mkdir", _MAKE_FOLDERS, environment)
+
+
+def _shim(folder: Path, name: str, template: str, environment: dict[str, str]) -> None:
+    real = shutil.which(name, path=environment.get("PATH"))
+    if real is None:
+        return
+    words = {"entry": ENTRY_FOLDER, "python": sys.executable, "real": str(Path(real).absolute())}
+    if not folder.exists():
+        folder.mkdir()
+        prepend(environment, "PATH", str(folder))
+    (folder / name).write_text(template.format_map({key: shlex.quote(word) for key, word in words.items()}))
+    (folder / name).chmod(0o755)
