@@ -1,7 +1,7 @@
 """The parts of torch's private API that the interceptor needs, under names of our own."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -42,6 +42,32 @@ class KernelMode(TorchDispatchMode):
 def modes() -> Iterator[Any]:
     """This thread's function modes, from the bottom."""
     return map(torch._C._get_function_stack_at, range(count_modes()))
+
+
+def overrides_functions(types: Iterable[Any]) -> bool:
+    """Whether one of the classes has a `__torch_function__` that PyTorch would call now."""
+    disabled = torch._C._disabled_torch_function_impl
+    for kind in types:
+        if kind is not torch.Tensor and kind.__torch_function__ is not disabled:
+            return torch._C._is_torch_function_enabled()
+    return False
+
+
+def overridable(native: Any) -> Callable[..., Any]:
+    """Wraps a native function that does not ask the function modes, so that it does."""
+
+    @functools.wraps(native)
+    def asking(*args: Any, **kwargs: Any) -> Any:
+        if torch._C._is_torch_function_mode_enabled():
+            return torch.overrides.handle_torch_function(native, (), *args, **kwargs)
+        return native(*args, **kwargs)
+
+    return asking
+
+
+def show_nested_factory_to_modes() -> None:
+    nested: Any = torch._C._nested  # type: ignore[attr-defined]
+    nested.nested_tensor = overridable(nested.nested_tensor)
 
 
 def default_device() -> torch.device | None:

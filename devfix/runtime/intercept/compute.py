@@ -21,8 +21,7 @@ from devfix.runtime.intercept.operands import (
 )
 from devfix.runtime.legality.names import names
 from devfix.runtime.private import untraced
-from devfix.runtime.tags import origin_or_unseen, set_origin
-from devfix.runtime.virtual.api.unsupported import notify
+from devfix.runtime.tags import device_of, origin_or_unseen, set_origin
 
 if TYPE_CHECKING:
     from devfix.runtime.session import Session
@@ -34,7 +33,6 @@ _DESCRIBING = names("""
     result_type _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
 """)
 """These compute nothing and make no memory."""
-_NO_CPU_KERNEL = "with arguments from the 'CPU' backend"
 _COMPUTING_PROPERTIES = frozenset({"imag", "H", "mH"})
 
 
@@ -56,6 +54,8 @@ def operator(session: "Session", op: str) -> Handler:
         if kwargs:
             if kwargs.get("device") is not None:
                 return factories.create(session, op, func, args, kwargs)
+            if kwargs.get("pin_memory") and origin is not None:
+                return factories.create(session, op, func, args, {**kwargs, "device": device_of(args[0])})
             origin = survey(kwargs.values(), origin)
             if origin is not None and kwargs.get("generator") is not None:
                 origin = MIXED
@@ -71,12 +71,13 @@ def operator(session: "Session", op: str) -> Handler:
                 result = func(*args, **kwargs)
         except Exception as error:
             conflict = healing.conflict_in(session, op, args, kwargs, error)
-            if conflict is None:
-                visit(device)
-                if session.virtual and device.startswith("cuda") and _NO_CPU_KERNEL in str(error):
-                    notify(session.recorder, f"The CUDA-only operator {op}")
+            if conflict is not None:
+                return healing.heal(session, conflict, error, handle, func, args, kwargs)
+            visit(device)
+            substitute = session.devices.substitute_kernel(op, error) if device.startswith("cuda") else None
+            if substitute is None:
                 raise
-            return healing.heal(session, conflict, error, handle, func, args, kwargs)
+            result = substitute(func, args, kwargs)
         visit(device)
         if origin is not UNSEEN_CPU and op != "tolist":
             inherit(result, origin)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from devfix.runtime.intercept.operands import Args, Kwargs, inherit
-from devfix.runtime.private import untraced
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
+from devfix.runtime.private import overridable, untraced
 from devfix.runtime.tags import origin_of
 
 if TYPE_CHECKING:
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 def install(session: "Session") -> None:
     session.handle(torch.Tensor.__deepcopy__, _deepcopy)
-    torch.Tensor.set_ = _checked_set(session)  # type: ignore[method-assign]
+    session.handle(torch.Tensor.set_, functools.partial(_set, session.operator("set_")))
+    torch.Tensor.set_ = overridable(torch.Tensor.set_)  # type: ignore[method-assign]
 
 
 def _deepcopy(func: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -36,16 +37,9 @@ def _copy_tags(original: torch.Tensor, copy: torch.Tensor) -> None:
             _copy_tags(part, copied)
 
 
-def _checked_set(session: "Session") -> Any:
-    """No mode sees `set_`. Given a storage, the tensor goes wherever that is."""
-    native, as_operator = torch.Tensor.set_, session.operator("set_")
-
-    @functools.wraps(native)
-    def set_(*args: Any, **kwargs: Any) -> Any:
-        source = args[1] if len(args) > 1 else kwargs.get("source")
-        if not (isinstance(source, torch.Tensor | None) and session.is_intercepting()):
-            return native(*args, **kwargs)
-        with untraced():
-            return as_operator(native, args, kwargs)
-
-    return set_
+def _set(as_operator: Handler, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Given a storage, the tensor goes wherever that is."""
+    source = args[1] if len(args) > 1 else kwargs.get("source")
+    return (
+        as_operator(func, args, kwargs) if isinstance(source, torch.Tensor | None) else func(*args, **kwargs)
+    )

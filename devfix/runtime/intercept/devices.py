@@ -43,6 +43,10 @@ class Devices:
         """What runs in place of the function when all its tensors are on one GPU, if anything."""
         return None
 
+    def substitute_kernel(self, op: str, error: Exception) -> Handler | None:
+        """What to try after a call on one GPU has failed, if the failure is not one that CUDA would have."""
+        return None
+
     def run_mixed(self, op: str, func: Any, args: Args, kwargs: Kwargs, arguments: list[Argument]) -> Any:
         """Runs a call that has a generator, or tensors on several devices."""
         return func(*args, **kwargs)

@@ -19,6 +19,7 @@ _CONVERTING = frozenset({"tensor", "as_tensor", "asarray"})
 
 
 def install(session: "Session") -> None:
+    private.show_nested_factory_to_modes()
     for func in private.factories():
         session.handle(func, _handler(session, op_name(func)))
 

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch.overrides import TorchFunctionMode
 
 from devfix.runtime import private
 from devfix.runtime.intercept import faults
 from devfix.runtime.intercept.operands import Args, Handler, Kwargs
 
+_PLAIN = (torch.Tensor,)
 _MOST_ROUTES = 20_000
 
 
@@ -23,6 +25,9 @@ class Interceptor(TorchFunctionMode):
         self._report = report
 
     def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
+        if types and types != _PLAIN and private.overrides_functions(types):
+            # The class goes first, with the mode on, and we see the calls that it makes.
+            return NotImplemented
         try:
             try:
                 handler = self.handlers[func]

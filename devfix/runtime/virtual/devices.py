@@ -22,6 +22,7 @@ from devfix.runtime.legality import functions, wording
 from devfix.runtime.legality.kernels import Refusal
 from devfix.runtime.tags import device_of, origin_of, unseen
 from devfix.runtime.virtual import memory, precision, randomness
+from devfix.runtime.virtual.api.unsupported import notify
 from devfix.runtime.virtual.machine import DeviceSpec, Machine
 from devfix.runtime.virtual.referee import Referee, is_refusal, refusal
 
@@ -47,7 +48,7 @@ class VirtualDevices(Devices):
         is_cuda = getattr(tensor_type, "is_cuda", False) is True
         if is_cuda:
             self._machine.require()
-        func(wording.legacy_type("cpu", tensor_type.dtype) if is_cuda else tensor_type)
+        func(getattr(torch, tensor_type.__name__).native if is_cuda else tensor_type)
         self._default_type_device = "cuda" if is_cuda else None
 
     def move(self, tensor: torch.Tensor, device: str) -> torch.Tensor:
@@ -61,6 +62,11 @@ class VirtualDevices(Devices):
             return _naming_cuda_types
         kernel = precision.kernel(op, self._session)
         return randomness.drawing_on_gpu(self._machine, kernel) if randomness.is_random(op) else kernel
+
+    def substitute_kernel(self, op: str, error: Exception) -> Handler | None:
+        if "with arguments from the 'CPU' backend" in str(error):
+            notify(self._session.recorder, f"The CUDA-only operator {op}")
+        return precision.through_float if precision.lacks_half_kernel(op, error) else None
 
     def run_mixed(self, op: str, func: Any, args: Args, kwargs: Kwargs, arguments: list[Argument]) -> Any:
         _check_host(op, arguments)
@@ -130,7 +136,7 @@ class VirtualDevices(Devices):
                 raise RuntimeError("Only dense CPU tensors can be pinned")
             kwargs = {**kwargs, "pin_memory": False}
         kwargs = randomness.with_cpu_generator(kwargs, device)
-        if op in _ALIASING or op.startswith("sparse_") or "nested" in op:
+        if op in _ALIASING or op.startswith("sparse_"):
             args, kwargs = self._brought_to(device, op, args, kwargs)
         if not is_gpu:
             result = func(*args, **kwargs)

@@ -1,6 +1,7 @@
 """Autocast with CUDA's dtypes, and half precision at the speed of float32."""
 
 import functools
+import re
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,7 @@ _TO_FLOAT_BY_DEFAULT = names("""
 """)
 """Unless the call names a dtype."""
 
+_NO_HALF_KERNEL = re.compile(r"(not implemented for '|Unsupported dtype )(Half|BFloat16)")
 _UNSAFE_LOSS = (
     "torch.nn.functional.binary_cross_entropy and torch.nn.BCELoss are unsafe to autocast.\n"
     "Use torch.nn.functional.binary_cross_entropy_with_logits or torch.nn.BCEWithLogitsLoss, "
@@ -60,6 +62,9 @@ def kernel(op: str, session: "Session") -> Handler | None:
     is_heavy = op in _HEAVY
 
     def run(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if torch.is_autocast_enabled("cpu"):
+            with torch.autocast("cpu", enabled=False):
+                return run(func, args, kwargs)
         if torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
             args, kwargs = _autocast(op, args, kwargs)
         if is_heavy and _leading_dtype(args) in _HALVES and kwargs.get("out") is None:
@@ -67,6 +72,10 @@ def kernel(op: str, session: "Session") -> Handler | None:
         return func(*args, **kwargs)
 
     return run
+
+
+def lacks_half_kernel(op: str, error: Exception) -> bool:
+    return not op.endswith("_") and bool(_NO_HALF_KERNEL.search(str(error)))
 
 
 def through_float(func: Any, args: Args, kwargs: Kwargs) -> Any:
