@@ -92,7 +92,9 @@ def _nearest_table(cwd: Path, root: Path) -> dict[str, Any]:
         table = _read_table(path) if path.is_file() else None
         if table is not None:
             prefix = "" if folder == root else f"{glob.escape(folder.relative_to(root).as_posix())}/"
-            excluded = tuple(prefix + pattern.removeprefix("./") for pattern in table.get("exclude", ()))
+            excluded = tuple(
+                prefix + pattern.removeprefix("./").strip("/") for pattern in table.get("exclude", ())
+            )
             return table | {"exclude": excluded}
         if folder == root:
             break

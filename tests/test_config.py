@@ -49,10 +49,10 @@ def test_flags_win_but_ignore_adds(tmp_path):
 def test_the_nearest_table_counts_and_its_globs_start_from_its_folder(tmp_path):
     (tmp_path / ".git").mkdir()
     configure(tmp_path, "gpus = 2\nexclude = ['vendor/*']")
-    configure(tmp_path / "vision", "exclude = ['./old/*']")
+    configure(tmp_path / "vision", "exclude = ['./old/*', 'data/']")
     (tmp_path / "text").mkdir()
     assert load_options(tmp_path / "vision") == Options(
-        tmp_path, tmp_path / "vision", exclude=("vision/old/*",)
+        tmp_path, tmp_path / "vision", exclude=("vision/old/*", "vision/data")
     )
     assert load_options(tmp_path / "text") == Options(tmp_path, tmp_path / "text", 2, exclude=("vendor/*",))
 

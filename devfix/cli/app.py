@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from devfix.cli import explain, fix, rules, run, suggest, trace
-from devfix.cli.output import emit, release_stderr, say
+from devfix.cli.output import emit, open_missing_streams, release_stderr, say
 from devfix.cli.program import PROGRAM_HELP, ProgramCommand
 from devfix.errors import DevfixError
 from devfix.version import __version__
@@ -59,6 +59,7 @@ def _devfix(
 
 
 def main() -> None:
+    open_missing_streams()
     try:
         app(prog_name="devfix")
     except DevfixError as error:

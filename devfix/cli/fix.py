@@ -116,7 +116,7 @@ def fix(
 def _check_interactive(apply: bool, output_format: Format) -> None:
     if apply or output_format is not Format.text:
         raise DevfixError(f"-i does not go with {'--apply' if apply else f'--format {output_format}'}")
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise DevfixError("-i needs a terminal, so nothing was run or changed; use --apply or --patch")
 
 

@@ -1,6 +1,7 @@
 """Where the commands write: the report to stdout, all else to stderr."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,18 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _PIPE_WIDTH = 120
+
+
+class _Page(io.StringIO):
+    def isatty(self) -> bool:
+        return sys.stdout.isatty()
+
+
+def open_missing_streams() -> None:
+    """After `>&-` a stream is None, and print() would send what is meant for stderr to stdout."""
+    for name in "stdin", "stdout", "stderr":
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
 
 
 def emit(report: str | bytes) -> None:
@@ -58,9 +71,9 @@ def terminal() -> "Console":
 def page() -> Iterator["Console"]:
     """A console whose text reaches stdout in one piece, at the end."""
     console = terminal()
-    with console.capture() as captured:
-        yield console
-    emit(captured.get().encode(console.encoding, "backslashreplace"))
+    console.file = text = _Page()
+    yield console
+    emit(text.getvalue().encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def check_destination(path: Path, option: str, inputs: Iterable[Path] = ()) -> None:

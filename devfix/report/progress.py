@@ -23,7 +23,7 @@ class LiveProgress:
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             self._line = self._cleanup.enter_context(StatusLine(sys.stderr, self._text))
             self._cleanup.enter_context(contextlib.redirect_stderr(self._line))
         return self

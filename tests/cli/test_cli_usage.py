@@ -125,6 +125,21 @@ def test_a_closed_pipe_is_quiet():
         assert subprocess.run([*command, "nonsense"], stderr=closed).returncode == 2
 
 
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("rules >&-", 0, ""),
+        ("rules nonsense 2>&-", 2, ""),
+        ("rules 1</dev/null", 2, "devfix: error: cannot write the report: Bad file descriptor\n"),
+    ],
+)
+def test_a_stream_that_cannot_be_written_is_no_fault(line, status, said):
+    result = subprocess.run(
+        ["sh", "-c", f'"$0" -m devfix {line}', sys.executable], capture_output=True, text=True
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (status, "", said)
+
+
 def test_rules_are_listed_and_shown_with_an_example(project):
     listed = [line.split()[0] for line in project.devfix("rules").stdout.splitlines()]
     assert listed == [rule.name for rule in catalog.rules()]

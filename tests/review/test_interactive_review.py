@@ -111,6 +111,7 @@ def test_a_accepts_the_rest_and_needs_no_further_run(project):
 
     screen = terminal.child.logfile_read.getvalue()
     assert "\x1b[1;7;32m" in screen
+    assert "\x1b[1;32mApplied" in screen
     assert max(line.cell_len for line in Text.from_ansi(screen.replace("\r\n", "\n")).split()) <= 80
 
 
