@@ -111,3 +111,9 @@ def test_a_path_cannot_leave_the_repository(read, path):
 def test_a_missing_file(tmp_path):
     with pytest.raises(DevfixError, match="No such file"):
         read_report(tmp_path / "none.json")
+
+
+def test_the_example_in_the_manual_opens(read):
+    manual = (Path(__file__).parents[2] / "docs/report-format.md").read_text()
+    (finding,) = read(manual.partition("```json")[2].partition("```")[0]).findings
+    assert finding.fix.edits == (Edit("model.py", 19, 19, ", device=x.device"),)

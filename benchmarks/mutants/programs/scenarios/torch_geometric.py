@@ -38,7 +38,6 @@ for subset in NODES, [0, 1, 4]:
 for method in "edge", "node", "edge_insensitive":
     call("utils.homophily", EDGES, CLASSES, method=method)
 call("utils.dense_to_sparse", DENSE[1], torch.ones(2, 4, dtype=torch.bool))
-call("utils.geodesic_distance", POSITIONS, EDGES.view(3, 8))
 
 GRAPH = FEATURES, EDGES
 layer("nn: GCNConv GATConv GATv2Conv SAGEConv TransformerConv ARMAConv SGConv TAGConv", GRAPH, 4, 4)
@@ -54,7 +53,7 @@ layer("nn: DenseGCNConv DenseGATConv DenseSAGEConv", DENSE, 4, 4)
 layer("nn.DMoNPooling", DENSE, 4, 2)
 call("nn: dense_mincut_pool dense_diff_pool", *DENSE, DENSE[0])
 layer("nn: TopKPooling SAGPooling ASAPooling", GRAPH, 4)
-layer("nn: EdgePooling ClusterPooling", (*GRAPH, GRAPHS), 4)
+layer("nn.EdgePooling", (*GRAPH, GRAPHS), 4)
 call("nn: max_pool_x avg_pool_x", CLASSES, FEATURES, GRAPHS)
 layer("nn: GraphNorm InstanceNorm LayerNorm", (FEATURES, GRAPHS), 4)
 layer("nn.GraphNorm", (FEATURES,), 4)
