@@ -32,7 +32,7 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
 def never_ran(trace: Trace, sources: Mapping[str, Source]) -> tuple[Location, ...]:
-    trees = {path: tree for path in sorted(sources) if (tree := _parse(path, sources[path].text))}
+    trees = {path: tree for path in sorted(sources) if (tree := parse_source(path, sources[path].text))}
     vocabulary = _Vocabulary(trees)
     seen = _lines_seen(trace)
     found = []
@@ -171,7 +171,7 @@ def _file_of(path: str) -> str:
     return re.sub(r"(?<=\.ipynb)#\d+$", "", path)
 
 
-def _parse(path: str, text: str) -> ast.Module | None:
+def parse_source(path: str, text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text if _file_of(path) == path else mask_magics(text))

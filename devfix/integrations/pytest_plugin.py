@@ -1,4 +1,4 @@
-"""`pytest --devfix-gpus N` runs a suite on virtual GPUs. Every pytest run loads this, so it imports little."""
+"""`pytest --devfix-gpus N` runs a suite on virtual GPUs. Every run loads this, so it imports little."""
 
 import argparse
 import os

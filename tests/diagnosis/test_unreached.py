@@ -114,7 +114,7 @@ def test_functions_and_branches_that_never_ran_are_listed(gaps):
         Location("gaps.py", 9, 4, 10, 28),
         Location("gaps.py", 15, 8, 15, 36),
         Location("gaps.py", 21, 4, 21, 31),
-        Location("gaps.py", 25, 16, 27, 19),
+        Location("gaps.py", 25, 16, 27, 15),
     )
 
 

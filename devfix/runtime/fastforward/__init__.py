@@ -35,4 +35,4 @@ def install(settings: Settings, recorder: "Recorder") -> None:
 def instrument(tree: ast.Module, path: str) -> ast.Module:
     """Puts the loops of a project file under our control. Only this process knows the result's keys."""
     Rewriter(tree, path, hooks.catalog).visit(tree)
-    return ast.fix_missing_locations(tree)
+    return tree

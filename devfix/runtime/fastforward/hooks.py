@@ -16,40 +16,37 @@ _second = operator.itemgetter(1)
 
 catalog = Catalog()
 branches = Branches()
-watch: Callable[[LoopSite, FrameType], Loop] | None = None
+watch: Callable[[LoopSite, FrameType | None], Loop] | None = None
 """None until the program imports torch."""
 
 
 def enter(key: str) -> Loop:
-    site = catalog.loops.get(key)
-    # A loop that has often run without calling a model is left alone, so that it costs little.
-    if site is None or watch is None or (site.idle_runs > _IDLE_RUNS and not site.works):
-        return Loop(site)
-    return watch(site, sys._getframe(1))
+    return _loop(key, sys._getframe(1))
 
 
 def gate(iterable: Iterable[Any]) -> Iterable[Any]:
-    loop = stack.loops[-1]
-    if not loop.iterate(iterable):
-        return iterable
-    # All in C, and lazy, so that an error in the iterable shows no frame of ours.
-    return map(_second, zip(iter(loop.advance, False), itertools.chain(iterable), strict=False))
+    return _gated(_own_loop(), iterable)
+
+
+def gate_comprehension(key: str, iterable: Iterable[Any]) -> Iterable[Any]:
+    """Nothing says when a comprehension is left, so its loop is never put on the stack."""
+    return _gated(_loop(key, None), iterable)
 
 
 def advance() -> bool:
-    return stack.loops[-1].advance()
+    return _own_loop().advance()
 
 
 def is_ahead() -> bool:
-    return stack.loops[-1].lead > 0
+    return _own_loop().lead > 0
 
 
 def counter_leap() -> int:
-    return stack.loops[-1].leap
+    return _own_loop().leap
 
 
 def target_lead() -> int:
-    loop = stack.loops[-1]
+    loop = _own_loop()
     return loop.lead if loop.target_counts else 0
 
 
@@ -62,3 +59,26 @@ def remainder(key: str, value: Any, period: Any, wanted: Any, is_named_counter: 
     if stack.loops and type(value) is type(period) is type(wanted) is int:
         return branches.remainder(key, value, period, wanted, is_named_counter, stack.loops)
     return value
+
+
+def _own_loop() -> Loop:
+    """A trainer's loop above the caller's is one that failed, and the program caught the error."""
+    loops = stack.loops
+    while loops[-1].site.is_trainer:
+        loops.pop()
+    return loops[-1]
+
+
+def _loop(key: str, frame: FrameType | None) -> Loop:
+    site = catalog.loops.get(key)
+    # A loop that has often run without calling a model is left alone, so that it costs little.
+    if site is None or watch is None or (site.runs > _IDLE_RUNS and not site.works):
+        return Loop(site)
+    return watch(site, frame)
+
+
+def _gated(loop: Loop, iterable: Iterable[Any]) -> Iterable[Any]:
+    if not loop.iterate(iterable):
+        return iterable
+    # All in C, and lazy, so that an error in the iterable shows no frame of ours.
+    return map(_second, zip(iter(loop.advance, False), itertools.chain(iterable), strict=False))

@@ -1,6 +1,7 @@
 """The loops that each thread is in."""
 
 import itertools
+import math
 import sys
 import threading
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ class Lap:
 class Loop:
     """A loop that runs to its own end."""
 
+    passes = 0
+    """How many passes have begun."""
+    length: float | None = math.inf
+    """How many items its iterable has. None if it does not say."""
     lead = 0
     """How many passes have been skipped."""
     leap = 0
@@ -51,6 +56,10 @@ class Loop:
         # A trainer that failed leaves its loop above ours.
         if self in self._stack:
             del self._stack[self._stack.index(self) :]
+
+    @property
+    def stated_length(self) -> int | None:
+        return None if self.length is None or self.length == math.inf else int(self.length)
 
     def iterate(self, iterable: Any) -> bool:
         """Says whether `advance` should be asked before each item."""

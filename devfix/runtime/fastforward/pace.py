@@ -41,8 +41,9 @@ class Reading:
 class Pace:
     """The last two windows of a loop. Its first pass, which is often slow, is in neither."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_pass_seconds: float) -> None:
         self.elapsed = 0.0
+        self._first_pass_seconds = first_pass_seconds
         self._readings: list[Reading] = []
         self._modules: set[int] = set()
         self._repeats_module = False
@@ -60,11 +61,14 @@ class Pace:
             later.seconds_since(earlier) / (later.passes - earlier.passes)
             for earlier, later in zip(self._readings, self._readings[1:], strict=False)
         ]
+        if len(rates) == 1 and min(rates[0], self._first_pass_seconds) >= SLOW_SECONDS:
+            # Too slow to wait for a second window. The first pass shows that this one was no hiccup.
+            rates.append(self._first_pass_seconds)
         return min(rates) if len(rates) == 2 else None
 
     def repeats_itself(self) -> bool:
         """Whether the passes train, or call the same model again, and show nothing new."""
-        oldest, previous, latest = self._readings
+        oldest, (previous, latest) = self._readings[0], self._readings[-2:]
         quiet_since = previous if latest.seconds_since(previous) >= SLOW_SECONDS else oldest
         if latest.novelty != quiet_since.novelty:
             return False

@@ -22,6 +22,8 @@ from devfix.runtime.fastforward.sites import Catalog, LoopNode, LoopSite, is_loo
 _HOOKS = "__import__('devfix').runtime.fastforward.hooks"
 # These read a function's bytecode, and reject ours.
 _COMPILERS = {"jit", "njit", "vectorize", "guvectorize", "cfunc", "stencil", "compile"}
+_MAX_DEPTH = 5
+"""Each `with` counts toward Python's limit of 20 nested blocks."""
 _COUNTER_NAME = re.compile(r"(\w*_)?(epoch|step|iter|iteration)(_(num|idx|count|id))?|batch_idx")
 
 
@@ -32,16 +34,9 @@ class Rewriter(ast.NodeTransformer):
         self._scope: list[str] = []
         self._counters: set[str] = set()
         self._in_try = False
+        self._depth = 0
         self._names: Counter[str] = Counter()
-        self._compiled = {
-            name
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Call) and node.args and sites.last_names(node.func) & _COMPILERS
-            for name in sites.last_names(node.args[0])
-        }
-        for comparison in sites.comparisons_in(tree):
-            for name in sites.last_names(comparison):
-                catalog.comparisons[name].add(ast.unparse(comparison))
+        self._compiled = _given_to_numba(tree)
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.AST:
         is_compiled = any(sites.last_names(each) & _COMPILERS for each in node.decorator_list)
@@ -68,14 +63,16 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: LoopNode) -> ast.AST:
-        if not sites.is_worth_watching(node):
+        if self._depth >= _MAX_DEPTH or not sites.is_worth_watching(node):
             return self.generic_visit(node)
-        site = sites.describe(node, self._path, self._name(node), in_try=self._in_try)
-        key = f"{site.path}:{site.name}"
-        self._catalog.loops[key] = site
+        name = self._name(f"for {ast.unparse(node.target)}" if isinstance(node, ast.For) else "while")
+        site = sites.describe(node, self._path, name, in_try=self._in_try)
+        key = self._catalog.add(site)
         last_branch, outer = sites.last_branch(node), self._counters
         self._counters = outer | {sites.target_of(node), *sites.counters_of(node)}
+        self._depth += 1
         self.generic_visit(node)
+        self._depth -= 1
         self._counters = outer
         if last_branch:
             last_branch.test = _joined(ast.Or(), last_branch.test, _hook("is_leaving", last_branch.test, key))
@@ -88,8 +85,28 @@ class Rewriter(ast.NodeTransformer):
 
     visit_While = visit_For
 
-    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
+        is_watched, clause = sites.is_worth_watching(node), node.generators[0]
+        self.generic_visit(node)
+        if is_watched:
+            name = self._name(f"[for {ast.unparse(clause.target)}]")
+            key = self._catalog.add(LoopSite(self._path, node.lineno, name))
+            clause.iter = _hook("gate_comprehension", clause.iter, key, clause.iter)
         return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """Any other generator may be consumed item by item, by code that is not part of it."""
+        match node:
+            case ast.Call(ast.Name("sum" | "list"), [ast.GeneratorExp() as generator], []):
+                self.visit_ListComp(generator)
+                return node
+        return self.generic_visit(node)
+
+    def visit_Assert(self, node: ast.AST) -> ast.AST:
+        return node
+
+    # Most nodes are these, and they hold nothing to rewrite.
+    visit_Name = visit_Constant = visit_Assert
 
     def visit_If(self, node: ast.If) -> ast.AST:
         self.generic_visit(node)
@@ -97,6 +114,9 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if sites.is_threshold(node):
+            for name in sites.last_names(node):
+                self._catalog.comparisons[name].append(node)
         self.generic_visit(node)
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if _is_repeatable(right):
@@ -109,7 +129,7 @@ class Rewriter(ast.NodeTransformer):
             test.values = [self._truth(value) for value in test.values]
         elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test.operand = self._truth(test.operand)
-        return self._remainder(test, ast.Constant(0))
+        return self._remainder(test, ast.copy_location(ast.Constant(0), test))
 
     def _remainder(self, node: ast.expr, wanted: ast.expr) -> ast.expr:
         if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and _is_repeatable(node.left)):
@@ -121,12 +141,24 @@ class Rewriter(ast.NodeTransformer):
         period = copy.deepcopy(node.right) if _is_repeatable(node.right) else 0
         return _hook("remainder", node, key, node, period, copy.deepcopy(wanted), is_named_counter)
 
-    def _name(self, node: LoopNode) -> str:
+    def _name(self, header: str) -> str:
         """Without a line number, and counting only loops like it, since a patch adds lines and loops."""
-        header = f"for {ast.unparse(node.target)}" if isinstance(node, ast.For) else "while"
         name = f"{'.'.join(self._scope) or '<module>'}: {header}"
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name} #{self._names[name]}"
+
+
+def _given_to_numba(tree: ast.Module) -> set[str]:
+    """The functions in calls such as `njit(kernel)`."""
+    imports = (each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom))
+    if not any("numba" in ast.unparse(each) for each in imports):
+        return set()
+    return {
+        name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and node.args and sites.last_names(node.func) & _COMPILERS
+        for name in sites.last_names(node.args[0])
+    }
 
 
 def _is_repeatable(node: ast.AST) -> bool:
@@ -144,7 +176,10 @@ def _moves(site: LoopSite, place: ast.expr) -> list[ast.stmt]:
 
 def _hook(name: str, place: ast.expr, *arguments: ast.expr | str | int) -> ast.expr:
     call: ast.Call = _placed(f"{_HOOKS}.{name}()", place).value
-    call.args = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
+    call.args = [
+        each if isinstance(each, ast.expr) else ast.copy_location(ast.Constant(each), place)
+        for each in arguments
+    ]
     return call
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 LoopNode = ast.For | ast.While
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_SUSPENSIONS = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith)
 _EXIT_CALLS = {"exit", "quit", "_exit"}
 _PLAIN_FUNCTIONS = set(dir(builtins)) - {"next"}
 _PLAIN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)} - {"update"}
@@ -29,14 +30,15 @@ class LoopSite:
     unpacks: bool = False
     counters: tuple[str, ...] = ()
     """What each pass adds 1 to, if it may be moved ahead."""
-    comparisons: tuple[str, ...] = ()
+    comparisons: tuple[ast.AST, ...] = ()
     falls_through: bool = True
     """Whether the code after it may run even if it has no end of its own: it does not only `return`."""
     has_last_branch: bool = False
     """Whether it has an exit that can be taken on demand."""
     works: bool = False
     """Whether it has been seen to call a model or to train."""
-    idle_runs: int = 0
+    runs: int = 0
+    is_trainer: bool = False
 
 
 @dataclass
@@ -44,20 +46,21 @@ class Catalog:
     """The instrumented code of this process."""
 
     loops: dict[str, LoopSite] = field(default_factory=dict)
-    comparisons: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    comparisons: defaultdict[str, list[ast.AST]] = field(default_factory=lambda: defaultdict(list))
     """By the last name of an operand, since functions that a loop calls test its `epoch` too."""
 
+    def add(self, site: LoopSite) -> str:
+        key = f"{site.path}:{site.name}"
+        self.loops[key] = site
+        return key
 
-def is_worth_watching(loop: LoopNode) -> bool:
+
+def is_worth_watching(loop: ast.AST) -> bool:
     """A loop that yields belongs to its consumer, which may ask it for any number of items."""
-    if any(
-        isinstance(node, ast.Yield | ast.YieldFrom | ast.Await | ast.AsyncFor | ast.AsyncWith)
-        for node in own_nodes(loop)
-    ):
+    nodes = list(own_nodes(loop))
+    if any(isinstance(node, _SUSPENSIONS) or getattr(node, "is_async", False) for node in nodes):
         return False
-    if any(isinstance(node, ast.comprehension) and node.is_async for node in own_nodes(loop)):
-        return False
-    return any(isinstance(node, ast.Call) and not _is_plain(node.func) for node in own_nodes(loop))
+    return any(isinstance(node, ast.Call) and not _is_plain(node.func) for node in nodes)
 
 
 def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
@@ -85,7 +88,7 @@ def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
         target=target if target in movable else "",
         unpacks=isinstance(loop, ast.For) and isinstance(loop.target, ast.Tuple),
         counters=tuple(each for each in counters if each in movable),
-        comparisons=tuple(ast.unparse(node) for each in loop.body for node in comparisons_in(each)),
+        comparisons=tuple(filter(is_threshold, own_nodes(loop))),
         falls_through=has_test or ways_out != {"return"},
         has_last_branch=last_branch(loop) is not None,
     )
@@ -129,14 +132,11 @@ def last_branch(loop: LoopNode) -> ast.If | None:
     return candidates[-1]
 
 
-def comparisons_in(node: ast.AST) -> Iterator[ast.Compare]:
-    if isinstance(node, ast.Compare):
-        if not any(isinstance(part, ast.Mod | ast.Is | ast.IsNot) for part in ast.walk(node)):
-            yield node
-    elif not isinstance(node, ast.Assert):
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(node, ast.While) and child is node.test):
-                yield from comparisons_in(child)
+def is_threshold(node: ast.AST) -> bool:
+    """A comparison whose answer, if it is of a counter, changes only at a few values."""
+    return isinstance(node, ast.Compare) and not any(
+        isinstance(part, ast.Mod | ast.Is | ast.IsNot) for part in ast.walk(node)
+    )
 
 
 def is_lookup(node: ast.AST) -> bool:

@@ -138,7 +138,9 @@ class Trainers:
         for frame in all_frames():
             if path := self._run.recorder.project.path_of(frame.f_code.co_filename):
                 name = f"{frame.f_code.co_qualname}: Trainer.{kind}"
-                return self._sites.setdefault((path, name), LoopSite(path, frame.f_lineno, name, works=True))
+                return self._sites.setdefault(
+                    (path, name), LoopSite(path, frame.f_lineno, name, works=True, is_trainer=True)
+                )
         return None
 
 

@@ -62,6 +62,7 @@ def test_every_shape_of_loop_ends_and_takes_its_rare_branches(shapes):
         "from_a_generator: for (inputs,)",
         "without_a_module: for step",
         "over_a_loader: for (inputs,)",
+        "in_a_comprehension: [for (inputs,)]",
     }
 
 
@@ -108,7 +109,7 @@ def test_slow_steps_get_a_notice_and_an_early_cut(project):
         model = torch.nn.Linear(2, 1).cuda()
         for step in range(1000):
             model(torch.ones(2).cuda())
-            time.sleep(4 * bool(step))
+            time.sleep(4)
         """,
     )
     with project.launcher("slow.py") as launcher:
@@ -116,4 +117,21 @@ def test_slow_steps_get_a_notice_and_an_early_cut(project):
     assert any(
         notice.kind == "slow-steps" and "smaller batch" in notice.message for notice in trace.all(Notice)
     )
-    assert [cut.iterations for cut in trace.all(Cut)] == [3]
+    assert [cut.iterations for cut in trace.all(Cut)] == [2]
+
+
+def test_a_replay_ends_a_long_loop_that_the_first_run_never_reached(project):
+    project.write(
+        "late.py",
+        """
+        import time, torch
+        model = torch.nn.Linear(2, 1)
+        for step in range(10**6):
+            model(torch.ones(2))
+            time.sleep(0.1)
+        """,
+    )
+    with project.launcher("late.py") as launcher:
+        trace = launcher.run(fast_forward=True, cuts=())
+    assert trace.succeeded
+    assert trace.all(Cut)[0].iterations > 40

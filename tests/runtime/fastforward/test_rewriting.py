@@ -46,6 +46,7 @@ class Table:
     else:
         print("else", step, rows)
 
+print([same(a + b) for a in range(20) for b in range(a % 3) if b % 2 == 0])
 items = iter(range(50))
 for item in items:
     if same(item) == 3:
@@ -95,7 +96,7 @@ def test_every_call_keeps_its_position():
         "def batches():\n while True: yield load()",
         "async def serve():\n while True: await step()",
         "@numba.njit(cache=True)\ndef kernel(x):\n for i in x: f(i % 2 == 0)",
-        "def kernel(x):\n for i in x: f(i)\nfast = njit(kernel)",
+        "from numba import njit\ndef kernel(x):\n for i in x: f(i)\nfast = njit(kernel)",
         "for word in words: counts.append(len(word.strip()))",
         "assert width % heads == 0",
     ],

@@ -155,7 +155,7 @@ def from_a_generator():
         learn(inputs.cuda())
 
 
-def without_a_module():
+def without_a_module():  # noqa: RET503
     weight = torch.ones(2, device="cuda", requires_grad=True)
     for step in itertools.count():
         (batch @ weight).sum().backward()
@@ -166,6 +166,10 @@ def without_a_module():
 def over_a_loader():
     for (inputs,) in tqdm(loader, disable=True):
         model(inputs.cuda())
+
+
+def in_a_comprehension():
+    return sum(model(inputs.cuda()).item() for (inputs,) in loader)
 
 
 like_nanogpt()
@@ -179,4 +183,5 @@ assert returning() is model
 from_a_generator()
 assert without_a_module() is not None
 over_a_loader()
+in_a_comprehension()
 batch.log()  # reached
