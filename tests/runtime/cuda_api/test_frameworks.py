@@ -8,7 +8,7 @@ from devfix.trace.records import Mismatch, Notice, Visit
 
 PLANTED = {
     "lightning_trainer.py": (["1:16-mixed"], [", device=clean.device"]),
-    "hugging_face.py": ([], [", device=logits.device", ", device=model.device", ", device=hidden.device"]),
+    "hugging_face.py": ([], [", device=logits.device", ", device=scores.device", ", device=hidden.device"]),
 }
 
 
@@ -28,7 +28,7 @@ def test_planted_bugs_get_verified_fixes(with_programs, program):
         broken = broken.replace(placement, "")
     project.write(program, broken)
     result = project.devfix("fix", "--gpus", "2", "--apply", "--format", "json", program, *arguments)
-    assert result.returncode == 0, result.stderr + result.stdout
+    assert result.returncode == 0, result.stderr
     assert len(json.loads(result.stdout)["findings"]) == len(placements)
     assert changed_lines(broken, project.read(program)) == changed_lines(broken, correct)
 

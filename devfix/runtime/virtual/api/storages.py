@@ -21,6 +21,7 @@ from devfix.runtime.virtual.machine import DeviceSpec, Machine
 
 _Device = torch._C.device
 _real_device = torch._C.StorageBase.device.__get__  # type: ignore[attr-defined]
+_DLPACK_NEEDS_CURRENT = torch.__version__ >= "2.9"
 
 
 class _Sharing(threading.local):
@@ -52,6 +53,12 @@ def install(machine: Machine) -> None:
     def from_dlpack(original: Function, ext_tensor: Any, **options: Any) -> Any:
         if not isinstance(ext_tensor, torch.Tensor):
             return original(ext_tensor, **options)
+        index = ext_tensor.get_device()
+        if _DLPACK_NEEDS_CURRENT and index not in (-1, machine.current):
+            raise BufferError(
+                "Can't export tensors on a different CUDA device index. "
+                f"Expected: {index}. Current device: {machine.current}."
+            )
         device = options.pop("device", None)
         with untraced():
             tensor = _like(original(ext_tensor, **options), ext_tensor)
@@ -103,7 +110,9 @@ def _reduce_storage(storage: torch.UntypedStorage) -> Any:
 def _rebuild_storage(
     rebuild: Function, args: tuple[Any, ...], device: str, placement: str, strength: int
 ) -> Any:
+    with untraced():
+        # In torch 2.6 the object that `rebuild` gives is not the one that its tensors will report.
+        storage = torch.empty(0, dtype=torch.uint8, device="cpu").set_(rebuild(*args)).untyped_storage()
     # The sender's placement is in its own part of the trace, under the same id.
-    storage = rebuild(*args)
     set_origin(storage, Origin(device, id=placement, strength=strength))
     return storage

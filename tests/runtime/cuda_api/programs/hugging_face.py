@@ -39,10 +39,15 @@ def train(folder):
     return trainer.model.eval()
 
 
+def favour_high_tokens(tokens, scores):
+    return scores + torch.linspace(0, 1, CONFIG.vocab_size, device=scores.device)
+
+
 def generate(model):
     prompt = torch.tensor([[1, 5, 7]], device=model.device)
     for options in ({"do_sample": True}, {"num_beams": 2}):
-        assert model.generate(prompt, max_new_tokens=3, **options).device == model.device
+        tokens = model.generate(prompt, max_new_tokens=3, logits_processor=[favour_high_tokens], **options)
+        assert tokens.device == model.device
 
 
 def fine_tune_split(folder):
