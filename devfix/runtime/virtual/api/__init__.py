@@ -9,6 +9,7 @@ from devfix.runtime.virtual.api import (
     batchnorm,
     comm,
     driver,
+    exporting,
     graphs,
     memory,
     nccl,
@@ -37,6 +38,7 @@ def install(session: "Session") -> None:
     graphs.install()
     backends.install()
     torchscript.install(machine)
+    exporting.install()
     comm.install(session)
     unsupported.install(session.recorder)
     if torch.distributed.is_available():

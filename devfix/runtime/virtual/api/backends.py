@@ -52,3 +52,4 @@ def _install_nvtx() -> None:
         rangePushA=push, rangePop=pop, markA=nothing, rangeStartA=lambda message: next(ids), rangeEnd=nothing
     )
     replace(torch.cuda.nvtx, _nvtx=nvtx)
+    replace(torch.autograd.profiler.emit_nvtx, __enter__=lambda self: self, __exit__=nothing)

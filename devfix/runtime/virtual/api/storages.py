@@ -6,6 +6,7 @@ asks for a storage there on the way back, so the files are those of real CUDA.
 
 import contextlib
 import threading
+import weakref
 from collections.abc import Iterator
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
@@ -24,11 +25,11 @@ _real_device = torch._C.StorageBase.device.__get__  # type: ignore[attr-defined]
 _DLPACK_NEEDS_CURRENT = torch.__version__ >= "2.9"
 
 
-class _Sharing(threading.local):
+class _HostView(threading.local):
     is_active = False
 
 
-_sharing = _Sharing()
+_host_view = _HostView()
 
 
 def install(machine: Machine) -> None:
@@ -49,28 +50,39 @@ def install(machine: Machine) -> None:
             _like(original(storage, index), storage) if isinstance(index, slice) else original(storage, index)
         )
 
-    @around("from_dlpack", torch.utils.dlpack, torch)
-    def from_dlpack(original: Function, ext_tensor: Any, **options: Any) -> Any:
-        if not isinstance(ext_tensor, torch.Tensor):
-            return original(ext_tensor, **options)
-        index = ext_tensor.get_device()
-        if _DLPACK_NEEDS_CURRENT and index not in (-1, machine.current):
-            raise BufferError(
-                "Can't export tensors on a different CUDA device index. "
-                f"Expected: {index}. Current device: {machine.current}."
-            )
-        device = options.pop("device", None)
-        with untraced():
-            tensor = _like(original(ext_tensor, **options), ext_tensor)
-        return tensor if device is None else tensor.to(device)
-
+    _install_dlpack(machine)
+    # Between processes, shared host memory stands in for CUDA's IPC handles.
     for tensor_class in (torch.Tensor, torch.nn.Parameter):
         ForkingPickler.register(tensor_class, _reduce_tensor)
     ForkingPickler.register(torch.UntypedStorage, _reduce_storage)
 
 
+def _install_dlpack(machine: Machine) -> None:
+    exported: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
+    """By address, since a capsule can hold nothing else of ours."""
+
+    @around("to_dlpack", torch.utils.dlpack)
+    def to_dlpack(original: Function, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        exported[tensor.data_ptr()] = tensor.untyped_storage()
+        return original(tensor, *args, **kwargs)
+
+    @around("from_dlpack", torch.utils.dlpack, torch)
+    def from_dlpack(original: Function, ext_tensor: Any, **options: Any) -> Any:
+        is_tensor = isinstance(ext_tensor, torch.Tensor)
+        if is_tensor and _DLPACK_NEEDS_CURRENT and ext_tensor.get_device() not in (-1, machine.current):
+            raise BufferError(
+                "Can't export tensors on a different CUDA device index. "
+                f"Expected: {ext_tensor.get_device()}. Current device: {machine.current}."
+            )
+        device = options.pop("device", None)
+        with untraced():
+            tensor = original(ext_tensor, **options)
+            _like(tensor, ext_tensor if is_tensor else exported.get(tensor.data_ptr()))
+        return tensor if device is None else tensor.to(device)
+
+
 def _device(storage: torch.UntypedStorage) -> Any:
-    origin = None if _sharing.is_active else origin_of(storage)
+    origin = None if _host_view.is_active else origin_of(storage)
     if origin is None or not origin.device.startswith("cuda"):
         return _real_device(storage)
     with untraced():
@@ -84,23 +96,23 @@ def _like(alias: Any, source: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _as_host_memory() -> Iterator[None]:
-    """Between processes, shared host memory stands in for CUDA's IPC handles."""
-    _sharing.is_active = True
+def as_host_memory() -> Iterator[None]:
+    """In this thread, storages report the device that they are really on."""
+    was_active, _host_view.is_active = _host_view.is_active, True
     try:
         yield
     finally:
-        _sharing.is_active = False
+        _host_view.is_active = was_active
 
 
 def _reduce_tensor(tensor: torch.Tensor) -> Any:
-    with _as_host_memory():
+    with as_host_memory():
         return reductions.reduce_tensor(tensor)
 
 
 def _reduce_storage(storage: torch.UntypedStorage) -> Any:
     origin = origin_of(storage)
-    with _as_host_memory():
+    with as_host_memory():
         reduced = reductions.reduce_storage(storage)
     if origin is None or not origin.device.startswith("cuda"):
         return reduced

@@ -201,6 +201,12 @@ def check_torchscript():
     assert devices(*loaded.parameters(), loaded(batch.cuda(0))) == ["cuda:0"] * 3
 
 
+def check_export():
+    layer, batch = nn.Linear(2, 2).cuda(1), torch.ones(2).cuda(1)
+    output = torch.export.export(layer, (batch,)).module()(batch)
+    assert devices(output) == ["cuda:1"] and torch.allclose(output, layer(batch))
+
+
 def check_data_parallel_matches_one_device():
     class Net(nn.Linear):
         def forward(self, x, shift):

@@ -85,7 +85,8 @@ def check_storages():
     ]
     assert devices(storage, *made) == ["cuda:1", "cuda:1", "cuda:1", "cpu", "cuda:0", "cuda:1"]
     assert storage.is_cuda and storage.cpu().tolist() == torch.ones(2).untyped_storage().tolist()
-    assert devices(torch.from_dlpack(torch.ones(2).cuda())) == ["cuda:0"]
+    for exported in (torch.ones(2).cuda(), torch.utils.dlpack.to_dlpack(torch.ones(2).cuda())):
+        assert devices(torch.from_dlpack(exported)) == ["cuda:0"]
 
 
 def check_safetensors():
