@@ -69,7 +69,7 @@ def bindings(source: Source, name: str, within: cst.CSTNode) -> Iterator[cst.CST
 def is_written_in_place(source: Source, name: str, within: cst.CSTNode) -> bool:
     """If so, a copy cannot stand in for the variable."""
     for node in source.walk(within, cst.CSTNode):
-        written = None
+        written: cst.CSTNode | None = None
         if isinstance(node, cst.AugAssign) or (
             isinstance(node, cst.AssignTarget) and not isinstance(node.target, cst.Name)
         ):

@@ -15,6 +15,7 @@ from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
 N = TypeVar("N", bound=cst.CSTNode)
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_PLAIN_STRING = re.compile(r"""(['"])([^'"\\]*)\1""")
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Source:
         """`code` with its strings quoted as the file does it, or as an f-string around `at` demands."""
         around = self.enclosing(at, cst.FormattedString)
         quote = self._usual_quote if around is None else "'" if around.end[0] == '"' else '"'
-        return re.sub(r"""(['"])([^'"\\]*)\1""", lambda found: quote + found[2] + quote, code)
+        return _PLAIN_STRING.sub(rf"{quote}\2{quote}", code)
 
     @property
     def newline(self) -> str:
@@ -126,7 +127,7 @@ class Source:
 
     @cached_property
     def _by_end(self) -> dict[int, list[cst.CSTNode]]:
-        index = defaultdict(list)
+        index: dict[int, list[cst.CSTNode]] = defaultdict(list)
         for node in self.walk(self.module, cst.CSTNode):
             if isinstance(node, cst.BaseExpression | cst.BaseSmallStatement | cst.BaseCompoundStatement):
                 index[self.span(node)[1]].append(node)

@@ -1,6 +1,7 @@
 """Finds and fixes PyTorch device bugs.
 
 The traced process imports this package too, so everything here is loaded on first use.
+PYTEST_DONT_REWRITE: pytest would warn that it was imported before its plugin was.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -27,3 +28,9 @@ def load_ipython_extension(shell: Any) -> None:
     from devfix.integrations.ipython import load_ipython_extension
 
     load_ipython_extension(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from devfix.integrations.ipython import unload_ipython_extension
+
+    unload_ipython_extension(shell)

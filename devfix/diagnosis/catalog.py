@@ -43,8 +43,11 @@ def rules() -> tuple[Rule, ...]:
 
 
 def example(name: str) -> tuple[str, str]:
-    """The rule's example before and after its fix."""
-    lines = modules()[name].EXAMPLE.lstrip("\n").splitlines(keepends=True)
+    return before_and_after(modules()[name].EXAMPLE)
+
+
+def before_and_after(diff: str) -> tuple[str, str]:
+    lines = diff.lstrip("\n").splitlines(keepends=True)
     before = "".join(line.removeprefix("-") for line in lines if not line.startswith("+"))
     after = "".join(line.removeprefix("+") for line in lines if not line.startswith("-"))
     return before, after

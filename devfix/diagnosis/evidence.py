@@ -22,7 +22,7 @@ class Key:
     span: Span | None
     argument: int | str
     root: Span | None
-    """Where the misplaced tensor was first seen."""
+    """Where the misplaced tensor was placed, or stored in a module."""
 
 
 @dataclass(eq=False)
@@ -112,19 +112,13 @@ class Evidence:
                 deciding = self.deciding(operand)
                 made = [holder.made for holder in operand.holders if holder.devices == (operand.device,)]
                 for placement in (operand.origin, deciding.id if deciding else "", *made):
-                    if placement and mismatch.action != "guarded":
+                    if placement and mismatch.action != "guarded" and mismatch.kind != "host":
                         devices[placement].add(mismatch.target)
         return dict(devices)
 
     def key(self, mismatch: Mismatch, operand: Operand) -> Key:
-        chain = self.trace.chain(operand.origin)
-        return Key(
-            mismatch.kind,
-            mismatch.op,
-            span_of(mismatch),
-            operand.slot[0],
-            span_of(chain[-1]) if chain else None,
-        )
+        steps = (span_of(step) for step in self.trace.chain(operand.origin) if step.kind != "discarded")
+        return Key(mismatch.kind, mismatch.op, span_of(mismatch), operand.slot[0], next(steps, None))
 
     def deciding(self, operand: Operand) -> Placement | None:
         return next((step for step in self.trace.chain(operand.origin) if step.kind not in _MARKERS), None)

@@ -69,7 +69,7 @@ def _hoist(move: Site, early: Site) -> list[codemods.Edit]:
     ):
         return []
     statements = list(block.body)
-    between = statements[statements.index(first) : statements.index(line)]  # type: ignore[arg-type]
+    between = statements[statements.index(first) : statements.index(line)]
     name = syntax.path_text(moved)
     if not between or name not in {text for text, _ in syntax.paths_in(source, first)}:
         return []

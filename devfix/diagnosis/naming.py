@@ -101,12 +101,16 @@ def names(
 
 
 def _holds(evidence: Evidence, binding: Binding | None, device: str) -> bool:
-    # A tensor that another fix will move says nothing about the device.
-    return (
-        binding is not None
-        and binding.device == device
-        and evidence.wanted.get(binding.origin, {device}) >= {device}
-    )
+    if binding is None or binding.device != device:
+        return False
+    # A tensor that another fix will send elsewhere says nothing about the device.
+    placement = evidence.placement(binding.origin)
+    is_loose = placement is not None and placement.chosen == "current"
+    return not is_loose or device in evidence.wanted.get(binding.origin, {device})
+
+
+def _root(binding: Binding) -> str:
+    return re.split(r"[.\[]", binding.expression)[0]
 
 
 def _spell(binding: Binding) -> DeviceName:
@@ -166,6 +170,7 @@ class _Habits:
         self._in_statement = (
             set() if is_insertion else {text for text, _ in codemods.syntax.paths_in(source, read)}
         )
+        self._read = {text for text, _ in codemods.syntax.paths_in(source, self._scope)}
         self._anchor_names: set[str] = set()
         self._anchor_origins: set[str] = set()
         if symptom is not None:
@@ -180,36 +185,35 @@ class _Habits:
         familiar = (
             3 * (expression in self._anchor_names or binding.origin in self._anchor_origins) - hops / 10
         )
-        if binding.kind == "device" and (
-            expression in self._used_as_device or _NAMES_A_DEVICE.search(expression)
-        ):
+        is_habit = expression in self._used_as_device
+        if binding.kind == "device" and (is_habit or _NAMES_A_DEVICE.search(expression)):
+            # A stored device is wrong in the replicas of DataParallel, which run `forward`.
+            is_stored = is_habit and not binding.is_global and self._site.function != "forward"
             return (
-                (10 if is_near else 25)
-                - familiar
-                + 8 * ("[" in expression)
-                - (expression in self._used_as_device)
+                (10 if is_near else 18 if is_stored else 25) - familiar - is_habit + 8 * ("[" in expression)
             )
-        if binding.kind == "index" and (
-            expression in self._used_as_device or expression.endswith("device_ids[0]")
-        ):
+        if binding.kind == "index" and expression.endswith(".device_ids[0]"):
+            return 12
+        if binding.kind == "index" and is_habit:
             return (11 if is_near and not hops else 26) - familiar
-        if binding.kind == "tensor":
-            if expression in self._in_statement and not hops:
-                return 6 - familiar
-            if hops or binding.is_global:
-                return (
-                    32
-                    - familiar
-                    + 4 * ("[" in expression)
-                    + expression.endswith(".bias")
-                    + 4 * ("._" in expression)
-                )
-            return 20 - familiar + (not self._is_parameter(expression)) / 2
+        if binding.kind == "tensor" and not hops and not binding.is_global:
+            return (
+                6 if expression in self._in_statement else 20 + (not self._is_parameter(expression)) / 2
+            ) - familiar
+        if binding.kind == "tensor" and not expression.endswith(".bias"):
+            # Another caller may pass a module that has no such attribute.
+            is_guess = (
+                self._is_parameter(_root(binding))
+                and _root(binding) != "self"
+                and expression not in self._read
+            )
+            is_obscure = "[" in expression or "._" in expression or is_guess
+            return (24 if expression in self._read else 32) - familiar + 6 * is_obscure
         return 34 - familiar if binding.kind == "module" else None
 
     def is_usable(self, binding: Binding) -> bool:
         """Whether the name is sure to have, at the edit, the value that was seen."""
-        source, name = self._source, re.split(r"[.\[]", binding.expression)[0]
+        source, name = self._source, _root(binding)
         if binding.expression in self._in_statement:
             return self._is_outside_own_clause(name)
         if binding.kind != "device" and self._may_be_none(name):
@@ -222,15 +226,22 @@ class _Habits:
 
     def _is_visible(self, binding: Binding, name: str) -> bool:
         source = self._source
-        if codemods.flow.is_bound(source, name, self._at):
-            return True
+        is_bound = codemods.flow.is_bound(source, name, self._at)
         is_assigned_here = any(codemods.flow.bindings(source, name, self._scope))
-        if is_cell(self._site.path):
-            return not is_assigned_here and (
-                binding.kind != "tensor" or binding.expression in self._anchor_names
+        if binding.is_global:
+            # A function is not made to depend on a global object, only on a global setting.
+            is_setting = all(
+                each.kind in ("device", "index")
+                for each in self._site.bindings.values()
+                if _root(each) == name
             )
-        is_read_here = any(text == name for text, _ in codemods.syntax.paths_in(source, self._scope))
-        return binding.is_global and is_read_here and not is_assigned_here
+            return not is_assigned_here and (
+                name in self._read or (is_setting and (is_bound or is_cell(self._site.path)))
+            )
+        is_from_earlier_cell = is_cell(self._site.path) and not is_assigned_here
+        return is_bound or (
+            is_from_earlier_cell and (binding.kind != "tensor" or binding.expression in self._anchor_names)
+        )
 
     def _is_outside_own_clause(self, name: str) -> bool:
         """A comprehension's variable means nothing outside it."""

@@ -11,6 +11,9 @@ from devfix.diagnosis.workspace import Site
 from devfix.trace.records import Operand
 
 syntax = codemods.syntax
+_GIVES_NO_TENSOR = frozenset(
+    ["size", "shape", "dim", "ndim", "numel", "dtype", "device", "item", "tolist", "numpy", "len", "range"]
+)
 _OPERATORS = cst.BinaryOperation | cst.Comparison | cst.AugAssign | cst.Subscript
 
 
@@ -59,6 +62,25 @@ def variable(site: Site, node: cst.CSTNode, operand: Operand) -> str:
     return next((each.expression for each in related), "")
 
 
+def gpu_arguments(site: Site) -> list[cst.BaseExpression]:
+    """Every argument at the site that is, or is computed from, a tensor on a GPU."""
+
+    def is_on_gpu(part: cst.BaseExpression) -> bool:
+        read = [site.bindings.get(text) for text, _ in syntax.paths_in(site.source, part)]
+        goes_home = any(syntax.callee(call) in ("cpu", "numpy") for call in site.source.walk(part, cst.Call))
+        return not goes_home and any(each and each.kind == "tensor" and each.device != "cpu" for each in read)
+
+    parts = [leaf for part in _parts(site) for leaf in _leaves(part)]
+    return [part for part in parts if not _is_no_tensor(part) and is_on_gpu(part)]
+
+
+def _is_no_tensor(part: cst.BaseExpression) -> bool:
+    while isinstance(part, cst.Subscript):
+        part = part.value
+    last = part.attr.value if isinstance(part, cst.Attribute) else syntax.callee(part)
+    return last in _GIVES_NO_TENSOR or isinstance(part, cst.BaseString | cst.Lambda)
+
+
 def _by_position(symptom: Symptom, site: Site, operand: Operand) -> Written | None:
     mismatch, node = symptom.mismatch, site.node
     first, *indices = operand.slot
@@ -80,7 +102,7 @@ def _by_position(symptom: Symptom, site: Site, operand: Operand) -> Written | No
         argument = arguments[first] if first < len(arguments) == 2 else None
     else:
         return None
-    return argument and _descend(argument, indices)
+    return _descend(argument, indices) if argument else None
 
 
 def _in_subscript(site: Site, node: cst.Subscript, operand: Operand) -> Written | None:
@@ -89,7 +111,7 @@ def _in_subscript(site: Site, node: cst.Subscript, operand: Operand) -> Written 
         return Written(node.value)
     if first == 2:
         value = _stored_value(site, node)
-        return value and Written(value)
+        return Written(value) if value else None
     given = [each.slice for each in node.slice]
     if len(given) > 1 and indices and isinstance(indices[0], int) and indices[0] < len(given):
         given = [given[indices[0]]]
@@ -117,10 +139,13 @@ def _by_ancestry(
         for part in parts:
             if site.source.span(part)[0] < end <= site.source.span(part)[1]:
                 return Written(part)
+    parts = [part for part in parts if not _is_no_tensor(part)]
     derived = [part for part in parts if variable(site, part, operand)]
     if len(derived) == 1:
         return Written(derived[0])
     unknown = [part for part in parts if not _is_accounted_for(site, part, operand)]
+    if not is_direct(symptom.mismatch):
+        unknown = [part for part in unknown if part is not syntax.receiver(site.node)]
     if depth == 0 and len(unknown) == 1 and not derived:
         is_collection = (
             symptom.mismatch.kind == "host" and symptom.mismatch.op == "__array__" and not operand.shape
@@ -148,12 +173,9 @@ def _parts(site: Site) -> list[cst.BaseExpression]:
         if owner is not None and not isinstance(node, cst.Subscript | cst.Attribute):
             node = owner.iter if isinstance(owner, cst.For) else owner.value
     if isinstance(node, cst.Call):
-        method_of = (
-            syntax.receiver(node)
-            if _is_method(site, node) and not site.bindings.get(syntax.path_text(node.func))
-            else None
-        )
-        return [method_of] * (method_of is not None) + [arg.value for arg in node.args]  # type: ignore[operator]
+        calls_module = syntax.path_text(node.func) in site.bindings
+        method_of = syntax.receiver(node) if _is_method(site, node) and not calls_module else None
+        return ([method_of] if method_of else []) + [arg.value for arg in node.args]
     if isinstance(node, cst.BinaryOperation):
         return [node.left, node.right]
     if isinstance(node, cst.Comparison):

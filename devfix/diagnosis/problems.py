@@ -25,12 +25,11 @@ class Problem:
         return {symptom.key for symptom in self.symptoms}
 
     def shares_tensor(self, other: "Problem") -> bool:
-        """The fields of a batch have one origin, and are still separate tensors."""
-        own, theirs = (
-            {each.key.root for each in problem.symptoms if each.placement and each.placement.kind != "batch"}
-            for problem in (self, other)
-        )
-        return bool(own & theirs)
+        return bool({key.root for key in self.keys} & {key.root for key in other.keys})
+
+    @property
+    def rank(self) -> Rank:
+        return catalog.modules()[self.candidates[0].rule].RANK
 
     @property
     def best(self) -> Finding:
@@ -49,7 +48,7 @@ def diagnose(symptoms: Iterable[Symptom], is_open: Callable[[Finding], bool]) ->
         candidates = list(filter(is_open, candidates_for(symptom)))
         if candidates:
             first = candidates[0]
-            cause = first.fix.edits if first.fix else (first.rule, first.location)
+            cause = first.fix.edits if first.fix else (first.rule, first.location.path, first.location.line)
             problems.setdefault(cause, Problem([], candidates)).symptoms.append(symptom)
     return list(problems.values())
 

@@ -93,7 +93,7 @@ class Workspace:
         node = source.find(
             source.line_start(at.line) + at.column, source.line_start(at.end_line) + at.end_column
         )
-        return node and Site(frame, at, source, node, {binding.expression: binding for binding in bindings})
+        return Site(frame, at, source, node, {each.expression: each for each in bindings}) if node else None
 
 
 def is_cell(path: str) -> bool:

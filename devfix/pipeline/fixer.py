@@ -47,6 +47,7 @@ class Fixer:
         self._options, self._on_phase, self._on_record = options, on_phase, on_record
         self._recorded = Trace(each for path in options.traces for each in read_trace(path))
         self._sources: dict[str, Source] = {}
+        self._comments: list[Fix] = []
         self._stack = contextlib.ExitStack()
         self._runner: Runner | None = None
         self._searched: tuple[Evidence, Search] | None = None
@@ -86,20 +87,24 @@ class Fixer:
         return assemble(findings, original, search.current, options)
 
     def verify(self, fixes: Sequence[Fix]) -> Verdict:
-        """Runs the program with just these fixes. One that was edited by hand keeps its title."""
+        """Runs the program with just these fixes."""
         if self._searched is None:
             return Verdict((_NO_PROGRAM,) * len(fixes), passes=False)
         original, search = self._searched
         run = search.compare(original, fixes)
         shared = run.objection_to_all()
-        objections = (shared or run.objection_to(search.symptoms_of(fix), fix.edits) for fix in fixes)
+        objections = (
+            shared or run.objection_to(() if fix in self._comments else search.symptoms_of(fix), fix.edits)
+            for fix in fixes
+        )
         return Verdict(tuple(each.reason if each else "" for each in objections), run.after.trace.succeeded)
 
     def suppress(self, finding: Finding) -> Fix:
         from devfix.diagnosis.suppression import ignore_comment
         from devfix.diagnosis.workspace import Workspace
 
-        return ignore_comment(Workspace(self._sources), finding)
+        self._comments.append(ignore_comment(Workspace(self._sources), finding))
+        return self._comments[-1]
 
     def _start(self, gpus: int | None) -> Runner:
         assert self._program is not None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from devfix.diagnosis.evidence import Evidence, Key, Symptom, span_of
 from devfix.diagnosis.problems import Problem, candidates_for
+from devfix.diagnosis.proposal import Rank
 from devfix.errors import DevfixError
 from devfix.findings.model import Edit, Finding, Fix
 from devfix.patching.edits import apply_edits, by_path
@@ -63,13 +64,13 @@ class Search:
         return Comparison(before, after, edits, self.known if before is not self.current else ())
 
     def symptoms_of(self, fix: Fix) -> set[Key]:
-        """Those that `fix` is meant to end. If it was edited, it is known by its title and its nearness."""
+        """Those that `fix` is meant to end. One that was edited by hand stands for the nearest fix."""
         attempts = [*self.accepted, *(Attempt(each, each.best) for each in self._open_problems(self.current))]
         offered = [
             (each, attempt.problem.keys)
             for attempt in attempts
             for each in (attempt.finding.fix, *(candidate.fix for candidate in attempt.problem.candidates))
-            if each and each.title == fix.title
+            if each
         ]
 
         def distance(other: Fix) -> tuple[bool, bool, int]:
@@ -89,18 +90,19 @@ class Search:
         return wanted_problems(evidence, self._options, self._refuted)
 
     def _next_batch(self) -> list[Attempt]:
-        """One problem for each misplaced tensor, since fixing it may well end the others."""
+        """Leaves for later the problems that another's fix may well end: its fix would then be needless."""
         batch: list[Attempt] = []
-        for problem in self._open_problems(self.current):
+        for problem in sorted(self._open_problems(self.current), key=lambda problem: problem.rank):
             attempt = Attempt(problem, problem.best)
             if attempt.finding.fix is None or attempt.fix.edits in self._unproven:
                 continue
+            if batch and batch[0].problem.rank <= Rank.BATCH < problem.rank:
+                break
             if not self._composes([*self.accepted, attempt]):
                 self._refuted[attempt.fix.edits] = "it does not fit with the other fixes"
                 return self._next_batch()
-            if not any(problem.shares_tensor(other.problem) for other in batch) and self._composes(
-                [*self.accepted, *batch, attempt]
-            ):
+            is_apart = not any(problem.shares_tensor(other.problem) for other in batch)
+            if is_apart and self._composes([*self.accepted, *batch, attempt]):
                 batch.append(attempt)
         return batch
 
@@ -238,11 +240,15 @@ def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
     """Never a fix that undoes this one, or that trades a safe fix for an unsafe one."""
     if other.finding.fix is None or (other.fix.safety, attempt.fix.safety) == ("unsafe", "safe"):
         return False
-    return all(
-        symptom.operand.device == "cpu"
-        or (attempt.fix.safety == "unsafe" and not _was_placed_by(attempt, symptom.operand.origin, run))
-        for symptom in other.problem.symptoms
-    )
+    for symptom in other.problem.symptoms:
+        is_deliberate = symptom.operand.device != "cpu" and not (
+            symptom.placement and symptom.placement.chosen == "current"
+        )
+        if (is_deliberate and attempt.fix.safety == "safe") or (
+            symptom.operand.device != "cpu" and _was_placed_by(attempt, symptom.operand.origin, run)
+        ):
+            return False
+    return True
 
 
 def _merged(attempt: Attempt, others: Sequence[Attempt]) -> Attempt:

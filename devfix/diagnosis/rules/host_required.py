@@ -11,6 +11,7 @@ import libcst as cst
 from devfix.bundled import codemods
 from devfix.diagnosis import story
 from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.operands import gpu_arguments
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.transfers import uses, where_collected
 
@@ -36,6 +37,11 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 def _copied(symptom: Symptom) -> Iterator[Rewrite]:
     suffix = ".detach().cpu()" if symptom.operand.requires_grad else ".cpu()"
+    site = symptom.site()
+    # NumPy converts one argument after another, and the trace cannot tell those of one origin apart.
+    if site and symptom.mismatch.op == "__array__" and len(arguments := gpu_arguments(site)) > 1:
+        edits = [edit for each in arguments for edit in codemods.transfer.append(site.source, each, suffix)]
+        yield Rewrite(site, "Copy the arguments to the CPU", edits)
     for use in uses(symptom) if not symptom.operand.is_written else ():
         source, node = use.site.source, use.written.node
         if not use.written.container:

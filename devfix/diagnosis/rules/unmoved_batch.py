@@ -40,9 +40,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     ):
         return
     siblings = sibling_moves(symptom)
-    message = (
-        f"{story.name_of(symptom)} is part of a batch that is needed on {symptom.target}, and is never moved"
-    )
+    name = next((f"`{use.variable}`" for use in uses(symptom) if use.variable), story.name_of(symptom))
+    message = f"{name} is part of a batch that is needed on {symptom.target}, and is never moved"
     for sibling in siblings:
         yield from (Proposal(message, rewrite) for rewrite in _beside(symptom, sibling))
     for use in uses(symptom) if is_host_data(symptom) else ():
@@ -62,6 +61,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
     """The sibling is moved by code that rebuilds the batch, and that skips this field."""
     paths = [name for names in symptom.operand.names for name in names[:1]]
+    paths += [use.variable for use in uses(symptom) if use.variable]
     fields = {word for path in paths for word in re.findall(r"\w+", path)[-1:]}
     source, suffix = sibling.source, _imitation(sibling)[1]
     holder = source.parent(sibling.node)

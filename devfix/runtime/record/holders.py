@@ -24,7 +24,7 @@ class Ownership:
         self._modules = modules
         self._links: dict[int, list[Link]] = defaultdict(list)
         self._tensors: list[torch.Tensor] = []
-        for module in {id(module): module for module in (*running, *modules.alive())}.values():
+        for module in {id(module): module for module in (*modules.alive(), *running)}.values():
             for link, name, value in registered(module):
                 self._add(value, (module, link, name))
             for name, value in plain_attributes(module).items():

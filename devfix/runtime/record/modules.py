@@ -14,7 +14,7 @@ from devfix.runtime.conflict import Origin
 from devfix.runtime.record.internals import module_tensors, untraced
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.origins import DEPTH, Origins
-from devfix.runtime.record.project import OWN_FOLDER
+from devfix.runtime.project import OWN_FOLDER
 from devfix.runtime.record.scope import module_devices
 from devfix.runtime.record.stack import Call, first_argument
 from devfix.runtime.record.wrapping import observe

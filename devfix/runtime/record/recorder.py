@@ -55,6 +55,7 @@ class Recorder:
         self._visited: set[tuple[int, int, str]] = set()
         self._discards: dict[object, bool] = {}
         self._witnesses: dict[object, Witness] = {}
+        self._gave_way: set[tuple[str, str]] = set()
         self._last_guarded: tuple[str, int] | None = None
         self._modules.install(self._shield)
         self._training.install(self._shield)
@@ -196,7 +197,12 @@ class Recorder:
             conflict.arguments, call.frames, self._modules, self._training.state_owners()
         )
         in_replica = evidence.in_replica()
-        target = choose_target(conflict, operands, scope.current_gpu() if in_replica else None)
+        target = choose_target(
+            conflict, operands, scope.current_gpu() if in_replica else None, self._gave_way
+        )
+        self._gave_way |= {
+            (each.origin, target) for each in operands if each.origin and each.device != target
+        }
         guard = self._guard(conflict)
         heals = self._settings.heal and not guard
         mismatch = Mismatch(

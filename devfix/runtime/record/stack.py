@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from devfix.runtime.record.project import OWN_FOLDER, Project
+from devfix.runtime.project import OWN_FOLDER, Project
 from devfix.trace.records import Span
 
 _NOT_A_PACKAGE = (OWN_FOLDER, os.path.dirname(torch.__file__) + os.sep, "<")

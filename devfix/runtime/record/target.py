@@ -1,6 +1,6 @@
 """Decides which operand of a mismatch stays, and so which device the work belongs on."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import torch
 
@@ -10,7 +10,13 @@ from devfix.runtime.tags import origin_of
 from devfix.trace.records import Operand, is_loss
 
 
-def choose_target(conflict: Conflict, operands: Sequence[Operand], replica_device: str | None) -> str:
+def choose_target(
+    conflict: Conflict,
+    operands: Sequence[Operand],
+    replica_device: str | None,
+    gave_way: Container[tuple[str, str]],
+) -> str:
+    """`gave_way` holds the origins that lost an earlier mismatch, each with the device that won."""
     if conflict.required:
         return conflict.required
     origins = [origin_of(argument.value) or Origin(argument.device) for argument in conflict.arguments]
@@ -40,6 +46,7 @@ def choose_target(conflict: Conflict, operands: Sequence[Operand], replica_devic
             not is_bare or (origin.strength >= PLACED_WITH_MODULE and not is_weight),
             is_tensor and argument.value.is_floating_point(),
             operand.requires_grad,
+            not any((origin.id, device) in gave_way for device in devices),
             origin.strength,
             # A split model runs from the first GPU to the last.
             (len(operand.device), operand.device),

@@ -72,9 +72,11 @@ class Training:
             self._optimizers[optimizer] = self._origins.intern(call, "optimizer", "", "cpu", "default").id
         tensors = param_group.get("params") if isinstance(param_group, dict) else None
         for tensor in tensors if isinstance(tensors, list | tuple) else [tensors]:
+            if not isinstance(tensor, torch.Tensor):
+                continue
             with untraced():
-                is_copy = isinstance(tensor, torch.Tensor) and not tensor.retains_grad
-                if is_copy and leaf_behind(tensor) is not None and self._report_non_leaf(tensor, "Optimizer"):
+                is_copy = not tensor.retains_grad and leaf_behind(tensor) is not None
+                if is_copy and self._report_non_leaf(tensor, "Optimizer"):
                     tensor.detach_().requires_grad_()
 
     def _stepping(self, optimizer: Optimizer, *_: Any) -> None:

@@ -4,7 +4,7 @@ import os
 import sysconfig
 from pathlib import Path
 
-OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
+OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 

@@ -1,0 +1,52 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from devfix.config import load_options
+from devfix.errors import DevfixError
+from devfix.findings.model import Finding
+from devfix.patching import unified_patch
+from devfix.pipeline import Fixer
+
+
+@dataclass(frozen=True)
+class Result:
+    findings: tuple[Finding, ...]
+    patch: bytes
+    """The verified fixes, safe and unsafe, for `git apply` in the project's root."""
+    no_verdict: str
+    """Why the run may have missed something, or an empty string."""
+
+
+def fix(
+    program: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    gpus: int | None = None,
+    python: str | None = None,
+    full: bool = False,
+    timeout: float | None = None,
+    portable: bool = False,
+    select: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+) -> Result:
+    """Does what `devfix fix PROGRAM` does, in other processes, and changes no file."""
+    if isinstance(program, str) or not program:
+        raise DevfixError('the program must be a list of words, such as ["train.py", "--epochs", "2"]')
+    options = load_options(
+        Path(cwd),
+        gpus=gpus,
+        python=python,
+        full=full,
+        timeout=timeout,
+        portable=portable,
+        select=select,
+        ignore=ignore,
+    )
+    with Fixer(program, options) as fixer:
+        report = fixer.report()
+    edits = [edit for each in report.findings if each.fix and each.fix.verified for edit in each.fix.edits]
+    return Result(report.findings, unified_patch(options.root, report.sources, edits), report.run.no_verdict)

@@ -1,0 +1,77 @@
+"""Runs each rule's example, and the cases in the Markdown file of its name.
+
+A case is a heading, `## RULE: description` or `## nothing: description`, and a program in which the lines that
+start with `-` or `+` are those that the fix removes or adds. Each is a module of one project, so that one
+run of the real pipeline serves them all.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import devfix
+from devfix.diagnosis import catalog
+from devfix.patching import splice
+
+HERE = Path(__file__).parent
+RULES = {rule.name: rule for rule in catalog.rules()}
+# These need a process, or an option, of their own.
+RUN_ALONE = {"missing-set-device": {}, "hard-coded-cuda": {"portable": True}}
+
+
+def written_cases():
+    for file in sorted(HERE.glob("*.md")):
+        for rule, title, diff in re.findall(
+            r"^## ([\w-]+): (.*)\n\n```diff\n((?s:.*?))```", file.read_text("utf-8"), re.M
+        ):
+            yield f"{file.stem}: {title}", (rule, *catalog.before_and_after(diff))
+
+
+CASES = {f"{name}: example": (name, *catalog.example(name)) for name in RULES if name not in RUN_ALONE}
+CASES |= dict(written_cases())
+MODULES = {title: f"case_{index}" for index, title in enumerate(CASES)}
+
+
+def patched(text, findings):
+    return splice(
+        text, [edit for each in findings if each.fix and each.fix.verified for edit in each.fix.edits]
+    )
+
+
+@pytest.fixture(scope="module")
+def findings(new_project):
+    project = new_project()
+    for title, (_, before, _) in CASES.items():
+        project.write(f"{MODULES[title]}.py", catalog.EXAMPLE_PRELUDE + before)
+    project.write("main.py", "".join(f"import {module}\n" for module in MODULES.values()))
+    result = devfix.fix(["main.py"], cwd=project.root, gpus=2)
+    assert result.no_verdict == ""
+    return result.findings
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_case(findings, title):
+    rule, before, after = CASES[title]
+    own = [each for each in findings if each.location.path == f"{MODULES[title]}.py"]
+    assert patched(catalog.EXAMPLE_PRELUDE + before, own) == catalog.EXAMPLE_PRELUDE + after
+    assert {each.rule for each in own} == {rule} - {"nothing"}
+    for each in own:
+        assert (each.fix.safety if each.fix else None) == RULES[rule].safety
+        assert each.fix or each.choices or each.severity == "note"
+
+
+@pytest.mark.parametrize("rule", RUN_ALONE)
+def test_example_that_runs_alone(project, rule):
+    before, after = (catalog.EXAMPLE_PRELUDE + text for text in catalog.example(rule))
+    project.write("main.py", before)
+    result = devfix.fix(["main.py"], cwd=project.root, gpus=2, **RUN_ALONE[rule])
+    assert patched(before, result.findings) == after
+    assert {each.rule for each in result.findings} == {rule}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_rule_has_a_case_that_it_must_leave_alone(rule):
+    assert any(
+        title.startswith(f"{rule}: ") and expected != rule for title, (expected, _, _) in CASES.items()
+    )
