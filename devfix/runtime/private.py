@@ -14,6 +14,8 @@ untraced: Any = torch._C.DisableTorchFunction
 push_mode: Callable[[Any], None] = torch._C._push_on_torch_function_stack
 pop_mode: Callable[[], Any] = torch._C._pop_torch_function_stack
 count_modes: Callable[[], int] = torch._C._len_torch_function_stack
+is_transformed: Callable[[torch.Tensor], bool] = _functorch.is_functorch_wrapped_tensor
+"""Whether it is one of the wrappers that `torch.func` passes to a function."""
 
 DefaultDeviceMode = _device.DeviceContext
 Operator = torch._ops.OpOverload
@@ -84,7 +86,7 @@ def factories() -> set[Any]:
 
 def inner_tensor(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor that holds the values of a sparse, wrapped or transformed one. Call it untraced."""
-    while _functorch.is_functorch_wrapped_tensor(tensor):
+    while is_transformed(tensor):
         tensor = _functorch.get_unwrapped(tensor)
     if tensor.layout is torch.sparse_coo:
         return tensor._values()

@@ -12,7 +12,7 @@ from devfix.runtime import unseen
 from devfix.runtime.conflict import Conflict, Origin
 from devfix.runtime.intercept import compute, copies, custom_functions, factories, grouping, legacy, transfers
 from devfix.runtime.intercept.devices import Devices
-from devfix.runtime.intercept.faults import contained
+from devfix.runtime.intercept.faults import attribute_warnings_to_callers, contained
 from devfix.runtime.intercept.gradients import Gradients
 from devfix.runtime.intercept.mode import Interceptor
 from devfix.runtime.intercept.moves import Moves
@@ -37,7 +37,7 @@ class Session:
         self.moves = Moves(self)
         self._mode = Interceptor(functools.partial(compute.route, self), recorder.emit)
 
-        self.visit = recorder.visit
+        self.visit = contained(recorder.visit, recorder.emit)
         self.transferred = contained(recorder.transferred, recorder.emit)
         self.witness = contained(recorder.witness, recorder.emit)
         self.backward = contained(recorder.backward, recorder.emit)
@@ -93,6 +93,7 @@ class Session:
             inspection.install(self)
             api.install(self)
         unseen.install(self)
+        attribute_warnings_to_callers()
         self._mode.install()
         gpus = torch.cuda.device_count() if self.machine is None else self.machine.count
         self.recorder.emit(records.Machine(self.virtual, gpus, str(torch.__version__)))

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 
 from devfix.runtime.conflict import Origin
-from devfix.runtime.private import inner_tensor, untraced
+from devfix.runtime.private import inner_tensor, is_transformed, untraced
+
+_PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
 @functools.cache
@@ -33,6 +35,14 @@ def carrier_of(value: Any) -> Any:
 
 
 def origin_of(value: Any) -> Origin | None:
+    if type(value) in _PLAIN_TENSORS:
+        try:
+            origin: Origin | None = getattr(value.untyped_storage(), "_devfix_origin", None)
+        except RuntimeError:
+            pass
+        else:
+            if origin is not None or not is_transformed(value):
+                return origin
     return getattr(carrier_of(value), "_devfix_origin", None)
 
 
@@ -44,7 +54,7 @@ def set_origin(value: Any, origin: Origin) -> None:
 
 def device_of(value: Any) -> str:
     """The device as the program sees it, real or virtual."""
-    return origin_or_unseen(value).device
+    return (origin_of(value) or origin_or_unseen(value)).device
 
 
 def origin_or_unseen(value: Any) -> Origin:

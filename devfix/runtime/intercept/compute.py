@@ -1,9 +1,12 @@
 """The handler for an ordinary operator."""
 
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from devfix.runtime import private
 from devfix.runtime.conflict import Argument, Conflict, Origin
 from devfix.runtime.intercept import factories, healing
 from devfix.runtime.intercept.moves import is_stale_stand_in
@@ -20,7 +23,6 @@ from devfix.runtime.intercept.operands import (
     tensors_in,
 )
 from devfix.runtime.legality.names import names
-from devfix.runtime.private import untraced
 from devfix.runtime.tags import device_of, origin_or_unseen, set_origin
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ _DESCRIBING = names("""
     result_type _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
 """)
 """These compute nothing and make no memory."""
+_OPTIMIZERS = os.path.dirname(torch.optim.__file__)
 _COMPUTING_PROPERTIES = frozenset({"imag", "H", "mH"})
 
 
@@ -41,11 +44,35 @@ def route(session: "Session", func: Any) -> Handler | None:
     is_property = getattr(func, "__name__", "") in ("__get__", "__set__", "__delete__")
     if op in _DESCRIBING or (is_property and op not in _COMPUTING_PROPERTIES):
         return None
-    return operator(session, op)
+    if isinstance(func, private.Operator) and func.namespace == "aten":
+        return _unless_in_backward(operator(session, op))
+    return _item(session) if op == "item" else operator(session, op)
+
+
+def _unless_in_backward(as_operator: Handler) -> Handler:
+    """A dispatch mode or subclass passes on the engine's own kernels, whose arguments know only the CPU."""
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        return func(*args, **kwargs) if private.in_backward() else as_operator(func, args, kwargs)
+
+    return handle
+
+
+def _item(session: "Session") -> Handler:
+    """Optimizers read each parameter's step count twice a step, which is not worth a walk up the stack."""
+    as_operator = operator(session, "item")
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if sys._getframe(2).f_code.co_filename.startswith(_OPTIMIZERS):
+            return func(*args)
+        return as_operator(func, args, kwargs)
+
+    return handle
 
 
 def operator(session: "Session", op: str) -> Handler:
     gpu_kernel, visit, stale_views = session.devices.gpu_kernel(op), session.visit, session.moves.left_behind
+    makes_tensors = op != "tolist" and not (op.startswith("_foreach_") and op.endswith("_"))
 
     def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
         if stale_views:
@@ -79,7 +106,7 @@ def operator(session: "Session", op: str) -> Handler:
                 raise
             result = substitute(func, args, kwargs)
         visit(device)
-        if origin is not UNSEEN_CPU and op != "tolist":
+        if makes_tensors and origin is not UNSEEN_CPU:
             inherit(result, origin)
         return result
 
@@ -114,7 +141,7 @@ def _note_slice_copy(session: "Session", index: Any, arguments: list[Argument]) 
     destination, value = arguments[0], arguments[-1]
     if value.slot != (2,) or value.device == destination.device or not torch.is_grad_enabled():
         return
-    with untraced():
+    with private.untraced():
         is_cpu_scalar = value.device == "cpu" and value.value.dim() == 0
         if is_cpu_scalar or not value.value.requires_grad or is_stale_stand_in(value.value):
             return

@@ -3,9 +3,11 @@
 import dis
 import functools
 import os
+import sys
 import traceback
+import warnings
 from collections.abc import Callable
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 
 from torch.overrides import handle_torch_function
@@ -68,6 +70,22 @@ def hide_our_frames(error: BaseException) -> None:
     error.__traceback__ = kept
 
 
+def attribute_warnings_to_callers() -> None:
+    """PyTorch's native warnings name the innermost Python frame, which is now one of ours."""
+    module: Any = warnings
+    show = module._showwarnmsg
+
+    def show_at_caller(message: warnings.WarningMessage) -> None:
+        if message.filename.startswith(_OUR_FOLDER):
+            for frame, line in traceback.walk_stack(sys._getframe()):
+                if not _is_our_code(frame.f_code):
+                    message.filename, message.lineno = frame.f_code.co_filename, line
+                    break
+        show(message)
+
+    module._showwarnmsg = show_at_caller
+
+
 def _entries(error: BaseException) -> list[TracebackType]:
     entries, entry = [], error.__traceback__
     while entry is not None:
@@ -77,7 +95,10 @@ def _entries(error: BaseException) -> list[TracebackType]:
 
 
 def _is_our_frame(entry: TracebackType) -> bool:
-    code = entry.tb_frame.f_code
+    return _is_our_code(entry.tb_frame.f_code)
+
+
+def _is_our_code(code: CodeType) -> bool:
     return code.co_filename.startswith(_OUR_FOLDER) or code is handle_torch_function.__code__
 
 

@@ -14,7 +14,7 @@ import torch
 from devfix.runtime import private
 from devfix.runtime.conflict import Argument, Conflict, Origin
 from devfix.runtime.intercept.faults import hide_our_frames
-from devfix.runtime.intercept.operands import Args, Kwargs
+from devfix.runtime.intercept.operands import Args, Kwargs, inherit
 from devfix.runtime.legality import wording
 from devfix.runtime.tags import device_of, origin_of, origin_or_unseen, set_origin
 
@@ -71,6 +71,8 @@ class Gradients:
         if gradient is None:
             if not tensor.is_leaf:
                 self._session.grad_read(tensor)
+        elif self._session.virtual:
+            inherit(gradient, origin_or_unseen(tensor))
         elif origin_of(gradient) is None:
             labelled(self._session, gradient, origin_or_unseen(tensor))
         return gradient

@@ -27,8 +27,8 @@ def _handler(session: "Session", op: str, read: Reader) -> Handler:
     as_operator = session.operator(op)
 
     def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
-        if op == "type" and len(args) > 1 and isinstance(args[1], LegacyType):
-            args = (args[0], args[1].native, *args[2:])
+        if op == "type":
+            args, kwargs = tuple(map(_native, args)), {key: _native(value) for key, value in kwargs.items()}
         destination = read(args, kwargs)
         if destination is None:
             return as_operator(func, args, kwargs)
@@ -41,6 +41,10 @@ def _handler(session: "Session", op: str, read: Reader) -> Handler:
         return result
 
     return handle
+
+
+def _native(value: Any) -> Any:
+    return value.native if isinstance(value, LegacyType) else value
 
 
 def _to(args: Args, kwargs: Kwargs) -> Any:

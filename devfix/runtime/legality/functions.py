@@ -25,6 +25,8 @@ HOST_ONLY: dict[str, tuple[int | str, ...]] = {
     "_pad_packed_sequence": (1, "batch_sizes"),
 }
 """The arguments, by position or keyword, that must be on the CPU."""
+RETURNING_LENGTHS = ("_pack_padded_sequence", "_pad_packed_sequence")
+"""Their second result is on the CPU."""
 
 
 def misplaced_on_gpu(op: str, arguments: Sequence[Argument]) -> list[Argument]:

@@ -132,7 +132,7 @@ def _first_gpu(operands: Sequence[Operand]) -> str:
 
 
 _TABLE: list[tuple[Rule, str]] = [
-    (any_mix, "copy _foreach_copy fill resize_as is_same_size is_set_to"),
+    (any_mix, "copy _foreach_copy fill bernoulli resize_as is_same_size is_set_to"),
     (one_device, "clamp clamp_min clamp_max clip gcd lcm igamma igammac nextafter logaddexp logaddexp2"),
     (one_device, "complex polar equal"),
     (iterator(), "mse_loss smooth_l1_loss binary_cross_entropy addcdiv"),

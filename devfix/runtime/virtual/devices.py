@@ -66,7 +66,7 @@ class VirtualDevices(Devices):
     def substitute_kernel(self, op: str, error: Exception) -> Handler | None:
         if "with arguments from the 'CPU' backend" in str(error):
             notify(self._session.recorder, f"The CUDA-only operator {op}")
-        return precision.through_float if precision.lacks_half_kernel(op, error) else None
+        return precision.substitute(op, error)
 
     def run_mixed(self, op: str, func: Any, args: Args, kwargs: Kwargs, arguments: list[Argument]) -> Any:
         _check_host(op, arguments)
@@ -82,7 +82,7 @@ class VirtualDevices(Devices):
                 device = home if len(devices) == 1 else rule and rule(op, arguments)
             if device:
                 result = (_call if device == "cpu" else kernel)(func, args, kwargs)
-                if op == "_pack_padded_sequence":
+                if op in functions.RETURNING_LENGTHS:
                     inherit(result[1], unseen("cpu"))
                 inherit(result, unseen(device))
                 return result

@@ -1,5 +1,6 @@
 """The virtual machine: how many GPUs it has, which one is current, and what a device spec names."""
 
+import functools
 import threading
 from collections.abc import Callable
 
@@ -67,6 +68,7 @@ class Machine:
         return int(name[5:])
 
 
+@functools.lru_cache(maxsize=256)
 def name_of(spec: DeviceSpec) -> tuple[str, Chosen]:
     """Spells a device spec, on any machine. The current GPU is left as `cuda`."""
     if spec is None:

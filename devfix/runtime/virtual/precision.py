@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of, inherit, replace
 from devfix.runtime.legality.names import names
 from devfix.runtime.tags import origin_of
 
@@ -33,7 +33,7 @@ _TO_FLOAT = names("""
     cosine_similarity poisson_nll_loss cosine_embedding_loss nll_loss hinge_embedding_loss kl_div l1_loss
     smooth_l1_loss huber_loss mse_loss margin_ranking_loss multilabel_margin_loss soft_margin_loss
     triplet_margin_loss multi_margin_loss binary_cross_entropy_with_logits cross_entropy ctc_loss dist
-    pdist cdist renorm logsumexp interpolate normalize
+    pdist cdist renorm logsumexp interpolate normalize square
 """)
 _TO_FLOAT_BY_DEFAULT = names("""
     softmax log_softmax softmin sum prod cumsum cumprod norm linalg_norm linalg_vector_norm
@@ -74,8 +74,17 @@ def kernel(op: str, session: "Session") -> Handler | None:
     return run
 
 
-def lacks_half_kernel(op: str, error: Exception) -> bool:
-    return not op.endswith("_") and bool(_NO_HALF_KERNEL.search(str(error)))
+def substitute(op: str, error: Exception) -> Handler | None:
+    """Another way to compute what failed for a dtype that CUDA has a kernel for, and the CPU has not."""
+    if op == "histc" and "not implemented for" in str(error):
+        return _through_double
+    return through_float if not op.endswith("_") and _NO_HALF_KERNEL.search(str(error)) else None
+
+
+def _through_double(func: Any, args: Args, kwargs: Kwargs) -> Any:
+    first = arguments_of("", args, kwargs)[0]
+    args, kwargs = replace(args, kwargs, {first.slot: first.value.double()})
+    return func(*args, **kwargs).to(first.value.dtype)
 
 
 def through_float(func: Any, args: Args, kwargs: Kwargs) -> Any:

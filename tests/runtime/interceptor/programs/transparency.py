@@ -1,0 +1,125 @@
+"""What the interceptor must not do to a program. Each check is a function; run it on two virtual GPUs."""
+
+import gc
+import sys
+import traceback
+import warnings
+import weakref
+
+import mismatches
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from devfix.runtime import session, tags
+
+
+def failure_of(action):
+    try:
+        action()
+    except Exception as error:
+        return error
+    raise AssertionError("it did not fail")
+
+
+def check_every_bug_raises_without_our_frames():
+    legal = ("legal_mixes", "unrelated_error", "recorded_slice_copy", "thread")
+    for scenario in mismatches.SCENARIOS:
+        if scenario.__name__ not in legal:
+            error = failure_of(scenario)
+            assert isinstance(error, RuntimeError | TypeError), (scenario, error)
+            files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+            assert not any("devfix/runtime" in file for file in files), (scenario, files)
+            assert error.__context__ is None, scenario
+
+
+def check_errors_have_cudas_wording():
+    gpu, cpu = torch.ones(2, 2, device="cuda:1"), torch.ones(2, 2)
+    same = "Expected all tensors to be on the same device, but "
+    assert str(failure_of(lambda: gpu + cpu)) == same + "found at least two devices, cuda:1 and cpu!"
+    assert str(failure_of(lambda: F.linear(cpu, gpu, gpu[0]))) == (
+        same + "got mat1 is on cpu, different from other tensors on cuda:1 "
+        "(when checking argument in method wrapper_CUDA_addmm)"
+    )
+    assert str(failure_of(mismatches.stale_view)) == (
+        "Function ViewBackward0 returned an invalid gradient at index 0 - expected device cuda:0 but got cpu"
+    )
+    assert "placed at" in failure_of(lambda: gpu + cpu).__notes__[0]
+
+
+def check_bad_arguments_get_pytorchs_error():
+    assert "to() received an invalid combination" in str(failure_of(lambda: torch.ones(1).to([1], 2, 3, 4)))
+    assert "device string" in str(failure_of(lambda: torch.ones(1, device="gpu")))
+    assert isinstance(failure_of(lambda: torch.ones(1, device="cuda")[3]), IndexError)
+
+
+def check_warnings_name_the_callers_line():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.add(torch.ones(2, device=0), 1, out=torch.ones(3, device=0))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def check_no_tensor_is_kept_alive():
+    gc.disable()
+    layer = nn.Linear(2, 2).cuda()
+    inputs = torch.ones(2).cuda()
+    outputs = layer(inputs) * torch.tensor(2.0)
+    outputs.sum().backward()
+    layer.cuda(1)
+    watched = [inputs, outputs, layer.weight, layer.weight.grad]
+    references = [weakref.ref(each) for tensor in watched for each in (tensor, tensor.untyped_storage())]
+    del layer, inputs, outputs, watched
+    assert [reference() for reference in references] == [None] * 8
+    gc.enable()
+
+
+def check_half_precision_is_computed_in_float32():
+    dtypes = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            if any(part in func.__name__ for part in ("mm", "convolution")):
+                dtypes.add(args[1].dtype)
+            return func(*args, **(kwargs or {}))
+
+    convolution, attention = nn.Conv1d(4, 4, 1).cuda().half(), nn.MultiheadAttention(4, 2).cuda().half()
+    with Watch():
+        hidden = convolution(torch.ones(2, 4, 4, device="cuda").half())
+        outputs, _ = attention(hidden, hidden, hidden)
+        outputs.sum().backward()
+    assert (dtypes, outputs.dtype, convolution.weight.grad.dtype) == ({torch.float32}, torch.half, torch.half)
+
+
+def check_integer_histogram():
+    counts = torch.histc(torch.tensor([0, 1, 1], device="cuda:1").int(), bins=2, min=0, max=1)
+    assert (counts.tolist(), counts.dtype, counts.device.index) == ([1, 2], torch.int32, 1)
+
+
+def check_origins_reach_every_kind_of_tensor():
+    dense = torch.eye(2, device="cuda:1")
+    origin, inside = tags.origin_of(dense), []
+    torch.vmap(lambda row: inside.append(tags.origin_of(row * 2)) or row)(dense)
+    derived = [dense.to_sparse(), dense.to_sparse_csr(), nn.Parameter(dense + 1), torch.ones(()) * dense]
+    assert origin.id and [*inside, *map(tags.origin_of, derived)] == [origin] * 5
+
+
+def check_a_fault_of_ours_is_a_notice():
+    current, notices = session.current(), []
+    current.recorder.on_record = notices.append
+    current.handle(torch.erfinv, lambda func, args, kwargs: tags.device_of(args))
+    assert torch.erfinv(torch.zeros(1)).item() == 0
+    current.recorder.on_record = None
+    assert [notice.kind for notice in notices if hasattr(notice, "message")] == ["fault"]
+
+
+if __name__ == "__main__":
+    for name, check in list(globals().items()):
+        if name.startswith("check_") and (name in sys.argv[1:] or not sys.argv[1:]):
+            try:
+                check()
+            except Exception:
+                traceback.print_exc()
+            else:
+                print(name)
