@@ -26,6 +26,8 @@ _TIMEOUT = 120
 
 def build_pool(library: Library, jobs: int) -> None:
     """Call this in a fork."""
+    # Every later run imports this copy, and devfix itself writes no bytecode.
+    sys.dont_write_bytecode = False
     enter(library.root)
     names = list(importlib.import_module("scenarios").load(library.name))
     functions: list[FunctionType] = []

@@ -6,6 +6,7 @@ from scenarios import Scenarios
 
 scenarios = Scenarios(pytorch_optimizer)
 
+# A few need a closure, a model or parameter groups. They fail on the CPU too, and so are left out.
 for name in pytorch_optimizer.get_supported_optimizers():
 
     def train(device, name=name):
