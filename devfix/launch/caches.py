@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 # The CUDA driver names its threads by writing to /proc, and fails to start if it cannot.
 SYSTEM_FOLDERS = ("/dev", "/proc")
@@ -25,8 +26,14 @@ _IN_USER_CACHE = ("huggingface", "torch", "torch_extensions", "clip", "whisper",
 _IN_HOME = (".triton", ".nv")
 
 
+class Caches(NamedTuple):
+    folders: tuple[str, ...]
+    made: tuple[str, ...]
+    """The folders that did not exist before, innermost first."""
+
+
 @contextlib.contextmanager
-def download_caches(root: Path, cwd: Path, environment: Mapping[str, str]) -> Iterator[list[str]]:
+def download_caches(root: Path, cwd: Path, environment: Mapping[str, str]) -> Iterator[Caches]:
     """A cache must exist to be allowed, so missing ones are made, and removed again if they stay empty."""
     home = Path(os.path.expanduser("~"))
     user_cache = Path(environment.get("XDG_CACHE_HOME") or home / ".cache")
@@ -41,18 +48,18 @@ def download_caches(root: Path, cwd: Path, environment: Mapping[str, str]) -> It
         for cache in dict.fromkeys(map(_real, candidates))
         if not cache.is_relative_to(precious[0]) and not any(path.is_relative_to(cache) for path in precious)
     ]
-    made = []
+    made: list[str] = []
     for cache in caches:
         for folder in (*reversed(cache.parents), cache):
             with contextlib.suppress(OSError):
                 folder.mkdir()
-                made.append(folder)
+                made.insert(0, str(folder))
     try:
-        yield [str(cache) for cache in caches if os.path.isdir(cache)]
+        yield Caches(tuple(map(str, caches)), tuple(made))
     finally:
-        for folder in reversed(made):
+        for path in made:
             with contextlib.suppress(OSError):
-                folder.rmdir()
+                os.rmdir(path)
 
 
 def _real(path: str | Path) -> Path:

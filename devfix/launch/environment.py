@@ -56,6 +56,7 @@ def recording(environment: dict[str, str]) -> dict[str, str]:
 
 def protecting(environment: dict[str, str], temporary: Path) -> dict[str, str]:
     return {
+        "HF_HUB_DISABLE_XET": "1",  # Its native downloader could not write to a `cache_dir` in the shadow.
         **environment,
         **_TRACKERS_OFF,
         "MLFLOW_TRACKING_URI": f"sqlite:///{temporary}/mlflow.db",

@@ -1,6 +1,7 @@
 """Runs one program as often as needed, each time from the same state, and returns each run's trace."""
 
 import contextlib
+import os
 import signal
 import sys
 import threading
@@ -24,13 +25,14 @@ from devfix.trace.records import Crash, Cut, Notice, Outcome, Record
 from devfix.trace.settings import Reply, Settings
 
 STALL_SECONDS = 30.0
-"""How long the other processes may show no sign of life after one has crashed."""
+"""How long the other processes may show no sign of life after one that used torch has crashed."""
 
 _UNPROTECTED = Notice(
     "unprotected",
     "this system has neither Landlock nor sandbox-exec: writes from Python are still redirected, "
     "but a shell command or a native library could change your files",
 )
+_STALLED = "a process crashed and the others seem to be waiting for it; stopping them"
 Stopped = Literal["", "timeout", "interrupt"]
 
 
@@ -69,14 +71,18 @@ class Launcher:
         with contextlib.ExitStack() as stack:
             self._workspace = Workspace()
             stack.callback(self._workspace.remove)
+            made_folders: tuple[str, ...] = ()
             if self._program.kind == "command":
                 shims.shim_python(self._workspace.shims, variables)
             if self._protects:
                 shims.shim_mkdir(self._workspace.shims, variables)
                 caches = stack.enter_context(download_caches(self._root, self._cwd, variables))
-                self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches)
+                self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches.folders)
+                made_folders = caches.made
                 variables = environment.protecting(variables, self._workspace.temporary)
-            self._supervisor = Supervisor(self._program, python, self._cwd, variables, self._workspace.folder)
+            self._supervisor = Supervisor(
+                self._program, python, self._cwd, variables, self._workspace.folder, made_folders
+            )
             stack.callback(self._supervisor.close)
             self._cleanup = stack.pop_all()
         return self
@@ -100,7 +106,7 @@ class Launcher:
         with self._counting_interrupts():
             if not self._await_server(quiet):
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
-            while True:
+            while True:  # Again only if the program needed torch imported in another way.
                 self._workspace.reset()
                 settings = Settings(
                     root=str(self._root),
@@ -112,7 +118,7 @@ class Launcher:
                     fast_forward=fast_forward,
                     cuts=cuts,
                     shadow_folder=str(self._workspace.shadow) if self._protects else "",
-                    writable=self._writable,
+                    writable=tuple(filter(os.path.isdir, self._writable)),
                 )
                 with self._stdin.for_run() as stdin:
                     self._supervisor.start(settings, stdin)
@@ -151,12 +157,14 @@ class Launcher:
             if printed or fresh:
                 last_alive = now
             timed_out = self._timeout is not None and now - started > self._timeout
-            stalled = bool(crashes) and now - last_alive > STALL_SECONDS
+            stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
             if self._interrupts:
                 stopped = "interrupt"
             elif timed_out and reply is None:
                 stopped = "timeout"
             if reply is None and stops < max(self._interrupts, timed_out, stalled):
+                if stalled and not stopped:
+                    print(f"devfix: {_STALLED}", file=sys.stderr, flush=True)
                 self._supervisor.stop()
                 stops += 1
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]

@@ -69,8 +69,8 @@ class StdinReplay:
                     continue
                 elif _in_background() or (can_peek and _unread(source)):
                     over.wait(_POLL_SECONDS)
-                elif can_peek:
-                    sent += self._lend(source, sink, over)
+                elif can_peek and (taken := self._lend(source, sink, over)) is not None:
+                    sent += taken
                 else:
                     chunk = os.read(0, _CHUNK_BYTES)
                     self._taken += chunk
@@ -80,14 +80,15 @@ class StdinReplay:
                     os.write(sink, termios.tcgetattr(source)[6][termios.VEOF])
         os.close(sink)
 
-    def _lend(self, source: int, sink: int, over: threading.Event) -> int:
+    def _lend(self, source: int, sink: int, over: threading.Event) -> int | None:
         """Take only what the program reads. The rest may be for `devfix fix -i`, or for a shell loop."""
         lent = ctypes.CDLL(None).tee(0, sink, ctypes.c_size_t(_CHUNK_BYTES), _SPLICE_F_NONBLOCK)
-        self._ended = lent == 0
+        if lent <= 0:
+            return None  # The end of the input, or a system without tee.
         pause = 1e-4
         while _unread(source) and not over.wait(pause):
             pause = min(2 * pause, _POLL_SECONDS)
-        chunk = os.read(0, lent - _unread(source)) if lent > 0 else b""
+        chunk = os.read(0, lent - _unread(source))
         self._taken += chunk
         return len(chunk)
 

@@ -25,7 +25,13 @@ _DYNAMO_HINTS = (b"optim", b"torch.compile", b"checkpoint", b"lightning", b"tran
 
 class Supervisor:
     def __init__(
-        self, program: Program, python: str, cwd: Path, environment: Mapping[str, str], work_folder: Path
+        self,
+        program: Program,
+        python: str,
+        cwd: Path,
+        environment: Mapping[str, str],
+        work_folder: Path,
+        made_folders: tuple[str, ...],
     ) -> None:
         self._socket, their_socket = socket.socketpair()
         reader, writer = os.pipe()
@@ -34,7 +40,9 @@ class Supervisor:
         self._running = False
         command = program.command(python, cwd)
         preload = _modules_to_preload(program, cwd)
-        serving = Serving(their_socket.fileno(), str(work_folder), command, preload, str(program.folder(cwd)))
+        serving = Serving(
+            their_socket.fileno(), str(work_folder), command, preload, str(program.folder(cwd)), made_folders
+        )
         with their_socket, open(writer, "wb") as output:
             self._process = subprocess.Popen(
                 command if preload else [sys.executable, "-c", ""],

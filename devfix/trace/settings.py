@@ -47,6 +47,10 @@ class Serving:
     """Modules to import once for all runs. Empty: execute `command` anew for each."""
     program_folder: str = ""
     """What will be first on the program's `sys.path`."""
+    made_folders: tuple[str, ...] = ()
+    """Removed with the work folder, if they are still empty."""
+    load_variables: dict[str, str] | None = None
+    """The environment that the program turned out to import torch in, as far as torch reads it."""
 
 
 @dataclass(frozen=True)

@@ -100,8 +100,8 @@ def test_a_timeout_ends_even_a_program_that_ignores_it(project):
 
 def test_a_child_that_crashes_does_not_leave_the_others_waiting(project, monkeypatch):
     monkeypatch.setattr("devfix.launch.launcher.STALL_SECONDS", 0.2)
-    project.write("main.py", "import os, time\n1 / os.fork()\ntime.sleep(600)")
-    trace = project.trace("--", sys.executable, "main.py")
+    project.write("main.py", "import os, time, torch\n1 / os.fork()\ntime.sleep(600)")
+    trace = project.trace("main.py")
     assert [crash.error for crash in trace.all(Crash)] == ["ZeroDivisionError: division by zero"]
     assert (trace.succeeded, trace.stopped) == (False, "")
 
@@ -128,7 +128,7 @@ def test_killing_devfix_leaves_the_checkpoint_and_no_process_or_file(project, tm
     with subprocess.Popen(
         [sys.executable, "-c", DRIVER, "main.py"],
         cwd=project.root,
-        env={**os.environ, "TMPDIR": str(temporary)},
+        env={**os.environ, "TMPDIR": str(temporary), "HF_HOME": str(temporary / "new-cache")},
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
@@ -140,6 +140,22 @@ def test_killing_devfix_leaves_the_checkpoint_and_no_process_or_file(project, tm
     assert (saved, were_running) == ("saved\n", [True, True])
     assert eventually(lambda: not any(map(is_running, pids)) and not os.listdir(temporary))
     assert project.snapshot() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a child that its parent died")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_devfix_run_ends_the_program(project, number):
+    project.write(
+        "main.py", "import os, time\ntime.sleep(0.2)\nprint(os.getpid(), flush=True)\ntime.sleep(600)"
+    )
+    command = [sys.executable, "-m", "devfix", "run", "main.py"]
+    with subprocess.Popen(
+        command, cwd=project.root, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as devfix:
+        pid = devfix.stdout.readline().strip()
+        devfix.send_signal(number)
+    assert devfix.returncode == (-number if number == signal.SIGKILL else 128 + number)
+    assert eventually(lambda: not is_running(pid))
 
 
 def test_two_torchrun_agents_each_record_their_own_rank(project):

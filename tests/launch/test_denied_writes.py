@@ -49,8 +49,8 @@ def test_a_cache_that_overlaps_the_project_or_the_temporary_folder_is_not_writab
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     variables = {"HF_HOME": str(tmp_path), "TORCH_HOME": "models", "TRITON_CACHE_DIR": "/tmp"}
     with download_caches(project.root, project.root, variables) as caches:
-        assert caches
-        assert all(Path(cache).is_relative_to(tmp_path / "home") for cache in caches)
+        assert caches.folders
+        assert all(Path(cache).is_relative_to(tmp_path / "home") for cache in caches.folders)
     assert os.listdir(tmp_path) == ["project"]
 
 

@@ -50,26 +50,22 @@ def test_an_existing_sitecustomize_runs_and_may_import_torch(project, program, m
 @pytest.mark.skipif(
     sys.platform != "linux" or os.cpu_count() < 2, reason="needs the fork server and two cores"
 )
-def test_torch_is_imported_once_unless_the_program_configures_it_first(project, monkeypatch, capsys):
+def test_torch_is_imported_once_but_always_as_the_program_configures_it(project, monkeypatch, capsys):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setenv("MKL_DYNAMIC", "false")
-    source = """
-        import os
-        os.environ["NAME"] = "1"
-        from torch.nn import Linear
-        import torch
-        print(id(torch._C), torch.get_num_threads())
-    """
-    project.write("main.py", source.replace("NAME", "CUDA_VISIBLE_DEVICES"))
+    source = "import os\nbefore = os.environ['OMP_NUM_THREADS']\nos.environ[{!r}] = '1'\n"
+    source += (
+        "from torch.nn import Linear\nimport torch\n"
+    source += "print(id(torch._C), before, torch.get_num_threads())"
+    )
+    project.write("main.py", "")
     with project.launcher("main.py") as launcher:
-        launcher.run()
-        launcher.run()
-        launcher.run(
-            {"main.py": project.read("main.py").replace("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS").encode()}
-        )
-    first, second, configured = (line.split() for line in capsys.readouterr().err.splitlines())
-    assert first == second
-    assert (first[1], configured[1]) == ("2", "1")
+        for name in ["CUDA_VISIBLE_DEVICES"] * 2 + ["OMP_NUM_THREADS"] * 2 + ["CUDA_VISIBLE_DEVICES"]:
+            assert launcher.run({"main.py": source.format(name).encode()}).succeeded
+    addresses, before, threads = zip(*map(str.split, capsys.readouterr().err.splitlines()), strict=True)
+    assert (addresses[0], addresses[2]) == (addresses[1], addresses[3])
+    assert set(before) == {"2"}
+    assert threads == ("2", "2", "1", "1", "2")
 
 
 def test_a_module_of_the_programs_own_beats_one_that_torch_imports(project, capsys):

@@ -6,7 +6,7 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 
 from devfix.runtime.boot.imports import instead_of_import
@@ -21,45 +21,59 @@ _LATE_VARIABLES = ("TORCH_HOME", "TORCH_NCCL_", "TORCH_EXTENSIONS_DIR", "TORCHIN
 _CUDA_NOT_INITIALIZED = 3
 
 
-def preload(modules: Iterable[str], program_folder: str) -> bool:
+def preload(modules: Iterable[str], program_folder: str, variables: dict[str, str]) -> bool:
     """Import the modules. False if a fork of this process would then not do for a new interpreter."""
     if _driver_started():
         return False
-    environment = dict(os.environ)
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # So that asking for CUDA does not start it.
     gc.disable()
     try:
-        for name in modules:
-            importlib.import_module(name)
+        # With that variable, asking whether there is CUDA does not start it.
+        with _loading_under({**variables, "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}):
+            for name in modules:
+                importlib.import_module(name)
     except Exception:
         return False  # The program will meet the same error, where it can be shown.
     finally:
         gc.freeze()  # Spares each fork from scanning, and so copying, all that was imported.
         gc.enable()
-        del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
-        os.environ.update(environment)
     return not (_driver_started() or sys.modules["torch"].version.hip or _hides_a_module(program_folder))
 
 
-def hide_torch(too_early: Callable[[], None]) -> None:
+def hide_torch(variables: dict[str, str], too_early: Callable[[], None]) -> None:
     """Keep torch out of `sys.modules` until the program imports it, and check then that it still fits."""
     hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "torch"}
-    conditions = _load_conditions()
 
     def reveal(found: ModuleType) -> None:
-        if _load_conditions() != conditions or found.__file__ != hidden["torch"].__file__:
+        if load_variables() != variables or found.__file__ != hidden["torch"].__file__:
             too_early()
         sys.modules.update(hidden)
 
     instead_of_import("torch", reveal)
 
 
-def _load_conditions() -> dict[str, str]:
+def load_variables() -> dict[str, str]:
+    """The part of the environment that decides how torch loads."""
     return {
         name: value
         for name, value in os.environ.items()
         if name.startswith(_LOAD_TIME_VARIABLES) and not name.startswith(_LATE_VARIABLES)
     }
+
+
+@contextlib.contextmanager
+def _loading_under(variables: dict[str, str]) -> Iterator[None]:
+    usual = load_variables()
+    _set_load_variables(variables)
+    try:
+        yield
+    finally:
+        _set_load_variables(usual)
+
+
+def _set_load_variables(variables: dict[str, str]) -> None:
+    for name in load_variables():
+        del os.environ[name]
+    os.environ.update(variables)
 
 
 def _driver_started() -> bool:

@@ -8,6 +8,7 @@ Anything it sends in between means stop.
 """
 
 import contextlib
+import dataclasses
 import io
 import json
 import os
@@ -24,7 +25,7 @@ from devfix import plaindata
 from devfix.runtime.boot import preload, processes
 from devfix.runtime.boot.imports import after_import
 from devfix.runtime.shadow import confinement
-from devfix.trace.settings import SETTINGS_VARIABLE, Reply, Serving, Settings
+from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Reply, Serving, Settings
 
 _POLL_SECONDS = 0.005
 _GRACE_SECONDS = 2.0
@@ -38,19 +39,24 @@ class Server:
         self._folder = serving.work_folder
         self._again_marker = os.path.join(self._folder, "again")
         self._dynamo_marker = os.path.join(self._folder, "dynamo")
+        self._environment = dict(os.environ)
+        self._is_restarted = serving.load_variables is not None
         self._forks = bool(serving.preload)
         if self._forks:
             before_preload()
-            self._forks = preload.preload(serving.preload, serving.program_folder)
+        self._load_variables = (
+            preload.load_variables() if serving.load_variables is None else serving.load_variables
+        )
+        self._preload(*serving.preload)
 
     def serve(self) -> None:
         """Returns only in a fork that is to become the program."""
         processes.adopt_orphans()
-        self._reply(Reply(confines=confinement.available()))
+        self._reply(Reply(confines=confinement.available(), again=self._is_restarted))
         while True:
             settings, stdin = self._receive()
-            if self._forks and os.path.exists(self._dynamo_marker) and "torch._dynamo" not in sys.modules:
-                self._forks = preload.preload(["torch._dynamo"], self._serving.program_folder)
+            if "torch._dynamo" not in sys.modules and os.path.exists(self._dynamo_marker):
+                self._preload("torch._dynamo")
             sys.stdout.flush()
             pid = os.fork()
             if pid == 0:
@@ -59,8 +65,23 @@ class Server:
             os.close(stdin)
             status = self._supervise(pid)
             again = self._forks and os.path.exists(self._again_marker)
+            if again and not self._is_restarted:
+                self._restart()
             self._forks = self._forks and not again
             self._reply(Reply(status=status, again=again))
+
+    def _preload(self, *modules: str) -> None:
+        if self._forks:
+            self._forks = preload.preload(modules, self._serving.program_folder, self._load_variables)
+
+    def _restart(self) -> NoReturn:
+        """Once, to import torch as the program would. The new server's greeting answers the abandoned run."""
+        with open(self._again_marker) as marker:
+            serving = dataclasses.replace(self._serving, load_variables=json.load(marker))
+        os.remove(self._again_marker)
+        self._socket.set_inheritable(True)
+        environment = {**self._environment, SERVER_VARIABLE: json.dumps(plaindata.dump(serving))}
+        os.execve(serving.command[0], serving.command, environment)
 
     def _receive(self) -> tuple[str, int]:
         message, descriptors = b"", []
@@ -101,10 +122,14 @@ class Server:
 
     def _leave(self) -> NoReturn:
         shutil.rmtree(self._folder, ignore_errors=True)
+        for folder in self._serving.made_folders:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
         os._exit(0)
 
     def _become_program(self, settings_json: str, stdin: int) -> None:
         os.setpgid(0, 0)
+        self._group = os.getpid()
         processes.die_with_parent()
         self._socket.close()
         os.dup2(stdin, 0)
@@ -117,17 +142,21 @@ class Server:
         if not self._forks:
             _execute(command)
         _reopen_stdin()
-        preload.hide_torch(self._abandon)
-        after_import("torch._dynamo", lambda _: _touch(self._dynamo_marker))
+        preload.hide_torch(self._load_variables, self._abandon)
+        after_import("torch._dynamo", lambda _: _write(self._dynamo_marker, ""))
 
     def _abandon(self) -> None:
-        _touch(self._again_marker)
-        os.killpg(0, signal.SIGKILL)
+        _write(self._again_marker, json.dumps(preload.load_variables()))
+        os.killpg(self._group, signal.SIGKILL)
 
 
-def _touch(path: str) -> None:
-    with contextlib.suppress(OSError), open(path, "w"):
-        pass
+def _write(path: str, text: str) -> None:
+    """In one step, since several of the program's forks may do it at once."""
+    draft = f"{path}.{os.getpid()}"
+    with contextlib.suppress(OSError):
+        with open(draft, "w") as file:
+            file.write(text)
+        os.replace(draft, path)
 
 
 def _execute(command: list[str]) -> NoReturn:

@@ -10,16 +10,13 @@ import os
 import runpy
 import sys
 from importlib.machinery import FileFinder, SourceFileLoader
-from pathlib import Path
 from types import CodeType
 from typing import Any
 
 from devfix.runtime import shadow
 from devfix.runtime.boot.exits import drop_own_frame
+from devfix.runtime.project import Project
 from devfix.trace.settings import Settings
-
-_FOREIGN = (f"{Path(__file__).resolve().parents[2]}/", f"{Path(os.__file__).resolve().parent}/")
-"""devfix and the standard library, either of which may be under the root."""
 
 
 def install(settings: Settings) -> None:
@@ -38,12 +35,13 @@ def install(settings: Settings) -> None:
 
 class _Compiler:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._root = os.path.realpath(settings.root)
-        self._patched = {os.path.realpath(os.path.join(self._root, path)) for path in settings.patched}
+        self._cuts_loops = settings.fast_forward
+        self._project = Project(settings.root)
+        self._patched = {os.path.realpath(os.path.join(settings.root, path)) for path in settings.patched}
 
     def changes(self, filename: str) -> bool:
-        return bool(self._cuttable_path(filename)) or os.path.realpath(filename) in self._patched
+        is_patched = self._patched and os.path.realpath(filename) in self._patched
+        return bool(is_patched or self._cuttable_path(filename))
 
     def compile(self, source: Any, filename: str, mode: str = "exec") -> CodeType:
         if path := self._cuttable_path(filename):
@@ -53,13 +51,8 @@ class _Compiler:
         code: CodeType = compile(source, filename, mode, dont_inherit=True)
         return code
 
-    def _cuttable_path(self, filename: str) -> str | None:
-        if not self._settings.fast_forward or "-packages/" in filename:
-            return None
-        real = os.path.realpath(filename)
-        if real.startswith(_FOREIGN) or not real.startswith(self._root + os.sep):
-            return None
-        return os.path.relpath(real, self._root)
+    def _cuttable_path(self, filename: str) -> str:
+        return self._project.path_of(filename) if self._cuts_loops else ""
 
 
 def _hook_loaders(compiler: _Compiler) -> None:

@@ -61,8 +61,11 @@ def _landlock(writable: Sequence[str]) -> None:
         _WRITE_FILE | _REMOVE_AND_MAKE | (_REFER if version >= 2 else 0) | (_TRUNCATE if version >= 3 else 0)
     )
     ruleset = _call(_CREATE_RULESET, struct.pack("=Q", rights), 8, 0)
-    for folder in filter(os.path.isdir, writable):
-        descriptor = os.open(folder, os.O_PATH)
+    for folder in writable:
+        try:
+            descriptor = os.open(folder, os.O_PATH)
+        except FileNotFoundError:
+            continue  # An empty cache, which another devfix has just removed.
         _call(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
     ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
