@@ -28,7 +28,7 @@ def mask_magics(text: str) -> str:
     body = text.lstrip()
     start = len(text) - len(body)
     if _PYTHON_CELL_MAGIC.match(body):
-        header = _LINE.findall(body)[0]
+        header: str = _LINE.findall(body)[0]
         return text[:start] + "#" + header[1:] + mask_magics(body[len(header) :])
     if body.startswith("%%") or (
         _AUTOMAGIC.match(body) and len(body.strip().splitlines()) == 1 and not _parses(body)

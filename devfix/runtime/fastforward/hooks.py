@@ -11,7 +11,6 @@ from devfix.runtime.fastforward.branches import Branches
 from devfix.runtime.fastforward.loop import Loop, stack
 from devfix.runtime.fastforward.sites import Catalog, LoopSite
 
-_IDLE_RUNS = 100
 _second = operator.itemgetter(1)
 
 catalog = Catalog()
@@ -56,9 +55,14 @@ def is_leaving(key: str) -> bool:
 
 
 def remainder(key: str, value: Any, period: Any, wanted: Any, is_named_counter: bool) -> Any:
-    if stack.loops and type(value) is type(period) is type(wanted) is int:
-        return branches.remainder(key, value, period, wanted, is_named_counter, stack.loops)
-    return value
+    loops = stack.loops
+    if (
+        not loops
+        or loops[-1].site.is_idle(loops[-1].passes)
+        or not (type(value) is type(period) is type(wanted) is int)
+    ):
+        return value
+    return branches.remainder(key, value, period, wanted, is_named_counter, loops)
 
 
 def _own_loop() -> Loop:
@@ -71,8 +75,7 @@ def _own_loop() -> Loop:
 
 def _loop(key: str, frame: FrameType | None) -> Loop:
     site = catalog.loops.get(key)
-    # A loop that has often run without calling a model is left alone, so that it costs little.
-    if site is None or watch is None or (site.runs > _IDLE_RUNS and not site.works):
+    if site is None or watch is None or site.is_idle():
         return Loop(site)
     return watch(site, frame)
 

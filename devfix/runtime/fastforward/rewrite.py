@@ -63,7 +63,9 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_For(self, node: LoopNode) -> ast.AST:
-        if self._depth >= _MAX_DEPTH or not sites.is_worth_watching(node):
+        if self._depth >= _MAX_DEPTH or not sites.calls_something(node):
+            return node
+        if sites.suspends(node):
             return self.generic_visit(node)
         name = self._name(f"for {ast.unparse(node.target)}" if isinstance(node, ast.For) else "while")
         site = sites.describe(node, self._path, name, in_try=self._in_try)
@@ -86,9 +88,8 @@ class Rewriter(ast.NodeTransformer):
     visit_While = visit_For
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
-        is_watched, clause = sites.is_worth_watching(node), node.generators[0]
-        self.generic_visit(node)
-        if is_watched:
+        if sites.calls_something(node) and not sites.suspends(node):
+            clause = node.generators[0]
             name = self._name(f"[for {ast.unparse(clause.target)}]")
             key = self._catalog.add(LoopSite(self._path, node.lineno, name))
             clause.iter = _hook("gate_comprehension", clause.iter, key, clause.iter)

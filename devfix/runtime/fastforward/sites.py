@@ -11,8 +11,14 @@ LoopNode = ast.For | ast.While
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _SUSPENSIONS = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith)
 _EXIT_CALLS = {"exit", "quit", "_exit"}
-_PLAIN_FUNCTIONS = set(dir(builtins)) - {"next"}
-_PLAIN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)} - {"update"}
+_PLAIN_FUNCTIONS = set(dir(builtins)) - {"eval", "map", "next"}
+_PLAIN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)} - {
+    "encode",
+    "translate",
+    "update",
+}
+_IDLE_RUNS = 100
+_IDLE_PASSES = 1000
 _UNKNOWN = "unknown()"
 
 
@@ -40,6 +46,10 @@ class LoopSite:
     runs: int = 0
     is_trainer: bool = False
 
+    def is_idle(self, passes: int = 0) -> bool:
+        """A loop that has run often or long without calling a model is not worth the cost of watching."""
+        return not self.works and (self.runs > _IDLE_RUNS or passes > _IDLE_PASSES)
+
 
 @dataclass
 class Catalog:
@@ -55,12 +65,14 @@ class Catalog:
         return key
 
 
-def is_worth_watching(loop: ast.AST) -> bool:
+def calls_something(loop: ast.AST) -> bool:
+    """Other than built-in functions and methods, none of which runs a model."""
+    return any(isinstance(node, ast.Call) and not _is_plain(node.func) for node in own_nodes(loop))
+
+
+def suspends(loop: ast.AST) -> bool:
     """A loop that yields belongs to its consumer, which may ask it for any number of items."""
-    nodes = list(own_nodes(loop))
-    if any(isinstance(node, _SUSPENSIONS) or getattr(node, "is_async", False) for node in nodes):
-        return False
-    return any(isinstance(node, ast.Call) and not _is_plain(node.func) for node in nodes)
+    return any(isinstance(node, _SUSPENSIONS) or getattr(node, "is_async", False) for node in own_nodes(loop))
 
 
 def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
@@ -171,7 +183,7 @@ def _lookups(node: ast.AST) -> Iterator[ast.AST]:
 
 def _is_plain(function: ast.expr) -> bool:
     if isinstance(function, ast.Attribute):
-        return function.attr in _PLAIN_METHODS - {"encode"}
+        return function.attr in _PLAIN_METHODS
     return isinstance(function, ast.Name) and function.id in _PLAIN_FUNCTIONS
 
 

@@ -44,9 +44,12 @@ def test_a_failure_caused_by_a_cut_is_no_finding(project):
         "train.py",
         """
         import torch
-        model, losses = torch.nn.Linear(2, 1).cuda(), []
+        model, offset, losses = torch.nn.Linear(2, 1).cuda(), torch.ones(2), []
         for step in range(10**7):
             losses.append(model(torch.ones(2).cuda()).item())
+            if len(losses) == 9_000_000:
+                offset = offset.cuda()
+        model(offset)
         print(losses[5_000_000])
         """,
     )

@@ -97,7 +97,7 @@ def test_every_call_keeps_its_position():
         "async def serve():\n while True: await step()",
         "@numba.njit(cache=True)\ndef kernel(x):\n for i in x: f(i % 2 == 0)",
         "from numba import njit\ndef kernel(x):\n for i in x: f(i)\nfast = njit(kernel)",
-        "for word in words: counts.append(len(word.strip()))",
+        "for i, word in enumerate(words):\n if i % 9 == 0: counts.append(len(word.strip()))",
         "assert width % heads == 0",
     ],
 )

@@ -1,3 +1,5 @@
+import contextlib
+
 import torch
 from torch import nn
 from transformers import Trainer, TrainingArguments
@@ -35,4 +37,12 @@ trainer = Trainer(
     Regression(), options, train_dataset=Examples(1000), eval_dataset=Examples(10**7), compute_metrics=metrics
 )
 trainer.train()
+
+# A trainer that fails sends no last event, and the loop around it must not mind.
+trainer.compute_metrics, attempts = lambda prediction: 1 / 0, 0
+while attempts < 2:
+    attempts += 1
+    with contextlib.suppress(ZeroDivisionError):
+        trainer.evaluate(Examples(10**7) if attempts == 1 else Examples(8))
+assert attempts == 2
 torch.ones(1)  # reached
