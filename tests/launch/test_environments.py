@@ -54,10 +54,8 @@ def test_torch_is_imported_once_but_always_as_the_program_configures_it(project,
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setenv("MKL_DYNAMIC", "false")
     source = "import os\nbefore = os.environ['OMP_NUM_THREADS']\nos.environ[{!r}] = '1'\n"
-    source += (
-        "from torch.nn import Linear\nimport torch\n"
+    source += "from torch.nn import Linear\nimport torch\n"
     source += "print(id(torch._C), before, torch.get_num_threads())"
-    )
     project.write("main.py", "")
     with project.launcher("main.py") as launcher:
         for name in ["CUDA_VISIBLE_DEVICES"] * 2 + ["OMP_NUM_THREADS"] * 2 + ["CUDA_VISIBLE_DEVICES"]:
