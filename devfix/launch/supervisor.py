@@ -69,9 +69,9 @@ class Supervisor:
 
     def poll(self, quiet: bool) -> tuple[Reply | None, bool]:
         """Wait briefly. Gives the server's reply if it came, and whether the program printed anything."""
-        ready = select.select([self._socket, self.output], [], [], _POLL_SECONDS)[0]
-        printed = self.output in ready and self.output.relay(quiet)
-        if self._socket not in ready:
+        ready = select.select([self._socket.fileno(), self.output.fileno()], [], [], _POLL_SECONDS)[0]
+        printed = self.output.fileno() in ready and self.output.relay(quiet)
+        if self._socket.fileno() not in ready:
             return None, printed
         try:
             chunk = self._socket.recv(4096)

@@ -81,8 +81,8 @@ class Exits:
         if self.recorder:
             self.recorder.crashed(error)
             return
-        summary = f"{type(error).__name__}: {error}"
-        self._writer.write(Crash(summary, traceback="".join(traceback.format_exception(error))))
+        summary = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")
+        self._writer.write(Crash(summary[:500], traceback="".join(traceback.format_exception(error))[-8000:]))
 
     def _close(self) -> None:
         if self.recorder and self._closed_in != os.getpid():

@@ -84,7 +84,8 @@ class Server:
         os.execve(serving.command[0], serving.command, environment)
 
     def _receive(self) -> tuple[str, int]:
-        message, descriptors = b"", []
+        message = b""
+        descriptors: list[int] = []
         while not (descriptors and message.endswith(b"\n")):
             try:
                 chunk, received, _, _ = socket.recv_fds(self._socket, 65536, 1)

@@ -47,7 +47,7 @@ class _Compiler:
         if path := self._cuttable_path(filename):
             from devfix.runtime.fastforward import instrument
 
-            source = instrument(compile(source, filename, mode, ast.PyCF_ONLY_AST, dont_inherit=True), path)
+            source = instrument(compile(source, filename, mode, ast.PyCF_ONLY_AST, dont_inherit=True), path)  # type: ignore[arg-type]
         code: CodeType = compile(source, filename, mode, dont_inherit=True)
         return code
 
@@ -68,7 +68,7 @@ def _hook_loaders(compiler: _Compiler) -> None:
             error.__traceback__ = None
             raise
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
     # A global that hides the builtin. `run_path` is how multiprocessing's spawn loads the main script.
     vars(runpy)["compile"] = compiler.compile
 

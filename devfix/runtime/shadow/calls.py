@@ -58,7 +58,7 @@ class _AnyFileIO(type):
         return type.__instancecheck__(system.FileIO if cls is FileIO else cls, instance)
 
 
-class FileIO(system.FileIO, metaclass=_AnyFileIO):
+class FileIO(system.FileIO, metaclass=_AnyFileIO):  # type: ignore[metaclass]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         _Wrapper(super().__init__, open_file)(*args, **kwargs)
 
