@@ -78,7 +78,8 @@ def _check(session: "Session", name: str) -> None:
 
 def _tensor_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Argument]:
     values: list[tuple[Slot, Any]] = []
-    for key, value in (*enumerate(args), *kwargs.items()):
+    given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+    for key, value in given:
         if isinstance(value, list):
             values.extend(((key, index), item) for index, item in enumerate(value))
         else:

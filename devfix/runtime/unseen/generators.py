@@ -38,7 +38,7 @@ class Generator(torch._C.Generator, metaclass=stand_in_for(torch._C.Generator)):
     def _untraced(cls, device: DeviceSpec) -> Any:
         if cls.make_virtual is not None and name_of(device)[0].startswith("cuda"):
             return cls.make_virtual(device)
-        return torch._C.Generator.__new__(cls, "cpu" if device is None else device)
+        return torch._C.Generator.__new__(cls, "cpu" if device is None else device)  # type: ignore[call-arg]
 
     def set_state(self, new_state: torch.Tensor) -> Any:
         return super().set_state(state_on_host(new_state, "set_state", (1,)))

@@ -76,13 +76,14 @@ def test_what_cannot_be_emulated_is_named_and_is_no_mismatch(project):
         "main.py",
         """
         import contextlib, torch
-        from torch.distributed.fsdp import FullyShardedDataParallel
+        from torch.distributed.fsdp import fully_shard
         from torch.utils.cpp_extension import load
 
         with contextlib.suppress(ImportError):
             import kernels
+        torch.distributed.init_process_group(store=torch.distributed.HashStore(), rank=0, world_size=1)
         with contextlib.suppress(NotImplementedError):
-            FullyShardedDataParallel(torch.nn.ReLU())
+            fully_shard(torch.nn.Linear(1, 1))
         with contextlib.suppress(NotImplementedError):
             load("fast", ["fast.cu"], build_directory=".")
         from triton.runtime.jit import JITFunction
@@ -93,7 +94,7 @@ def test_what_cannot_be_emulated_is_named_and_is_no_mismatch(project):
     notices = [notice.message for notice in trace.all(Notice) if notice.kind == "unsupported"]
     assert [message.partition(" cannot run")[0] for message in notices] == [
         "The GPU kernels of the extension kernels",
-        "FSDP",
+        "`fully_shard`",
         "The CUDA extension fast",
         "A Triton kernel",
     ]

@@ -11,9 +11,11 @@ from devfix.runtime.private import untraced
 from devfix.runtime.tags import origin_of, set_origin
 from devfix.runtime.unseen.patching import Function, around, replace
 
+_REDUCTIONS = ("allreduce", "reduce", "reduce_scatter", "reduce_scatter_single", "_reduce_scatter_base")
+
 
 def install() -> None:
-    c10d = dist.distributed_c10d
+    c10d: Any = dist.distributed_c10d
     replace(dist, is_nccl_available=lambda: True)
     replace(c10d, default_pg_nccl_timeout=c10d.default_pg_nccl_timeout or timedelta(minutes=10))
 
@@ -39,22 +41,9 @@ def install() -> None:
                 options.device, options.device_ids = torch.device("cpu"), []
         return original(group, *args, **kwargs)
 
-    @around("allreduce", dist.ProcessGroup)
-    def allreduce(
-        original: Function, group: dist.ProcessGroup, tensors: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        # gloo cannot average integers, and its older releases cannot average at all.
-        if not (
-            args and isinstance(args[0], c10d.AllreduceOptions) and args[0].reduceOp == dist.ReduceOp.AVG
-        ):
-            return original(group, tensors, *args, **kwargs)
-        args[0].reduceOp = dist.ReduceOp.SUM
-        work = original(group, tensors, *args, **kwargs)
-        work.wait()
-        with untraced():
-            total = tensors[0].data
-            total.div_(group.size(), rounding_mode=None if total.is_floating_point() else "trunc")
-        return work
+    for name in _REDUCTIONS:
+        if hasattr(dist.ProcessGroup, name):
+            around(name, dist.ProcessGroup)(_reduce)
 
     @around("batch_isend_irecv", dist)
     def batch_isend_irecv(original: Function, p2p_op_list: list[dist.P2POp]) -> Any:
@@ -62,10 +51,25 @@ def install() -> None:
         c10d._check_p2p_op_list(p2p_op_list)
         return [each.op(each.tensor, each.peer, each.group, each.tag) for each in p2p_op_list]
 
-    @around("buffer", dist.GradBucket)
-    def buffer(original: Function, bucket: dist.GradBucket) -> Any:
+    @around("buffer", torch._C._distributed_c10d.GradBucket)
+    def buffer(original: Function, bucket: Any) -> Any:
         """DDP makes its buckets in C++, and hands them to communication hooks."""
         gradients = original(bucket)
         if origin := origin_of(bucket.parameters()[0]):
             set_origin(gradients, origin)
         return gradients
+
+
+def _reduce(original: Function, group: "dist.ProcessGroup", output: Any, *args: Any, **kwargs: Any) -> Any:
+    """Averages by summing: gloo cannot average integers, and its older releases cannot average at all."""
+    options = args[-1] if args else None
+    if options is None or not hasattr(options, "reduceOp") or options.reduceOp != dist.ReduceOp.AVG:
+        return original(group, output, *args, **kwargs)
+    options.reduceOp = dist.ReduceOp.SUM
+    work = original(group, output, *args, **kwargs)
+    work.wait()
+    if getattr(options, "rootRank", group.rank()) == group.rank():
+        with untraced():
+            total = (output[0] if isinstance(output, list) else output).data
+            total.div_(group.size(), rounding_mode=None if total.is_floating_point() else "trunc")
+    return work

@@ -90,7 +90,7 @@ class GpuGenerator(Generator):
     def __reduce__(self) -> tuple[Any, ...]:
         return Generator, (self._device,), (self._seed, self._offset, self.get_state())
 
-    def __setstate__(self, state: tuple[int, int, torch.Tensor]) -> None:
+    def __setstate__(self, state: tuple[int, int | None, torch.Tensor]) -> None:
         self.set_state(state[2])
 
 

@@ -38,7 +38,7 @@ def install(machine: Machine) -> None:
         if not name.startswith("cuda"):
             placement = {} if device is None else {"device": device}
             return torch._C.StorageBase.__new__(cls, *args, **placement, **kwargs)
-        storage = torch._C.StorageBase.__new__(cls, *args, **kwargs)
+        storage: Any = torch._C.StorageBase.__new__(cls, *args, **kwargs)
         set_origin(storage, Origin(name, chosen=chosen))
         return storage
 

@@ -19,8 +19,7 @@ _REFUSED = (
     # The module, the attribute in it, and what to call it.
     ("triton.runtime.jit", "JITFunction.run", "A Triton kernel"),
     ("triton.runtime.autotuner", "Autotuner.run", "A Triton kernel"),
-    ("torch.distributed.fsdp", "FullyShardedDataParallel.__init__", "FSDP"),
-    ("torch.distributed.fsdp._fully_shard._fsdp_state", "FSDPState.init", "FSDP"),
+    ("torch.distributed.fsdp._fully_shard._fsdp_state", "FSDPState.init", "`fully_shard`"),
 )
 _HEADER_BYTES = 4 * 2**20
 """How far into a shared library the names of its dependencies are looked for."""

@@ -7,6 +7,7 @@ import torch
 import torch.distributed as dist
 from checking import devices, raises, run_checks
 from torch import nn
+from torch.distributed import fsdp
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.nn.parallel import DistributedDataParallel
 
@@ -66,6 +67,31 @@ def check_ddp_with_sync_batch_norm_matches_one_process():
         assert devices(ours.grad) == [GPU] and torch.allclose(ours.grad.cpu(), theirs.grad, atol=1e-3)
     for ours, theirs in zip(synced.buffers(), plain.buffers(), strict=True):
         assert torch.allclose(ours.cpu(), theirs, atol=1e-4)
+
+
+def trains_like_one_process(shard, tolerance=1e-4):
+    torch.manual_seed(0)
+    plain, whole = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 2)), torch.randn(4, 4)
+    sharded = shard(copy.deepcopy(plain))
+    for model, batch in ((plain, whole), (sharded, whole.chunk(2)[RANK].cuda())):
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.5, momentum=0.5)
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(batch).square().mean().backward()
+            optimizer.step()
+    with torch.no_grad():
+        output = sharded(whole.cuda())
+        assert devices(output) == [GPU] and torch.allclose(output.float().cpu(), plain(whole), atol=tolerance)
+    return sharded
+
+
+def check_fsdp():
+    wrap = fsdp.FullyShardedDataParallel
+    half = fsdp.MixedPrecision(torch.bfloat16, cast_forward_inputs=True)
+    trains_like_one_process(lambda model: wrap(model, device_id=RANK, mixed_precision=half), 0.05)
+    trains_like_one_process(lambda model: wrap(model, device_id=RANK, cpu_offload=fsdp.CPUOffload(True)))
+    sharded = trains_like_one_process(lambda model: wrap(model.cuda(), use_orig_params=True))
+    assert set(devices(*sharded.state_dict().values())) == {GPU}
 
 
 if __name__ == "__main__":
