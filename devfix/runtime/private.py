@@ -30,6 +30,9 @@ _STRUCTURED = _Key.CompositeExplicitAutogradNonFunctional
 class KernelMode(TorchDispatchMode):
     """A dispatch mode that sets none of torch's process-wide flags, and does not import the compiler."""
 
+    def __init__(self) -> None:
+        super().__init__()
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
@@ -81,7 +84,7 @@ def default_device() -> torch.device | None:
 
 def factories() -> set[Any]:
     """The functions that obey the default device."""
-    return _device._device_constructors()
+    return set(_device._device_constructors())
 
 
 def inner_tensor(tensor: torch.Tensor) -> torch.Tensor:
@@ -104,7 +107,7 @@ def base_of(view: torch.Tensor) -> torch.Tensor | None:
 
 def is_held_by_torch(tensor: torch.Tensor) -> bool:
     """Whether a view or an autograd graph refers to the tensor, besides its Python object."""
-    return tensor._use_count() > 1
+    return bool(tensor._use_count() > 1)  # type: ignore[attr-defined]
 
 
 def in_backward() -> bool:

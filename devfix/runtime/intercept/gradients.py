@@ -121,11 +121,7 @@ class Gradients:
         if supplied is not None:
             gradients = self._check_supplied(op, position, roots, supplied)
             kwargs = {**kwargs, keyword: gradients[0] if isinstance(supplied, torch.Tensor) else gradients}
-        try:
-            return func(*args, **kwargs)
-        except RuntimeError as error:
-            self._session.moves.explain(error)
-            raise
+        return self._session.moves.run_backward(func, args, kwargs)
 
     def _check_supplied(self, op: str, position: int, roots: Sequence[Any], supplied: Any) -> list[Any]:
         gradients = list(_as_tuple(supplied))

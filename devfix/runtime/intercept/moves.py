@@ -104,7 +104,10 @@ class Moves:
             if home == before.device:
                 return (gradient,)
             session.settle(move.witness, RuntimeError(message))
-            return (session.devices.move(gradient, home),)
+            # A hook may not hand the engine a gradient on another type of device.
+            with private.untraced():
+                earlier.add_(session.devices.move(gradient, home))
+            return (None,)
 
         get_gradient_edge(tensor).node.register_prehook(accumulate)
 
@@ -133,11 +136,21 @@ class Moves:
             return session.devices.move(gradient, home)
 
         start = view.storage_offset() - offset + base.storage_offset()
-        return _StaleView.apply(
-            base.as_strided(view.size(), view.stride(), start), view.detach(), on_backward
-        )
+        fresh = base.as_strided(view.size(), view.stride(), start)
+        return _StaleView.apply(fresh, view.detach(), on_backward)  # type: ignore[no-untyped-call]
 
-    def explain(self, error: RuntimeError) -> None:
+    def run_backward(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        if not self._moves:
+            return func(*args, **kwargs)
+        try:
+            # With a thread for each GPU, it would be chance which of two gradients arrives first.
+            with torch.autograd.set_multithreading_enabled(False):
+                return func(*args, **kwargs)
+        except RuntimeError as error:
+            self._explain(error)
+            raise
+
+    def _explain(self, error: RuntimeError) -> None:
         """A real kernel that saved a parameter fails on it before any gradient is accumulated."""
         if hasattr(error, "__notes__") or not self._session.devices.is_refusal(error):
             return

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from devfix.runtime import private
-from devfix.runtime.conflict import Argument
+from devfix.runtime.conflict import Argument, Slot
 from devfix.runtime.intercept.devices import Devices
 from devfix.runtime.intercept.grouping import strays
 from devfix.runtime.intercept.operands import (
@@ -154,7 +154,7 @@ class VirtualDevices(Devices):
 
     def _brought_to(self, device: str, op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
         """These factories may share their arguments' memory, which tensors on two devices must not."""
-        moved = {
+        moved: dict[Slot, Any] = {
             each.slot: self.move(each.value, device)
             for each in arguments_of(op, args, kwargs)
             if each.device != device and "meta" not in (each.device, device) and len(each.slot) == 1

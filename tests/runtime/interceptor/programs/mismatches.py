@@ -183,11 +183,12 @@ def stale_view():
 
 def moved_mid_step():
     """moved-mid-step:backward"""
-    layer = nn.Linear(1, 1)
-    first = layer.cuda(0)(ones(1, 1, on="cuda:0"))
-    second = layer.cuda(1)(ones(1, 1, on="cuda:1"))
-    (first.cuda(1) + second).sum().backward()
-    assert (layer.weight.grad.item(), str(layer.weight.grad.device)) == (2, "cuda:1")
+    for start in ("cuda:0", "cpu"):
+        layer = nn.Linear(1, 1)
+        first = layer.to(start)(ones(1, 1, on=start))
+        second = layer.cuda(1)(ones(1, 1, on="cuda:1"))
+        (first.cuda(1) + second).sum().backward()
+        assert (layer.weight.grad.item(), str(layer.weight.grad.device)) == (2, "cuda:1")
 
 
 def optimizer_state_on_another_gpu():
