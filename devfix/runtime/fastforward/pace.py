@@ -34,7 +34,9 @@ class Reading:
         if self.queued is None or earlier.queued is None:
             return max(running, wall / max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1)))
         queued = self.queued - earlier.queued
-        share = running / (running + queued) if running + queued > 0 else 1.0
+        # A thread that hardly ran says little about the load, so it is credited with a little more.
+        credited = running + wall / 20
+        share = credited / (credited + queued) if queued > 0 else 1.0
         return running + max(0.0, wall - running - queued) * share
 
 
