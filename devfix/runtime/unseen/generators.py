@@ -47,18 +47,17 @@ class Generator(torch._C.Generator, metaclass=stand_in_for(torch._C.Generator)):
 # A pickle names the class, and must load where devfix is not installed.
 Generator.__module__ = "torch"
 
-_default_twins: dict[tuple[int, str], torch.Generator] = {}
+_default_twins: dict[str, torch.Generator] = {}
 """For torch's default generators, which can hold no attribute."""
 
 
 def twin(generator: torch.Generator, device: str) -> torch.Generator:
     """The generator to use in place of one on the wrong device. It starts anew with each new seed."""
     twins = vars(generator).setdefault("_twins", {}) if hasattr(generator, "__dict__") else _default_twins
-    key = generator.initial_seed(), device
-    if key not in twins:
-        twins.clear()
-        twins[key] = Generator(device).manual_seed(key[0])
-    return twins[key]
+    seed = generator.initial_seed()
+    if device not in twins or twins[device].initial_seed() != seed:
+        twins[device] = Generator(device).manual_seed(seed)
+    return twins[device]
 
 
 def state_on_host(state: Any, op: str, slot: Slot) -> Any:

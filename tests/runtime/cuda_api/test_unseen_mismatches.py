@@ -25,9 +25,12 @@ def test_healing_gets_the_program_to_its_end(trace):
 
 
 def test_a_generator_knows_where_it_was_made(trace):
-    (mismatch,) = found_in(trace, "seeded")
-    assert (mismatch.kind, mismatch.target) == ("generator", "cuda:0")
-    assert ("factory", "Generator", "cpu", "default") in placements(trace, mismatch)
+    mismatches = found_in(trace, "seeded")
+    assert [(each.kind, each.target) for each in mismatches] == [
+        ("generator", "cuda:0"),
+        ("generator", "cuda:1"),
+    ]
+    assert ("factory", "Generator", "cpu", "default") in placements(trace, mismatches[0])
 
 
 def test_rng_states_belong_on_the_host(trace):

@@ -16,7 +16,7 @@ _captures: list["_Capture"] = []
 
 class _Capture(KernelMode):
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.steps: list[tuple[Any, ...]] = []
         self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []
         """GPU tensors that the capture changed, each with its value before."""

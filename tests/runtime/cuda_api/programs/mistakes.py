@@ -12,8 +12,11 @@ from torch import nn
 
 def seeded():
     generator = torch.Generator().manual_seed(1)
-    first, second = (torch.rand(4, device="cuda", generator=generator) for _ in range(2))
-    assert not torch.equal(first, second)
+    draws = []
+    for _ in range(2):
+        draws.append(torch.rand(4, device=0, generator=generator))
+        torch.rand(4, device=1, generator=generator)
+    assert not torch.equal(*draws)
 
 
 def restored():
