@@ -109,6 +109,17 @@ def _database(overlay: Overlay, name: str, call: Call) -> str:
     return f"file:{urllib.parse.quote(real)}?{query}"
 
 
+def _dbm(overlay: Overlay, path: str, call: Call) -> str:
+    """The database is one or more files, named by adding to `path`."""
+    files = [overlay.locate(path + suffix) for suffix in ("", ".db", ".dir", ".pag")]
+    if call.get(1, "flags", "r").startswith("r") and not any(file.upper_mode for file in files):
+        return overlay.readable(path)
+    for file in files:
+        if file.mode:
+            _update(overlay, file.path, call)
+    return _update(overlay, path, call)
+
+
 def _lmdb(overlay: Overlay, path: str, call: Call) -> str:
     place = overlay.locate(path)
     if call.get(3, "readonly"):
@@ -173,6 +184,7 @@ NATIVES: dict[str, tuple[Native, ...]] = {
     ),
     "lmdb": (Native("open", 0, "path", _lmdb),),
     "_sqlite3": (Native("connect", 0, "database", _database),),
+    **dict.fromkeys(("_dbm", "_gdbm"), (Native("open", 0, "filename", _dbm),)),
     "subprocess": (Native("Popen.__init__", 10, "cwd", _read),),
 }
 
@@ -205,7 +217,7 @@ def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]
         call = Call(args, kwargs)
         given = call.get(native.position, native.keyword)
         try:
-            if (overlay := calls.overlay()) and given and isinstance(given, str | os.PathLike):
+            if (overlay := calls.overlay()) and given and isinstance(given, str | bytes | os.PathLike):
                 path = os.fsdecode(given)
                 if "://" not in path and (real := native.redirect(overlay, path, call)) != path:
                     call.set(native.position, native.keyword, real)

@@ -46,6 +46,8 @@ with sqlite3.connect("runs.db") as connection:
 assert sqlite3.connect("file:runs.db?mode=ro", uri=True).execute("select x from t").fetchall() == [(1,)]
 with shelve.open("shelf", writeback=True) as shelf:
     shelf["key"] = 1
+with shelve.open("shelf", "r") as shelf:
+    assert shelf["key"] == 1
 
 assert os.system("mkdir -p out/deep") == 0
 shutil.copy("raw.bin", "out/deep")
