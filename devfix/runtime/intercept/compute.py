@@ -32,7 +32,8 @@ _DESCRIBING = names("""
     size dim ndimension numel nelement stride storage_offset element_size is_contiguous is_floating_point
     is_complex is_conj is_neg is_inference is_signed is_shared data_ptr untyped_storage storage
     _typed_storage __len__ __hash__ __dir__ _is_view _use_count _is_zerotensor _set_grad_enabled
-    result_type _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
+    result_type
+    get_device is_pinned _has_compatible_shallow_copy_type _record_function_enter_new _record_function_exit
 """)
 """These compute nothing and make no memory."""
 _OPTIMIZERS = os.path.dirname(torch.optim.__file__)

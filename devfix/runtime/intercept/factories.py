@@ -33,24 +33,22 @@ def _handler(session: "Session", op: str) -> Handler:
         default = private.default_device()
         if default is not None:
             return _make(session, op, func, args, kwargs, default, "default")
-        if (model := _model(op, args, kwargs)) is None:
+        if not _follows_an_argument(op, args, kwargs):
             return _make(session, op, func, args, kwargs, session.devices.default_type_device(), "default")
-        if op.startswith("sparse_"):
-            return _make(session, op, func, args, kwargs, device_of(model), "like")
         return as_operator(func, args, kwargs)
 
     return handle
 
 
-def _model(op: str, args: Args, kwargs: Kwargs) -> torch.Tensor | None:
-    """The argument whose device the result takes when none is named."""
+def _follows_an_argument(op: str, args: Args, kwargs: Kwargs) -> bool:
+    """Whether the result takes the device of a tensor in the call, when none is named."""
     model = kwargs.get("out")
     if op in _CONVERTING:
         model = args[0] if args else kwargs.get("data", kwargs.get("obj"))
     elif op.startswith("sparse_"):
         position = 1 if op == "sparse_coo_tensor" else 2
         model = args[position] if len(args) > position else kwargs.get("values")
-    return model if isinstance(model, torch.Tensor) else None
+    return isinstance(model, torch.Tensor)
 
 
 def create(session: "Session", op: str, func: Any, args: Args, kwargs: Kwargs) -> Any:

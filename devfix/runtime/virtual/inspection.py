@@ -21,6 +21,7 @@ def install(session: "Session") -> None:
     session.handle(_Tensor.device.__get__, _answering(_device))
     session.handle(_Tensor.is_cuda.__get__, _answering(lambda device: True))
     session.handle(_Tensor.is_cpu.__get__, _answering(lambda device: False))
+    session.handle(_Tensor.is_shared, _answering(lambda device: True))
     for get_device in (_Tensor.get_device, torch.get_device):
         session.handle(get_device, _answering(lambda device: int(device[5:])))
     session.handle(_Tensor.__repr__, _repr)

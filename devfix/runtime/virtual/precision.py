@@ -93,7 +93,10 @@ def through_float(func: Any, args: Args, kwargs: Kwargs) -> Any:
     if len(dtypes) != 1:
         return func(*args, **kwargs)
     args, kwargs = _cast_call(args, kwargs, torch.float32)
-    return _cast(func(*args, **kwargs), dtypes.pop())
+    result, dtype = func(*args, **kwargs), dtypes.pop()
+    if dtype is torch.float16 and getattr(result, "dtype", None) is torch.complex64:
+        return result.to(torch.complex32)
+    return _cast(result, dtype)
 
 
 def _autocast(op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:

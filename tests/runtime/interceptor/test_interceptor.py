@@ -69,8 +69,9 @@ def test_the_program_cannot_tell(checked, check):
     assert check in checked.stdout.split(), checked.stderr
 
 
-@pytest.mark.parametrize(("table", "most_disagreements"), [("calls", 0), ("idioms", 1)])
+@pytest.mark.parametrize(("table", "most_disagreements"), [("calls", 0), ("idioms", 0), ("programs", 2)])
 def test_virtual_gpus_agree_with_cuda(replayed, table, most_disagreements):
+    """Known differences: `gpu.new(cpu_tensor)` passes, and a moved jagged tensor's offsets stay behind."""
     score = re.search(rf"{table}\.jsonl: (\d+) of (\d+) agree", replayed.stdout)
     assert score, replayed.stderr
     assert int(score[2]) - int(score[1]) <= most_disagreements, replayed.stdout
