@@ -47,16 +47,13 @@ def send_values(
     return imports + _comprehension(source, node, f"{{{key}: {moved} for {key}, {value} in ", ".items()}")
 
 
-def retarget(source: Source, call: cst.Call, device: str, *, is_index: bool = False) -> list[Edit]:
-    """Makes a transfer or a factory name `device`, keeping its other arguments."""
-    device, named = source.quoted(device, call), device_argument(source, call)
+def retarget(source: Source, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:
+    """Makes a transfer or a factory name `device`, or its `index` in `.cuda()`. Other arguments stay."""
+    keeps_method = callee(call) == "cuda" and index
+    device, named = source.quoted(index if keeps_method else device, call), device_argument(source, call)
     edits = []
     # `.cuda(d)` would fail where `d` is the CPU.
-    if (
-        isinstance(call.func, cst.Attribute)
-        and callee(call) in ("cuda", "cpu")
-        and not (is_index and callee(call) == "cuda")
-    ):
+    if isinstance(call.func, cst.Attribute) and callee(call) in ("cuda", "cpu") and not keeps_method:
         edits += replace(source, call.func.attr, "to")
     if named is not None:
         return edits + replace(source, named, device)

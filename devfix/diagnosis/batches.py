@@ -4,10 +4,12 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom, is_direct
-from devfix.diagnosis.transfers import uses
+from devfix.diagnosis.transfers import Use, is_module_input, uses
 from devfix.diagnosis.workspace import Site
+from devfix.trace.records import is_loss
 
 flow, syntax = codemods.flow, codemods.syntax
+_NEAR = 4
 
 
 def is_host_data(symptom: Symptom) -> bool:
@@ -32,44 +34,45 @@ def is_host_data(symptom: Symptom) -> bool:
         for each in placements
     )
     is_made_in_function = is_made_here and placement.frames[0].function != "<module>"
-    return (is_moved_elsewhere and not is_made_in_function) or any(
-        comes_from_loop(use.site, use.variable) for use in uses(symptom)
-    )
+    return (is_moved_elsewhere and not is_made_in_function) or any(map(comes_from_loop, uses(symptom)))
 
 
-def comes_from_loop(site: Site, path: str) -> bool:
-    """Whether `path` is, or is taken straight from, the variable of a `for` loop."""
-    name, at = path.replace("[", ".").partition(".")[0], site.node
-    while (defined := flow.definition(site.source, name, at)) is not None:
-        value = defined.value
-        if value is None and isinstance(defined.node, cst.SimpleStatementLine):
-            value = getattr(defined.node.body[0], "value", None)
-        if value is None:
-            return isinstance(defined.node, cst.For)
-        while isinstance(value, cst.Subscript | cst.Attribute | cst.Call):
-            value = value.func if isinstance(value, cst.Call) else value.value
-        if not isinstance(value, cst.Name):
-            return False
-        name, at = value.value, defined.node
-    return False
+def comes_from_loop(use: Use) -> bool:
+    """Whether the operand is taken straight from the variable of a `for` loop, or is a batch sliced by one."""
+    is_batch = is_module_input(use.symptom) or is_loss(use.symptom.mismatch.op)
+    return _follows_loop(use.site.source, use.written.node, by_index=is_batch)
+
+
+def _follows_loop(source: codemods.Source, value: cst.CSTNode, *, by_index: bool) -> bool:
+    indices: list[cst.Name] = []
+    while isinstance(value, cst.Subscript | cst.Attribute | cst.Call):
+        if by_index and isinstance(value, cst.Subscript):
+            indices += [name for part in value.slice for name in source.walk(part, cst.Name)]
+        value = value.func if isinstance(value, cst.Call) else value.value
+    if any(_follows_loop(source, name, by_index=False) for name in indices):
+        return True
+    defined = flow.definition(source, value.value, value) if isinstance(value, cst.Name) else None
+    if defined is None or not isinstance(defined.node, cst.SimpleStatementLine):
+        return defined is not None and isinstance(defined.node, cst.For)
+    earlier = defined.value or getattr(defined.node.body[0], "value", None)
+    return earlier is not None and _follows_loop(source, earlier, by_index=by_index)
 
 
 def sibling_moves(symptom: Symptom) -> list[Site]:
-    """The project's transfers of other CPU data to the device that the operand is needed on."""
+    """The transfers, to the device that the operand needs, of the same batch or in a function near its use."""
     evidence, own = symptom.evidence, symptom.placement
+    nearby = {(frame.span.path, frame.function) for frame in symptom.mismatch.frames[:_NEAR]}
     moves = {}
     for each in evidence.trace.placements.values():
-        source = evidence.placement(each.parent)
-        if each.kind != "transfer" or each.device != symptom.target or not is_direct(each) or not each.frames:
+        source = (
+            evidence.placement(each.parent)
+            if each.kind == "transfer" and each.device == symptom.target
+            else None
+        )
+        if source is None or source.device != "cpu" or not each.frames or not is_direct(each):
             continue
-        is_same_batch = own is not None and source is not None and source.id == own.id
-        if is_same_batch or (
-            source is not None and source.device == "cpu" and _is_near(symptom, each.frames[-1].function)
-        ):
+        is_near = any((frame.span.path, frame.function) in nearby for frame in each.frames)
+        if source is own or is_near:
             moves[each.frames[0].span] = each
     sites = (evidence.site_of(each) for each in moves.values())
     return [site for site in sites if site and not isinstance(site.source.parent(site.node), cst.Expr)]
-
-
-def _is_near(symptom: Symptom, outermost: str) -> bool:
-    return any(frame.function == outermost for frame in symptom.mismatch.frames)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from devfix.diagnosis.skipped import caused_by_cuts
 from devfix.diagnosis.workspace import Site, Workspace
 from devfix.findings.model import Finding
 from devfix.trace.model import Trace
@@ -98,10 +99,17 @@ class Evidence:
         return list(found.values())
 
     @cached_property
+    def caused_by_cuts(self) -> set[str]:
+        return caused_by_cuts(self.trace, self.workspace.sources)
+
+    @cached_property
     def keys(self) -> set[Key]:
         """Those of every mismatch that the program did not expect, echoes included."""
-        unexpected = (mismatch for mismatch in self.trace.all(Mismatch) if mismatch.action != "guarded")
-        return {self.key(mismatch, operand) for mismatch in unexpected for operand in misplaced(mismatch)}
+        cases = [
+            (mismatch, operand) for mismatch in self.trace.all(Mismatch) for operand in misplaced(mismatch)
+        ]
+        cases += [case for symptom in self.symptoms for case in symptom.cases]
+        return {self.key(mismatch, operand) for mismatch, operand in cases if mismatch.action != "guarded"}
 
     @cached_property
     def wanted(self) -> dict[str, set[str]]:
@@ -145,7 +153,7 @@ class Evidence:
 
     def _without_echoes(self) -> list[Mismatch]:
         """Leaves out the mismatches that only follow from another, or from how another was healed."""
-        mismatches = self.trace.all(Mismatch)
+        mismatches = [each for each in self.trace.all(Mismatch) if each.id not in self.caused_by_cuts]
         errors = [mismatch for mismatch in mismatches if mismatch.kind != "slice-copy"]
         astray = {operand.origin for mismatch in errors for operand in misplaced(mismatch)} - {""}
         explained = {span_of(mismatch) for mismatch in errors if mismatch.kind == "stale-view"}
@@ -195,4 +203,12 @@ def span_of(record: Mismatch | Placement) -> Span | None:
 def is_direct(record: Mismatch | Placement) -> bool:
     """Whether the project called the operator itself, and not a library that then did."""
     via = record.via.rpartition(".")[2]
-    return via in ("", "wrapped", record.op.rpartition(".")[2]) and not record.library_line
+    return (
+        via in ("", "wrapped", record.op.rpartition(".")[2])
+        and not record.library_line
+        and not is_module_move(record)
+    )
+
+
+def is_module_move(record: Mismatch | Placement) -> bool:
+    return record.via in ("Module.to", "Module.cuda", "Module.cpu")

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Symptom, is_direct
+from devfix.diagnosis.evidence import Symptom, is_direct, is_module_move
 from devfix.diagnosis.proposal import Rewrite
 from devfix.diagnosis.workspace import Site
 from devfix.trace.records import Placement
@@ -17,13 +17,16 @@ flow, syntax = codemods.flow, codemods.syntax
 def retargeted(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
     """Makes `placement` name the device that its tensor is needed on."""
     site = symptom.evidence.site_of(placement)
-    if site is None or site.call is None or not (is_direct(placement) or placement.via.startswith("Module.")):
+    if site is None or site.call is None or not (is_direct(placement) or is_module_move(placement)):
+        return
+    # A module is not moved for the sake of its output: that would collapse a split model.
+    if is_module_move(placement) and not symptom.stray_modules:
         return
     is_transfer = syntax.callee(site.call) in syntax.TRANSFERS
     if not (is_transfer or syntax.keyword(site.call, "device")) or _serves_its_own_gpu(symptom, placement):
         return
     for device in naming.at_origin(symptom, placement):
-        edits = codemods.transfer.retarget(site.source, site.call, device.text, is_index=device.is_index)
+        edits = codemods.transfer.retarget(site.source, site.call, device.text, index=device.index)
         yield Rewrite(site, f"Send it to `{device.text}`", edits)
 
 
@@ -36,11 +39,12 @@ def hoisted_moves(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
         if each.kind == "move" and each.device == symptom.target
     )
     for move in moves:
-        site = evidence.site_of(move)
-        for depth, frame in enumerate(made.frames):
-            if site and (frame.span.path, frame.function) == (site.path, site.frame.function):
-                if early := evidence.site_of(made, depth):
-                    yield Rewrite(site, "Move the model first", _hoist(site, early))
+        for depth, frame in enumerate(made.frames if move.frames else ()):
+            if (frame.span.path, frame.function) != (move.frames[0].span.path, move.frames[0].function):
+                continue
+            site, early = evidence.site_of(move), evidence.site_of(made, depth)
+            if site and early:
+                yield Rewrite(site, "Move the model first", _hoist(site, early))
 
 
 def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:

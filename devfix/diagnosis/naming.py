@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Evidence, Symptom, is_direct, span_of
+from devfix.diagnosis.evidence import Evidence, Symptom, is_direct, is_module_move, span_of
 from devfix.diagnosis.workspace import Site, is_cell
 from devfix.trace.records import Binding, Frame, Placement
 
@@ -19,7 +19,8 @@ _ALTERNATIVES = 2
 @dataclass(frozen=True)
 class DeviceName:
     text: str
-    is_index: bool = False
+    index: str = ""
+    """The same GPU as an integer, if the file names it so."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _spell(binding: Binding) -> DeviceName:
         return DeviceName(f"{binding.expression}.device")
     if binding.kind == "module":
         return DeviceName(f"next({binding.expression}.parameters()).device")
-    return DeviceName(binding.expression, binding.kind == "index")
+    return DeviceName(binding.expression, binding.expression if binding.kind == "index" else "")
 
 
 def _literals(evidence: Evidence, site: Site, device: str) -> Iterable[DeviceName]:
@@ -132,15 +133,13 @@ def _literals(evidence: Evidence, site: Site, device: str) -> Iterable[DeviceNam
         ):
             continue
         other = evidence.site_of(placement)
-        if (
-            other is None
-            or other.call is None
-            or not (is_direct(placement) or placement.via.startswith("Module."))
-        ):
+        if other is None or other.call is None or not (is_direct(placement) or is_module_move(placement)):
             continue
         named = codemods.syntax.device_argument(site.source, other.call)
-        if isinstance(named, cst.SimpleString | cst.Integer):
-            yield DeviceName(site.source.code(named), isinstance(named, cst.Integer))
+        if isinstance(named, cst.SimpleString):
+            yield DeviceName(named.value)
+        elif isinstance(named, cst.Integer):
+            yield DeviceName(f'"{device}"', named.value)
         elif named is None and codemods.syntax.callee(other.call) == "cuda":
             yield DeviceName('"cuda"')
 
@@ -193,7 +192,7 @@ class _Habits:
                 (10 if is_near else 18 if is_stored else 25) - familiar - is_habit + 8 * ("[" in expression)
             )
         if binding.kind == "index" and expression.endswith(".device_ids[0]"):
-            return 12
+            return 9.5
         if binding.kind == "index" and is_habit:
             return (11 if is_near and not hops else 26) - familiar
         if binding.kind == "tensor" and not hops and not binding.is_global:
@@ -208,7 +207,8 @@ class _Habits:
                 and expression not in self._read
             )
             is_obscure = "[" in expression or "._" in expression or is_guess
-            return (24 if expression in self._read else 32) - familiar + 6 * is_obscure
+            base = 18 if expression in self._anchor_names else 24 if expression in self._read else 32
+            return base - familiar + 6 * is_obscure
         return 34 - familiar if binding.kind == "module" else None
 
     def is_usable(self, binding: Binding) -> bool:

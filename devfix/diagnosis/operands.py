@@ -159,9 +159,11 @@ def _is_accounted_for(site: Site, part: cst.BaseExpression, operand: Operand) ->
     is_constant = isinstance(part, cst.BaseNumber | cst.BaseString | cst.UnaryOperation) or syntax.path_text(
         part
     ) in ("True", "False", "None")
-    return is_constant or (
-        binding is not None and (binding.kind != "tensor" or binding.device != operand.device)
+    is_unrelated = binding is not None and (binding.device, binding.origin) != (
+        operand.device,
+        operand.origin,
     )
+    return is_constant or is_unrelated
 
 
 def _parts(site: Site) -> list[cst.BaseExpression]:

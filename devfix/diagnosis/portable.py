@@ -7,7 +7,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Evidence, is_direct
+from devfix.diagnosis.evidence import Evidence, is_direct, is_module_move
 from devfix.diagnosis.problems import finding_from
 from devfix.diagnosis.proposal import Proposal, Rewrite
 from devfix.diagnosis.workspace import Site
@@ -21,7 +21,7 @@ syntax = codemods.syntax
 def hard_coded(evidence: Evidence) -> list[tuple[Site, list[Placement]]]:
     by_span: dict[Span, list[Placement]] = defaultdict(list)
     for each in evidence.trace.placements.values():
-        is_own = is_direct(each) or each.via.startswith("Module.")
+        is_own = is_direct(each) or is_module_move(each)
         is_bare = each.chosen == "current" or (each.op == "type" and each.device != "cpu")
         if each.kind in ("factory", "transfer") and is_bare and each.frames and is_own:
             by_span[each.frames[0].span].append(each)

@@ -1,6 +1,6 @@
 """Says which tensor is misplaced and how it got there."""
 
-from devfix.diagnosis.evidence import Evidence, Symptom
+from devfix.diagnosis.evidence import Evidence, Symptom, is_module_move
 from devfix.diagnosis.operands import variable, written
 from devfix.findings.model import Step
 from devfix.trace.records import Frame, Operand, Placement
@@ -61,7 +61,7 @@ def failure_step(symptom: Symptom) -> list[Step]:
 def _note(placement: Placement) -> str:
     device = placement.device
     inside = f", in {placement.library_line}" if placement.library_line else ""
-    if placement.via.startswith("Module."):
+    if is_module_move(placement):
         return f"puts the module on {device}"
     return {
         "factory": f"made on {device}" + (", the default" if placement.chosen == "default" else ""),

@@ -1,5 +1,6 @@
 """Puts a transfer near the use of a tensor that is not to be moved where it was made."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ class Use:
     site: Site
     written: Written
 
-    @property
+    @functools.cached_property
     def variable(self) -> str:
         return "" if self.written.container else variable(self.site, self.written.node, self.symptom.operand)
 
@@ -41,6 +42,7 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
+@functools.lru_cache(maxsize=4096)
 def uses(symptom: Symptom) -> list[Use]:
     """Each frame that handles the operand. An input that was never moved is best moved by the outermost."""
     found = []
@@ -75,6 +77,8 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
     is_leaf = use.symptom.operand.requires_grad and use.symptom.operand.device == "cpu"
     if is_leaf or flow.is_written_in_place(source, name, flow.scope_of(source, first.site.node)):
         return
+    if not is_used_whole(use):
+        return
     preferred += _anchor_paths(first)
     places: list[cst.CSTNode] = [defined.value] if defined.value else []
     if isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
@@ -93,6 +97,15 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
                     else transfer.send(source, at, device.text)
                 )
             yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits)
+
+
+def is_used_whole(use: Use) -> bool:
+    """Not so for `data[i]`: moving `data` to get at one piece could fill the GPU."""
+    reads = (
+        node for text, node in syntax.paths_in(use.site.source, use.written.node) if text == use.variable
+    )
+    is_sliced = any(isinstance(use.site.source.parent(node), cst.Subscript) for node in reads)
+    return not is_sliced or use.symptom.operand.device != "cpu"
 
 
 def where_collected(use: Use) -> list[cst.BaseExpression]:

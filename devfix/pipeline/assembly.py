@@ -15,6 +15,8 @@ from devfix.pipeline.selection import wanted_problems
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, Machine, Notice, Outcome, Visit
 
+_SKIPPED = "a mismatch may come from a loop that was cut short, so try --full"
+
 
 def unverified_findings(
     evidence: Evidence, options: Options, because: str, skip: Evidence | None = None
@@ -43,7 +45,7 @@ def assemble(findings: Iterable[Finding], original: Evidence, final: Evidence, o
     unreached = [at for at in never_ran(seen, workspace.sources) if not workspace.is_excluded(at.path)]
     run = Run(
         devices=_devices(original.trace),
-        no_verdict=_no_verdict(final.trace, seen),
+        no_verdict=_no_verdict(final.trace, seen) or (_SKIPPED if final.caused_by_cuts else ""),
         passes_when_fixed=final.trace.succeeded and not any(_is_open(finding) for finding in ordered),
         cuts=tuple(map(_describe_cut, original.trace.all(Cut))),
         never_ran=tuple(unreached),

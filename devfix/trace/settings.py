@@ -28,7 +28,7 @@ class Settings:
     """Project paths, each with the file to run in its place."""
     fast_forward: bool = False
     cuts: tuple[Cut, ...] | None = None
-    """Replay exactly these cuts. None: decide them in this run."""
+    """Replay these cuts, and cut any loop that only this run reaches. None: decide them in this run."""
     shadow_folder: str = ""
     """Where the program's writes go. Empty: to the real files."""
     writable: tuple[str, ...] = ()

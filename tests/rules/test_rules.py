@@ -1,10 +1,11 @@
 """Runs each rule's example, and the cases in the Markdown file of its name.
 
 A case is a heading, `## RULE: description` or `## nothing: description`, and a program in which the lines that
-start with `-` or `+` are those that the fix removes or adds. Each is a module of one project, so that one
-run of the real pipeline serves them all.
+start with `-` or `+` are those that the fix removes or adds. Each is a module, so that one run of the
+real pipeline serves a group of them.
 """
 
+import functools
 import re
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def written_cases():
 CASES = {f"{name}: example": (name, *catalog.example(name)) for name in RULES if name not in RUN_ALONE}
 CASES |= dict(written_cases())
 MODULES = {title: f"case_{index}" for index, title in enumerate(CASES)}
+GROUPS = [tuple(CASES)[start : start + 16] for start in range(0, len(CASES), 16)]
 
 
 def patched(text, findings):
@@ -40,20 +42,28 @@ def patched(text, findings):
 
 
 @pytest.fixture(scope="module")
-def findings(new_project):
-    project = new_project()
-    for title, (_, before, _) in CASES.items():
-        project.write(f"{MODULES[title]}.py", catalog.EXAMPLE_PRELUDE + before)
-    project.write("main.py", "".join(f"import {module}\n" for module in MODULES.values()))
-    result = devfix.fix(["main.py"], cwd=project.root, gpus=2)
-    assert result.no_verdict == ""
-    return result.findings
+def findings_for(new_project):
+    @functools.cache
+    def run(group):
+        project = new_project()
+        for title in group:
+            project.write(f"{MODULES[title]}.py", catalog.EXAMPLE_PRELUDE + CASES[title][1])
+        project.write("main.py", "".join(f"import {MODULES[title]}\n" for title in group))
+        result = devfix.fix(["main.py"], cwd=project.root, gpus=2)
+        assert result.no_verdict == ""
+        return result.findings
+
+    def findings_for(title):
+        group = next(group for group in GROUPS if title in group)
+        return [each for each in run(group) if each.location.path == f"{MODULES[title]}.py"]
+
+    return findings_for
 
 
 @pytest.mark.parametrize("title", CASES)
-def test_case(findings, title):
+def test_case(findings_for, title):
     rule, before, after = CASES[title]
-    own = [each for each in findings if each.location.path == f"{MODULES[title]}.py"]
+    own = findings_for(title)
     assert patched(catalog.EXAMPLE_PRELUDE + before, own) == catalog.EXAMPLE_PRELUDE + after
     assert {each.rule for each in own} == {rule} - {"nothing"}
     for each in own:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis import naming, story
+from devfix.diagnosis import naming
 from devfix.diagnosis.batches import is_host_data
 from devfix.diagnosis.evidence import Symptom, is_direct, span_of
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite

@@ -27,9 +27,10 @@ scores = nn.Linear(4, 2).to("cuda:0")(torch.randn(3, 4, device="cuda:0"))
 def propose(symptom: Symptom) -> Iterator[Proposal]:
     if symptom.mismatch.kind != "host":
         return
-    needs_it = "NumPy" if "numpy" in symptom.mismatch.error.lower() else f"`{symptom.mismatch.op.strip('_')}`"
+    is_numpy = "numpy" in symptom.mismatch.error.lower()
+    needs_it = "NumPy" if is_numpy else f"`{symptom.mismatch.op.strip('_')}`"
     message = f"{story.name_of(symptom)} is on {symptom.operand.device}, and {needs_it} needs it on the CPU"
-    rewrites = [*_copied(symptom), *_left_on_host(symptom)]
+    rewrites = [*_copied(symptom), *(() if is_numpy else _left_on_host(symptom))]
     if symptom.mismatch.op == "pin_memory":
         rewrites.reverse()
     yield from (Proposal(message, rewrite) for rewrite in rewrites)

@@ -31,7 +31,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     site = symptom.evidence.site_of(placement)
     if (
         placement is None
-        or placement.kind != "load"
+        or placement.op != "load"
         or symptom.mismatch.kind != "operands"
         or symptom.operand.optimizer
     ):
@@ -49,7 +49,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if given is not None and placement.device == "cpu":
         return
     for device in naming.at_origin(symptom, placement):
-        text = site.source.quoted(f'f"cuda:{{{device.text}}}"' if device.is_index else device.text, site.call)
+        text = site.source.quoted(
+            f'f"cuda:{{{device.text}}}"' if device.index == device.text else device.text, site.call
+        )
         if given is None:
             edits = codemods.splice.add_argument(site.source, site.call, f"map_location={text}")
         else:

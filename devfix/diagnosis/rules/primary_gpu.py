@@ -31,7 +31,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     yield from (Proposal(message, rewrite) for rewrite in retargeted(symptom, placement))
     site = symptom.evidence.site_of(placement)
     if site and site.call and (first := _first_id(site)):
-        edits = codemods.transfer.retarget(site.source, site.call, first, is_index=True)
+        edits = codemods.transfer.retarget(site.source, site.call, first, index=first)
         yield Proposal(message, Rewrite(site, f"Move it to `{first}`", edits))
 
 

@@ -13,7 +13,8 @@ RANK = Rank.LAST_RESORT
 SAFETY = None
 EXAMPLE = """
 model = nn.Sequential(nn.Linear(4, 4).to("cuda:0"), nn.Linear(4, 2).to("cuda:1"))
-model(torch.randn(3, 4, device="cuda:0"))
+x = torch.randn(3, 4, device="cuda:0")
+model(x)
 """
 
 

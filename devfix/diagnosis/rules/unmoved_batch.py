@@ -13,7 +13,7 @@ from devfix.diagnosis import story
 from devfix.diagnosis.batches import comes_from_loop, is_host_data, sibling_moves
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.transfers import Use, at_variable, uses
+from devfix.diagnosis.transfers import at_variable, uses
 from devfix.diagnosis.workspace import Site
 
 RANK = Rank.BATCH
@@ -51,7 +51,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             if near
             else ("", "")
         )
-        if use.variable and (near or _is_loop_variable(use)):
+        if use.variable and (near or comes_from_loop(use)):
             yield from (
                 Proposal(message, rewrite)
                 for rewrite in at_variable(use, (device,) if device else (), suffix)
@@ -108,7 +108,3 @@ def _imitation(sibling: Site) -> tuple[str, str]:
         and (named is None or codemods.syntax.is_repeatable(sibling.source, named))
     )
     return codemods.syntax.path_text(named) if named else "", suffix if is_plain else ""
-
-
-def _is_loop_variable(use: Use) -> bool:
-    return comes_from_loop(use.site, use.variable)

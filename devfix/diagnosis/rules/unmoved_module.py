@@ -35,15 +35,62 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     for holder in reversed(strays):
         made = symptom.evidence.placement(holder.made)
         message = f"a {holder.class_name} is left on the CPU and needed on {symptom.target}"
-        for depth in _depths(symptom.evidence, made) if made and not holder.moves else ():
-            site = symptom.evidence.site_of(made, depth)
-            for device in naming.at_origin(symptom, made, depth)[:1] if made else ():
-                if site and site.call:
-                    whole = codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING)
-                    edits = codemods.transfer.append(site.source, whole, f".to({device.text})")
-                    yield Proposal(
-                        message, Rewrite(site, f"Move it to `{device.text}` where it is made", edits)
+        if made and not holder.moves:
+            rewrites = [*_where_made(symptom, made), *_once_named(symptom, made), *_where_called(symptom)]
+            yield from (Proposal(message, rewrite) for rewrite in rewrites)
+
+
+def _where_made(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
+    for depth in _depths(symptom.evidence, made):
+        site = symptom.evidence.site_of(made, depth)
+        for device in naming.at_origin(symptom, made, depth)[:1]:
+            if site and site.call:
+                whole = codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING)
+                edits = codemods.transfer.append(site.source, whole, f".to({device.text})")
+                yield Rewrite(site, f"Move it to `{device.text}` where it is made", edits)
+
+
+def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
+    """The device may get its name only after the module is made."""
+    site = symptom.evidence.site_of(made, _depths(symptom.evidence, made)[0])
+    assignment = site.source.parent(site.node) if site else None
+    if site is None or not isinstance(assignment, cst.Assign):
+        return
+    source, line = site.source, site.source.statement(assignment)
+    name, siblings = source.code(assignment.targets[0].target), source.children(source.parent(line) or line)
+    later = [each for each in siblings[siblings.index(line) + 1 :] if isinstance(each, codemods.Statement)]
+    for depth in range(len(symptom.mismatch.frames)):
+        user = symptom.site(depth)
+        for statement in later if user and user.shares_scope(site) else ():
+            if user and source.span(statement)[0] <= source.span(user.node)[0]:
+                for device in naming.at_use(symptom, depth, statement)[:1]:
+                    edits = codemods.splice.insert_before(
+                        source, statement, source.quoted(f"{name}.to({device.text})", line)
                     )
+                    yield Rewrite(site, f"Move `{name}` to `{device.text}`", edits)
+                    return
+
+
+def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
+    """After the first call this moves nothing."""
+    for depth in reversed(range(len(symptom.mismatch.frames))):
+        site = symptom.site(depth)
+        called = codemods.syntax.path_text(site.call.func) if site and site.call else ""
+        held_by = symptom.operand.names[depth] if depth < len(symptom.operand.names) else ()
+        binding = site.bindings.get(called) if site else None
+        is_stray = (
+            binding.device == "cpu" if binding else symptom.mismatch.via.startswith("Module.") and not depth
+        )
+        if (
+            site
+            and site.call
+            and called
+            and is_stray
+            and (binding or any(name.startswith(called) for name in held_by))
+        ):
+            for device in naming.at_use(symptom, depth, site.call.func)[:1]:
+                edits = codemods.transfer.append(site.source, site.call.func, f".to({device.text})")
+                yield Rewrite(site, f"Move `{called}` to `{device.text}` where it is called", edits)
 
 
 def _depths(evidence: Evidence, made: Placement) -> list[int]:

@@ -65,9 +65,7 @@ def _describe(
         requires_grad=value.requires_grad,
         is_written=argument.is_written,
         names=tuple(_names(value, tensors) for tensors in in_scope),
-        twins=tuple(
-            tuple(name for name, other in tensors if is_current_copy(other, value)) for tensors in in_scope
-        ),
+        twins=tuple(_twins(value, tensors) for tensors in in_scope),
         holders=holders,
         tied_to=tied_to,
         optimizer=state_owners.get(id(value), ""),
@@ -84,3 +82,9 @@ def _names(tensor: torch.Tensor, tensors: list[tuple[str, Any]]) -> tuple[str, .
         if other is not tensor and storage is not None and storage_of(other) is storage
     ]
     return tuple(same + views)[:_MAX_NAMES]
+
+
+def _twins(tensor: torch.Tensor, tensors: list[tuple[str, Any]]) -> tuple[str, ...]:
+    held_by = _names(tensor, tensors)
+    sources = [source for name, source in tensors if name in held_by]
+    return tuple(name for name, other in tensors if any(is_current_copy(other, source) for source in sources))

@@ -9,10 +9,10 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter as LoaderIterator
 
 __all__ = [
     "LoaderIterator",
-    "children",
     "module_tensors",
     "registered",
     "storage_of",
+    "submodules",
     "untraced",
     "version_of",
 ]
@@ -32,20 +32,21 @@ def registered(module: nn.Module) -> Iterator[tuple[str, str, Any]]:
                     yield link, name, value
 
 
-def children(module: nn.Module) -> Iterator[nn.Module]:
-    return (value for link, _, value in registered(module) if link == "child")
+def submodules(module: nn.Module) -> Iterator[nn.Module]:
+    """`module` and every module that is registered below it."""
+    pending, seen = [module], {id(module)}
+    while pending:
+        yield (current := pending.pop())
+        children = [
+            value for link, _, value in registered(current) if link == "child" and id(value) not in seen
+        ]
+        seen.update(map(id, children))
+        pending += reversed(children)
 
 
 def module_tensors(module: nn.Module) -> Iterator[torch.Tensor]:
     """Every parameter and buffer at or below `module`."""
-    pending, seen = [module], {id(module)}
-    while pending:
-        for link, _, value in registered(pending.pop()):
-            if link != "child":
-                yield value
-            elif id(value) not in seen:
-                seen.add(id(value))
-                pending.append(value)
+    return (value for each in submodules(module) for link, _, value in registered(each) if link != "child")
 
 
 def storage_of(tensor: torch.Tensor) -> Any:

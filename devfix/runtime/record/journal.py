@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import TypeVar
 
-from devfix.runtime.record import scope
 from devfix.runtime.project import Project
+from devfix.runtime.record import scope
 from devfix.runtime.record.stack import span_at
 from devfix.trace.files import PartWriter
 from devfix.trace.records import Frame, Mismatch, Placement, Record, Scope, SourceFile, Span, Visit

@@ -11,10 +11,10 @@ import torch
 from torch import nn
 
 from devfix.runtime.conflict import Origin
-from devfix.runtime.record.internals import module_tensors, untraced
+from devfix.runtime.project import OWN_FOLDER
+from devfix.runtime.record.internals import module_tensors, submodules, untraced
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.origins import DEPTH, Origins
-from devfix.runtime.project import OWN_FOLDER
 from devfix.runtime.record.scope import module_devices
 from devfix.runtime.record.stack import Call, first_argument
 from devfix.runtime.record.wrapping import observe
@@ -92,6 +92,8 @@ class Modules:
     def _moved(
         self, op: str, _result: Any, before: tuple[str, ...], module: nn.Module, /, *args: Any, **kwargs: Any
     ) -> None:
+        for inner in submodules(module):
+            self.history(inner).moved_while_empty = None
         is_empty = isinstance(module, _CONTAINERS) and not len(module)
         moved = module
         if is_empty:

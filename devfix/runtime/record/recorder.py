@@ -135,7 +135,7 @@ class Recorder:
         with untraced():
             conflict = dataclasses.replace(conflict, arguments=_representatives(conflict.arguments))
             placed = tuple((each.slot, each.device, origin_of(each.value)) for each in conflict.arguments)
-            key = (call.key, conflict.kind, conflict.op, placed)
+            key = (call.key, conflict.kind, conflict.op, conflict.required, placed)
             if key not in self._witnesses:
                 self._witnesses[key] = self._gather(conflict, call)
         return self._witnesses[key]
