@@ -31,7 +31,7 @@ class KernelMode(TorchDispatchMode):
     """A dispatch mode that sets none of torch's process-wide flags, and does not import the compiler."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -84,7 +84,7 @@ def default_device() -> torch.device | None:
 
 def factories() -> set[Any]:
     """The functions that obey the default device."""
-    return set(_device._device_constructors())
+    return set(_device._device_constructors()) - {torch.fill}  # Listed by mistake in 2.6.
 
 
 def inner_tensor(tensor: torch.Tensor) -> torch.Tensor:

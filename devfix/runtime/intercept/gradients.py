@@ -71,10 +71,8 @@ class Gradients:
         if gradient is None:
             if not tensor.is_leaf:
                 self._session.grad_read(tensor)
-        elif self._session.virtual:
+        elif origin_of(gradient) is None and gradient.device == tensor.device:
             inherit(gradient, origin_or_unseen(tensor))
-        elif origin_of(gradient) is None:
-            labelled(self._session, gradient, origin_or_unseen(tensor))
         return gradient
 
     def _assign(self, func: Any, args: Args, kwargs: Kwargs) -> None:
