@@ -14,11 +14,11 @@ from typing import Literal, Self
 from devfix.launch import environment, shims
 from devfix.launch.caches import SYSTEM_FOLDERS, download_caches
 from devfix.launch.interpreter import check_program, find_python
-from devfix.launch.output import denied_write
 from devfix.launch.program import Program
 from devfix.launch.stdin import StdinReplay
 from devfix.launch.supervisor import Supervisor
 from devfix.launch.workspace import Workspace
+from devfix.trace.denials import denied_write
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash, Cut, Notice, Outcome, Record
@@ -75,7 +75,7 @@ class Launcher:
             if self._program.kind == "command":
                 shims.shim_python(self._workspace.shims, variables)
             if self._protects:
-                shims.shim_mkdir(self._workspace.shims, variables)
+                shims.shim_file_commands(self._workspace.shims, variables)
                 caches = stack.enter_context(download_caches(self._root, self._cwd, variables))
                 self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches.folders)
                 made_folders = caches.made
@@ -117,6 +117,7 @@ class Launcher:
                     patched=self._workspace.store(self._root, patched),
                     fast_forward=fast_forward,
                     cuts=cuts,
+                    code_folder=str(self._workspace.code),
                     shadow_folder=str(self._workspace.shadow) if self._protects else "",
                     writable=tuple(filter(os.path.isdir, self._writable)),
                 )

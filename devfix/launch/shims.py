@@ -8,6 +8,7 @@ from pathlib import Path
 from devfix.launch.environment import ENTRY_FOLDER, prepend
 
 _PYTHON_COMMANDS = ("python", "python3", "torchrun", "accelerate", "deepspeed", "pytest")
+_FILE_COMMANDS = ("cp", "ln", "mkdir", "mv", "rm", "tee", "touch")
 
 _KEEP_TRACED = """\
 #!/bin/sh
@@ -17,9 +18,9 @@ case "$PYTHONPATH:" in
 esac
 exec {real} "$@"
 """
-_MAKE_FOLDERS = """\
+_IN_THE_SHADOW = """\
 #!/bin/sh
-PYTHONPATH={entry} exec {python} -P -m devfix.runtime.shadow.mkdir {real} "$@"
+PYTHONPATH={entry} exec {python} -P -m devfix.runtime.shadow.commands {real} "$@"
 """
 
 
@@ -29,9 +30,10 @@ def shim_python(folder: Path, environment: dict[str, str]) -> None:
         _shim(folder, name, _KEEP_TRACED, environment)
 
 
-def shim_mkdir(folder: Path, environment: dict[str, str]) -> None:
+def shim_file_commands(folder: Path, environment: dict[str, str]) -> None:
     """So that `os.system("mkdir -p out")` makes the folder in the shadow, where the program then saves."""
-    _shim(folder, "mkdir", _MAKE_FOLDERS, environment)
+    for name in _FILE_COMMANDS:
+        _shim(folder, name, _IN_THE_SHADOW, environment)
 
 
 def _shim(folder: Path, name: str, template: str, environment: dict[str, str]) -> None:

@@ -23,6 +23,8 @@ class Workspace:
         self.shadow = self.folder / "shadow"
         self.shims = self.folder / "bin"
         self._patched = self.folder / "patched"
+        self.code = self.folder / "code"
+        self.code.mkdir()
         self.reset()
 
     def reset(self) -> None:

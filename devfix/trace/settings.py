@@ -29,6 +29,8 @@ class Settings:
     fast_forward: bool = False
     cuts: tuple[Cut, ...] | None = None
     """Replay these cuts, and cut any loop that only this run reaches. None: decide them in this run."""
+    code_folder: str = ""
+    """With `fast_forward`, where instrumented code is kept from one run to the next."""
     shadow_folder: str = ""
     """Where the program's writes go. Empty: to the real files."""
     writable: tuple[str, ...] = ()

@@ -1,14 +1,15 @@
 """What the shadow folder cannot catch, the system denies."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from devfix.launch.caches import download_caches
-from devfix.launch.output import denied_write
 from devfix.runtime.shadow import confinement
+from devfix.trace.denials import denied_write
 from devfix.trace.records import Notice
 
 needs_confinement = pytest.mark.skipif(not confinement.available(), reason="no Landlock or sandbox-exec")
@@ -21,15 +22,46 @@ def test_shell_commands_change_nothing_and_each_path_is_reported(project, tmp_pa
     outside = tmp_path / "outside.txt"
     before = project.snapshot()
     script = (
-        f"echo x > model.pt; rm old.log; touch {outside}; ln data.csv $TMPDIR/link; echo x >> $TMPDIR/link"
+        f"echo x > model.pt; /bin/rm old.log; touch -d 2020-01-01 {outside}; "
+        "/bin/ln data.csv $TMPDIR/link; ln data.csv $TMPDIR/link; echo x >> $TMPDIR/link; "
+        f"{sys.executable} -c \"import subprocess; subprocess.getoutput('echo x > captured.txt')\""
     )
 
     notices = project.trace("--", "sh", "-c", script).all(Notice)
 
     assert project.snapshot() == before
     assert not outside.exists()
-    for path in ("model.pt", "old.log", outside):
+    for path in ("model.pt", "old.log", outside, "captured.txt"):
         assert any(n.kind == "denied-write" and f"a write to {path} " in n.message for n in notices)
+
+
+FILE_COMMANDS = """
+mkdir -p run/code && cp model.pt "data/a b.csv" run && cp -r data run/code && cp -a data/. run/all
+python -c "open('run/model.pt', 'a').write(' retrained'); open('last.pt', 'w').write('new')"
+cp last.pt best.pt; echo er | tee -a last.pt run/log; mv run/log run/code; touch done
+ln -s data latest; ln -sfn run/code latest; cp best.pt model.pt; rm -rf data/ nothing
+rm run || cp run nowhere || cp -r run run/code || cp best.pt best.pt || rm -r . || echo refused
+python -c "
+import os, pathlib
+for path in sorted(pathlib.Path().rglob('*')):
+    print(path, path.is_symlink() and os.readlink(path), path.is_file() and path.read_text())"
+"""
+
+
+def test_common_file_commands_work_in_the_shadow_as_they_do_for_real(project, capsys):
+    project.write("model.pt", "precious")
+    project.write("data/a b.csv", "1,2")
+    before = project.snapshot()
+    script = f'python() {{ {sys.executable} "$@"; }}; exec 2> /dev/null' + FILE_COMMANDS
+
+    assert not project.trace("--", "sh", "-c", script).all(Notice)
+
+    assert project.snapshot() == before
+    # GNU cp leaves a part of the copy behind when it refuses to copy a folder into itself.
+    script = script.replace("cp -r run run/code", "false")
+    real = subprocess.run(["sh", "-c", script], cwd=project.root, capture_output=True, text=True)
+    assert "refused" in real.stdout and "run/model.pt False precious retrained" in real.stdout
+    assert capsys.readouterr().err == real.stdout
 
 
 @needs_confinement
@@ -77,6 +109,7 @@ def test_without_landlock_the_user_is_told_first_and_python_is_still_shadowed(pr
         ("PermissionError: [Errno 13] Permission denied: 'x.sock'", "x.sock"),
         ("OSError: Failed to open local file 'a.arrow'. Detail: [errno 13] Permission denied", "a.arrow"),
         ("rm: a.pt: Operation not permitted", "a.pt"),
+        ("out.zip: Permission denied", "out.zip"),
         ("git@example.com: Permission denied (publickey).", None),
     ],
 )

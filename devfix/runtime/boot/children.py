@@ -1,21 +1,27 @@
-"""Keeps a child traced when the program gives it an environment of its own."""
+"""Keeps a child traced when it gets an environment of its own, and heard when its errors are captured."""
 
 import functools
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from devfix.runtime.boot.exits import drop_own_frame
 from devfix.runtime.boot.imports import after_import
-from devfix.trace.settings import SETTINGS_VARIABLE
+from devfix.trace.denials import DENIAL, MAX_DENIALS, denied_write
+from devfix.trace.files import PartWriter
+from devfix.trace.settings import SETTINGS_VARIABLE, Settings
 
 _ENTRY_FOLDER = os.path.join(os.path.dirname(__file__), "path")
 _ENV_POSITION = 11
+_TAIL_LENGTH = 8192
 
 
-def install() -> None:
+def install(settings: Settings) -> None:
     after_import("subprocess", functools.partial(_wrap_popen, os.environ[SETTINGS_VARIABLE]))
+    if settings.shadow_folder:
+        after_import("subprocess", functools.partial(_report_denials, PartWriter(settings.parts_folder)))
 
 
 def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
@@ -34,6 +40,27 @@ def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
             raise
 
     subprocess.Popen.__init__ = __init__
+
+
+def _report_denials(writer: PartWriter, subprocess: ModuleType) -> None:
+    """The launcher reads only what reaches the program's own output."""
+    wait_for_output = subprocess.Popen.communicate
+
+    @functools.wraps(wait_for_output)
+    def communicate(process: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            output, errors = streams = wait_for_output(process, *args, **kwargs)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
+        said = errors if errors is not None else output if process.returncode else None
+        lines = os.fsdecode((said or "")[-_TAIL_LENGTH:]).splitlines()
+        for line in [*filter(DENIAL.search, lines)][:MAX_DENIALS]:
+            if notice := denied_write(line.strip(), Path()):
+                writer.write(notice)
+        return streams
+
+    subprocess.Popen.communicate = communicate
 
 
 def _traced(given: Mapping[Any, Any], settings: str) -> dict[str, Any]:

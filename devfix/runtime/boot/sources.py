@@ -4,14 +4,12 @@ The patched text itself comes through `open`, from the shadow. This module keeps
 way, and covers the main script, which Python would read without `open`.
 """
 
-import ast
 import io
 import os
 import runpy
 import sys
 from importlib.machinery import FileFinder, SourceFileLoader
 from types import CodeType
-from typing import Any
 
 from devfix.runtime import shadow
 from devfix.runtime.boot.exits import drop_own_frame
@@ -36,6 +34,7 @@ def install(settings: Settings) -> None:
 class _Compiler:
     def __init__(self, settings: Settings) -> None:
         self._cuts_loops = settings.fast_forward
+        self._code_folder = settings.code_folder
         self._project = Project(settings.root)
         self._patched = {os.path.realpath(os.path.join(settings.root, path)) for path in settings.patched}
 
@@ -43,11 +42,11 @@ class _Compiler:
         is_patched = self._patched and os.path.realpath(filename) in self._patched
         return bool(is_patched or self._cuttable_path(filename))
 
-    def compile(self, source: Any, filename: str, mode: str = "exec") -> CodeType:
+    def compile(self, source: bytes, filename: str, mode: str = "exec") -> CodeType:
         if path := self._cuttable_path(filename):
-            from devfix.runtime.fastforward import instrument
+            from devfix.runtime.fastforward.cache import compile_instrumented
 
-            source = instrument(compile(source, filename, mode, ast.PyCF_ONLY_AST, dont_inherit=True), path)  # type: ignore[arg-type]
+            return compile_instrumented(source, filename, path, self._code_folder)
         code: CodeType = compile(source, filename, mode, dont_inherit=True)
         return code
 

@@ -64,7 +64,7 @@ def _trace(settings: Settings) -> None:
     exits = Exits(settings)
     exits.install()
     sources.install(settings)
-    children.install()
+    children.install(settings)
 
     def start_session(torch: ModuleType) -> None:
         try:

@@ -47,7 +47,7 @@ def turning_points(site: LoopSite, counters: list[str], catalog: Catalog, frame:
     for counter, value in read(counters, frame).items():
         name = _last_name(counter)
         elsewhere = catalog.comparisons.get(name, ()) if len(name) >= _SHORTEST_SHARED_NAME else ()
-        for test in map(condition, {ast.unparse(each) for each in (*site.comparisons, *elsewhere)}):
+        for test in map(condition, {*site.comparisons, *elsewhere}):
             moving = [
                 each for each in test.operands if each == counter or (name and _last_name(each) == name)
             ]

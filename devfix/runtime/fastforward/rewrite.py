@@ -116,8 +116,9 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if sites.is_threshold(node):
+            text = ast.unparse(node)
             for name in sites.last_names(node):
-                self._catalog.comparisons[name].append(node)
+                self._catalog.comparisons[name].add(text)
         self.generic_visit(node)
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if _is_repeatable(right):

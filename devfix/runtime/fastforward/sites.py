@@ -36,7 +36,7 @@ class LoopSite:
     unpacks: bool = False
     counters: tuple[str, ...] = ()
     """What each pass adds 1 to, if it may be moved ahead."""
-    comparisons: tuple[ast.AST, ...] = ()
+    comparisons: tuple[str, ...] = ()
     falls_through: bool = True
     """Whether the code after it may run even if it has no end of its own: it does not only `return`."""
     has_last_branch: bool = False
@@ -56,7 +56,7 @@ class Catalog:
     """The instrumented code of this process."""
 
     loops: dict[str, LoopSite] = field(default_factory=dict)
-    comparisons: defaultdict[str, list[ast.AST]] = field(default_factory=lambda: defaultdict(list))
+    comparisons: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By the last name of an operand, since functions that a loop calls test its `epoch` too."""
 
     def add(self, site: LoopSite) -> str:
@@ -100,7 +100,7 @@ def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
         target=target if target in movable else "",
         unpacks=isinstance(loop, ast.For) and isinstance(loop.target, ast.Tuple),
         counters=tuple(each for each in counters if each in movable),
-        comparisons=tuple(filter(is_threshold, own_nodes(loop))),
+        comparisons=tuple(map(ast.unparse, filter(is_threshold, own_nodes(loop)))),
         falls_through=has_test or ways_out != {"return"},
         has_last_branch=last_branch(loop) is not None,
     )

@@ -9,9 +9,11 @@ from types import CodeType
 
 import pytest
 
-from devfix.runtime.fastforward import instrument
+from devfix.runtime.fastforward import hooks, instrument
+from devfix.runtime.fastforward.cache import compile_instrumented
 from devfix.runtime.fastforward.conditions import condition
 from devfix.runtime.fastforward.lengths import length_of
+from devfix.runtime.fastforward.sites import Catalog
 
 PROBE = """
 import builtins, inspect, traceback
@@ -137,3 +139,19 @@ def test_lengths_are_read_without_taking_an_item():
     assert (length_of(items), next(items)) == (30, (0, (0, 0)))
     assert length_of(cycle("ab")) == math.inf
     assert length_of(each for each in range(3)) is None
+
+
+def test_a_file_is_instrumented_once_and_its_loops_are_known_to_each_process(tmp_path, monkeypatch):
+    def compiled(source):
+        monkeypatch.setattr(hooks, "catalog", Catalog())
+        code = compile_instrumented(source, "/project/a.py", "a.py", str(tmp_path))
+        return code, [vars(site) for site in hooks.catalog.loops.values()], hooks.catalog.comparisons
+
+    source = b"for epoch in range(9):\n if epoch == 5: train()"
+    first = compiled(source)
+    [entry] = tmp_path.iterdir()
+    inode = entry.stat().st_ino
+    assert compiled(source) == first
+    assert entry.stat().st_ino == inode
+    assert (first[1][0]["target"], first[2]) == ("epoch", {"epoch": {"epoch == 5"}})
+    assert compiled(source.replace(b"5", b"6"))[2] == {"epoch": {"epoch == 6"}}

@@ -1,0 +1,49 @@
+"""Instruments each file once for all the runs and processes of a launcher."""
+
+import ast
+import contextlib
+import hashlib
+import marshal
+import os
+import sys
+from importlib.util import MAGIC_NUMBER
+from types import CodeType
+
+from devfix.runtime.fastforward import hooks
+from devfix.runtime.fastforward.rewrite import Rewriter
+from devfix.runtime.fastforward.sites import Catalog, LoopSite
+
+
+def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -> CodeType:
+    """Also adds the file's loops to this process's catalog, which is why a .pyc would not do."""
+    identity = repr((MAGIC_NUMBER, sys.flags.optimize, filename, path)).encode()
+    entry = os.path.join(folder, hashlib.sha256(identity + source).hexdigest())
+    try:
+        with open(entry, "rb") as file:
+            data = file.read()
+    except OSError:
+        data = _build(source, filename, path)
+        _store(entry, data)
+    code: CodeType
+    code, loops, comparisons = marshal.loads(data)
+    for fields in loops:
+        hooks.catalog.add(LoopSite(**fields))
+    for name, tests in comparisons.items():
+        hooks.catalog.comparisons[name] |= tests
+    return code
+
+
+def _build(source: bytes, filename: str, path: str) -> bytes:
+    tree, catalog = ast.parse(source, filename), Catalog()
+    Rewriter(tree, path, catalog).visit(tree)
+    code = compile(tree, filename, "exec", dont_inherit=True)
+    return marshal.dumps((code, [vars(site) for site in catalog.loops.values()], dict(catalog.comparisons)))
+
+
+def _store(entry: str, data: bytes) -> None:
+    """In one step, since several ranks compile the same files at once."""
+    draft = f"{entry}.{os.urandom(8).hex()}"
+    with contextlib.suppress(OSError):
+        with open(draft, "wb") as file:
+            file.write(data)
+        os.replace(draft, entry)
