@@ -1,4 +1,4 @@
-"""libcst rewrites: a parsed source and a node in, edits out. An empty list means the rewrite does not apply."""
+"""libcst rewrites: a parsed source and a node in, edits out. No edits: the rewrite does not apply."""
 
 from . import flow, imports, modern_types, splice, syntax, transfer
 from .assign_result import assign_result

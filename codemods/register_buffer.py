@@ -8,13 +8,14 @@ from .splice import surround
 
 def register_buffer(source: Source, target: cst.Attribute) -> list[Edit]:
     assignment = source.enclosing(target, cst.BaseSmallStatement)
-    if isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] == [target]:
-        value = assignment.value
-    elif isinstance(assignment, cst.AnnAssign) and assignment.value is not None:
-        value = assignment.value
-    else:
+    is_only_target = isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] == [
+        target
+    ]
+    if not isinstance(assignment, cst.Assign | cst.AnnAssign) or assignment.value is None:
+        return []
+    if isinstance(assignment, cst.Assign) and not is_only_target:
         return []
     opening = f".register_buffer({source.quoted(repr(target.attr.value), target)}, "
-    start, end = source.span(target.value)[1], source.outer_span(value)[0]
+    start, end = source.span(target.value)[1], source.outer_span(assignment.value)[0]
     [closing] = surround(source, assignment, "", ", persistent=False)")
     return [Edit(start, end, opening), closing]

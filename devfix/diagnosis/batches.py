@@ -1,4 +1,4 @@
-"""Tells data, which stays on the CPU and goes to the GPU a batch at a time, from tensors that can be made there."""
+"""Tells data, which goes to the GPU a batch at a time, from tensors that can be made there."""
 
 import libcst as cst
 
@@ -38,7 +38,7 @@ def is_host_data(symptom: Symptom) -> bool:
 
 
 def comes_from_loop(use: Use) -> bool:
-    """Whether the operand is taken straight from the variable of a `for` loop, or is a batch sliced by one."""
+    """Whether the operand is taken from the variable of a `for` loop, or is a batch sliced by one."""
     is_batch = is_module_input(use.symptom) or is_loss(use.symptom.mismatch.op)
     return _follows_loop(use.site.source, use.written.node, by_index=is_batch)
 
@@ -59,7 +59,7 @@ def _follows_loop(source: codemods.Source, value: cst.CSTNode, *, by_index: bool
 
 
 def sibling_moves(symptom: Symptom) -> list[Site]:
-    """The transfers, to the device that the operand needs, of the same batch or in a function near its use."""
+    """The transfers, to the device that the operand needs, of the same batch or near its use."""
     evidence, own = symptom.evidence, symptom.placement
     nearby = {(frame.span.path, frame.function) for frame in symptom.mismatch.frames[:_NEAR]}
     moves = {}

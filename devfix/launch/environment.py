@@ -5,11 +5,10 @@ import os
 import re
 from pathlib import Path
 
-import devfix
 from devfix import plaindata
 from devfix.trace.settings import SETTINGS_VARIABLE
 
-ENTRY_FOLDER = str(Path(devfix.__file__).parent / "runtime" / "boot" / "path")
+ENTRY_FOLDER = str(Path(__file__).parents[1] / "runtime" / "boot" / "path")
 
 _FORGE_TOKEN = re.compile(
     r"(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|CI_JOB)_TOKEN|(DEVFIX|ACTIONS)_.*TOKEN"

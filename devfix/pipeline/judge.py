@@ -39,7 +39,7 @@ class Comparison:
         }
 
     def new_mismatches(self) -> set[Key]:
-        """A mismatch in code that the earlier run died before reaching is a discovery, and not held against a fix."""
+        """One in code that the earlier run died before reaching is not held against a fix."""
         old = {_place(key) for key in self._known}
         return {
             key

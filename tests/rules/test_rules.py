@@ -1,12 +1,13 @@
 """Runs each rule's example, and the cases in the Markdown file of its name.
 
-A case is a heading, `## RULE: description` or `## nothing: description`, and a program in which the lines that
-start with `-` or `+` are those that the fix removes or adds. Each is a module, so that one run of the
+A case is a heading, `## RULE: description` or `## nothing: description`, and a program in which the lines
+that start with `-` or `+` are those that the fix removes or adds. Each is a module, so that one run of the
 real pipeline serves a group of them.
 """
 
 import functools
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,9 @@ def test_rule_has_a_case_that_it_must_leave_alone(rule):
     assert any(
         title.startswith(f"{rule}: ") and expected != rule for title, (expected, _, _) in CASES.items()
     )
+
+
+def test_rules_page_is_current():
+    repository = HERE.parents[1]
+    generated = runpy.run_path(str(repository / "scripts" / "rules_page.py"))["page"]()
+    assert (repository / "docs" / "rules.md").read_text("utf-8") == generated + "\n"

@@ -25,5 +25,8 @@ model(x)
 def propose(symptom: Symptom) -> Iterator[Proposal]:
     placement = symptom.placement
     if placement and placement.chosen == "current" and symptom.target != "cpu":
-        message = f"{story.name_of(symptom)} went to {placement.device}, the current GPU, and is needed on {symptom.target}"
+        message = (
+            f"{story.name_of(symptom)} went to {placement.device}, the current "
+            f"GPU, and is needed on {symptom.target}"
+        )
         yield from (Proposal(message, rewrite) for rewrite in retargeted(symptom, placement))

@@ -26,5 +26,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     for holder in symptom.stray_modules[-1:]:
         made = symptom.evidence.placement(holder.made)
         if made and made.kind == "copy" and not holder.moves:
-            message = f"a {holder.class_name} is copied before the original moves to {symptom.target}, so it stays on {symptom.operand.device}"
+            message = (
+                f"a {holder.class_name} is copied before the original moves to "
+                f"{symptom.target}, so it stays on {symptom.operand.device}"
+            )
             yield from (Proposal(message, rewrite) for rewrite in hoisted_moves(symptom, made))

@@ -1,7 +1,7 @@
 """The result of a transfer is thrown away.
 
-On a tensor, `.to()`, `.cuda()` and `.cpu()` return a copy and leave the tensor where it was. Only modules move
-in place. This is reported when the unmoved tensor goes on to cause a mismatch.
+On a tensor, `.to()`, `.cuda()` and `.cpu()` return a copy and leave the tensor where it was. Only modules
+move in place. This is reported when the unmoved tensor goes on to cause a mismatch.
 """
 
 from collections.abc import Iterator
@@ -38,6 +38,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     # Views of one tensor share a chain, so the one with the operand's own name comes first.
     for name, op, site, call in sorted(found, key=lambda row: row[0] not in held_by):
         yield Proposal(
-            f"`{name}` is still on {symptom.operand.device}; .{op}() returns a new tensor and this one is thrown away",
+            f"`{name}` is still on {symptom.operand.device}; .{op}() returns a "
+            "new tensor and this one is thrown away",
             Rewrite(site, f"Assign the result to `{name}`", codemods.assign_result(site.source, call)),
         )

@@ -1,6 +1,7 @@
 """A container is moved while it is still empty.
 
-A move affects only what a module holds at that moment. The layers that are added later stay where they were made.
+A move affects only what a module holds at that moment. The layers that are added later stay where they were
+made.
 """
 
 from collections.abc import Iterator
@@ -22,7 +23,8 @@ optimizer.step()
 def propose(symptom: Symptom) -> Iterator[Proposal]:
     if symptom.mismatch.kind == "empty-move":
         yield Proposal(
-            f"this container is empty when it is moved to {symptom.target}; some of what it gets later is on {symptom.operand.device}",
+            f"this container is empty when it is moved to {symptom.target}; some of what it "
+            f"gets later is on {symptom.operand.device}",
             choices=(
                 f"Move it after it is filled, and send its inputs to {symptom.target}.",
                 "If the layers are where they should be, delete the move.",

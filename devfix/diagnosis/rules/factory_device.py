@@ -36,7 +36,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if placement is None or site is None or site.call is None or not _is_wrongly_made(symptom, placement):
         return
     factory = codemods.syntax.callee(site.call) or placement.op
-    message = f"`{factory}` gets no device, so its result is on {placement.device}; it is needed on {symptom.target}"
+    message = (
+        f"`{factory}` gets no device, so its result is on "
+        f"{placement.device}; it is needed on {symptom.target}"
+    )
     if codemods.syntax.keyword(site.call, "device"):
         yield from (Proposal(message, rewrite) for rewrite in _passed_down(symptom, placement))
     for device in naming.at_origin(symptom, placement):

@@ -1,6 +1,7 @@
 """A random number generator is of the wrong device type.
 
-A GPU draws only from a CUDA generator, and the CPU only from a CPU one. The same seed gives other numbers on each.
+A GPU draws only from a CUDA generator, and the CPU only from a CPU one. The same seed gives other numbers on
+each.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """The program catches a mismatch and goes on.
 
-That may be deliberate, so it is only a note, and devfix does not heal it. The code after it in the `try` block
-did not run and was not checked.
+That may be deliberate, so it is only a note, and devfix does not heal it. The code after it in the `try`
+block did not run and was not checked.
 """
 
 from collections.abc import Iterator

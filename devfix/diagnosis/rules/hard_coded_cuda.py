@@ -1,7 +1,7 @@
 """A bare `.cuda()` or a legacy CUDA type worked here, and will not on another GPU or with none.
 
-Reported only with `--portable`. The fix names a nearby tensor's device, the file's own device variable, or else one
-new `device`. It is verified on the traced devices and again with no GPU.
+Reported only with `--portable`. The fix names a nearby tensor's device, the file's own device variable, or
+else one new `device`. It is verified on the traced devices and again with no GPU.
 """
 
 from collections.abc import Iterator

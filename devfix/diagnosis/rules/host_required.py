@@ -1,7 +1,7 @@
 """A GPU tensor is given to something that works only on the CPU.
 
-That is NumPy and whatever calls it, the lengths of a packed sequence, random number state, and pinning. The fix
-copies the tensor to the CPU or, if it started there, leaves it there.
+That is NumPy and whatever calls it, the lengths of a packed sequence, random number state, and pinning. The
+fix copies the tensor to the CPU or, if it started there, leaves it there.
 """
 
 from collections.abc import Iterator

@@ -30,7 +30,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     )
     if has_weights and made.frames[0].function.endswith(".forward"):
         yield Proposal(
-            f"a new {strays[-1].class_name} is built on every call of `forward`, so it is on {symptom.operand.device} and never trains",
+            f"a new {strays[-1].class_name} is built on every call of `forward`, so it is on "
+            f"{symptom.operand.device} and never trains",
             choices=(
                 "Build it once in `__init__`, so that it moves, trains and is saved with the model.",
                 "If its size is not known until the first call, use a lazy module such as `nn.LazyLinear`.",

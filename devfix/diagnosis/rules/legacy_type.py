@@ -1,8 +1,8 @@
 """A legacy tensor type decides the device as well as the dtype.
 
-`torch.Tensor(...)` and `torch.FloatTensor(...)` always make a CPU tensor, `torch.cuda.FloatTensor(...)` makes one
-on the current GPU, and `.type(torch.LongTensor)` takes a GPU tensor to the CPU. The fix keeps the dtype. An
-argument that could be either data or a size keeps the legacy call, with a transfer after it.
+`torch.Tensor(...)` and `torch.FloatTensor(...)` always make a CPU tensor, `torch.cuda.FloatTensor(...)` makes
+one on the current GPU, and `.type(torch.LongTensor)` takes a GPU tensor to the CPU. The fix keeps the dtype.
+An argument that could be either data or a size keeps the legacy call, with a transfer after it.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     ):
         return
     source, call = site.source, site.call
-    message = f"a legacy tensor type puts {story.name_of(symptom)} on {placement.device}, and it is needed on {symptom.target}"
+    message = (
+        f"a legacy tensor type puts {story.name_of(symptom)} on "
+        f"{placement.device}, and it is needed on {symptom.target}"
+    )
     before = symptom.evidence.placement(placement.parent)
     if not is_constructor and before and before.device == symptom.target:
         yield Proposal(

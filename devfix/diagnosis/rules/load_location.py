@@ -1,7 +1,7 @@
 """`torch.load` puts tensors on a device where they are not needed.
 
-Without `map_location` they return to the device that they were saved from, so every rank of a job loads onto the
-first GPU.
+Without `map_location` they return to the device that they were saved from, so every rank of a job loads onto
+the first GPU.
 """
 
 from collections.abc import Iterator

@@ -48,7 +48,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     for device, needed in devices:
         edits = needed + codemods.splice.insert_after(site.source, line, f"{set_device}({device})")
         yield Proposal(
-            f"rank {mismatch.rank} works on {symptom.target}, but its current GPU is still {mismatch.current_device}",
+            f"rank {mismatch.rank} works on {symptom.target}, but its current GPU "
+            f"is still {mismatch.current_device}",
             Rewrite(site, f"Call `{set_device}({device})`", edits),
         )
 

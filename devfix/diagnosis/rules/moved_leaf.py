@@ -1,7 +1,7 @@
 """A tensor is made trainable and then moved, so the program holds a copy that does not train.
 
-`nn.Parameter(...).to(device)` gives a plain tensor, and the module never registers it. This is reported even when
-nothing crashes. The fix is unsafe because the tensor starts to train, and checkpoints gain its key.
+`nn.Parameter(...).to(device)` gives a plain tensor, and the module never registers it. This is reported even
+when nothing crashes. The fix is unsafe because the tensor starts to train, and checkpoints gain its key.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if symptom.mismatch.kind != "non-leaf" or placement is None:
         return
     severity: Severity = "error" if symptom.mismatch.op == "Optimizer" else "warning"
-    message = f"{story.name_of(symptom)} is a copy on {symptom.operand.device} of the tensor that gets the gradient, so it never trains"
+    message = (
+        f"{story.name_of(symptom)} is a copy on {symptom.operand.device} of the tensor "
+        "that gets the gradient, so it never trains"
+    )
     if site and site.call:
         edits = codemods.move_before_leaf(site.source, site.call)
         yield Proposal(

@@ -1,6 +1,7 @@
 """A model is moved between its forward pass and the backward pass.
 
-Moving a module changes its parameters in place, while the graph still expects their gradients on the old device.
+Moving a module changes its parameters in place, while the graph still expects their gradients on the old
+device.
 """
 
 from collections.abc import Iterator

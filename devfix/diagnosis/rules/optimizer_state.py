@@ -1,7 +1,7 @@
 """A model moves after its optimizer has state, and the state stays behind.
 
-The fix moves the model before the optimizer is made or, failing that, reloads the optimizer's own state, which
-puts each entry beside its parameter.
+The fix moves the model before the optimizer is made or, failing that, reloads the optimizer's own state,
+which puts each entry beside its parameter.
 """
 
 import re

@@ -44,7 +44,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             and not _trains(symptom)
         ):
             yield Proposal(
-                f"`{site.source.code(site.node)}` is a plain attribute, so it stays on {symptom.operand.device} when the module moves",
+                f"`{site.source.code(site.node)}` is a plain attribute, so it stays on "
+                f"{symptom.operand.device} when the module moves",
                 Rewrite(
                     site,
                     f"Register `{step.op}` as a buffer",

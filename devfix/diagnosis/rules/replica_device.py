@@ -32,5 +32,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if not mismatch.in_replica or placement is None or placement.chosen == "default":
         return
     if mismatch.frames and mismatch.frames[-1].function in {frame.function for frame in placement.frames}:
-        message = f"every replica puts {story.name_of(symptom)} on {placement.device}, also the one on {symptom.target}"
+        message = (
+            f"every replica puts {story.name_of(symptom)} on "
+            f"{placement.device}, also the one on {symptom.target}"
+        )
         yield from (Proposal(message, rewrite) for rewrite in retargeted(symptom, placement))

@@ -1,7 +1,8 @@
 """A view of a parameter is stored before its module moves.
 
-The view keeps the old data on the old device, so it no longer follows training, and backward can fail. The fix
-reads it where it is used. It is unsafe because the attribute goes away and the values that are used change.
+The view keeps the old data on the old device, so it no longer follows training, and backward can fail. The
+fix reads it where it is used. It is unsafe because the attribute goes away and the values that are used
+change.
 """
 
 from collections.abc import Iterator
@@ -50,7 +51,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         return
     stored = next((step for step in symptom.chain[:1] if step.kind == "attribute"), None)
     site = symptom.evidence.site_of(stored)
-    message = f"{story.name_of(symptom)} is a view of a parameter's old data on {symptom.operand.device}; the parameter has moved"
+    message = (
+        f"{story.name_of(symptom)} is a view of a parameter's old data on "
+        f"{symptom.operand.device}; the parameter has moved"
+    )
     if site and isinstance(site.node, cst.Attribute) and _is_view_of_own_data(site):
         yield Proposal(
             message,

@@ -1,7 +1,7 @@
 """Two modules share a weight and are moved to different GPUs.
 
-The shared weight is one tensor, so the second move takes it away from the first module. Copying it would untie
-them.
+The shared weight is one tensor, so the second move takes it away from the first module. Copying it would
+untie them.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """A later move undoes a placement.
 
 A blanket `.to()` gathers a split model on one GPU, `device.type` drops a GPU's index, or a `.cpu()` is never
-reversed. The fix removes the move or restores the placement. It is unsafe because it changes where the model runs.
+reversed. The fix removes the move or restores the placement. It is unsafe because it changes where the model
+runs.
 """
 
 from collections.abc import Iterator
@@ -81,7 +82,8 @@ def _dropped_index(symptom: Symptom) -> Iterator[Proposal]:
     if site and isinstance(named, cst.Attribute) and named.attr.value == "type":
         edits = [codemods.Edit(site.source.outer_span(named.value)[1], site.source.span(named)[1], "")]
         yield Proposal(
-            f"`.type` drops the GPU's index, so a module from {symptom.target} comes back to {symptom.operand.device}",
+            f"`.type` drops the GPU's index, so a module from {symptom.target} "
+            f"comes back to {symptom.operand.device}",
             Rewrite(site, "Keep the whole device", edits),
             severity="warning",
         )

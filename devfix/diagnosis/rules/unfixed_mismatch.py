@@ -1,6 +1,7 @@
 """A mismatch for which devfix has no rewrite that works.
 
-Often the cause is in an installed package, which devfix never edits. The report then names the package's line.
+Often the cause is in an installed package, which devfix never edits. The report then names the package's
+line.
 """
 
 from collections.abc import Iterator

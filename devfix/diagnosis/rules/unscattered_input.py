@@ -42,7 +42,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             and (binding.device, binding.origin) == (operand.device, operand.origin)
         ):
             yield Proposal(
-                f"DataParallel does not look inside `{holder}`, so each replica gets the whole batch, on {operand.device}",
+                f"DataParallel does not look inside `{holder}`, so each replica gets "
+                f"the whole batch, on {operand.device}",
                 choices=(
                     f"Make `{holder}` a `NamedTuple` or a dict, which DataParallel splits.",
                     "Pass its tensors to `forward` as separate arguments.",

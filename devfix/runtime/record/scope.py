@@ -1,4 +1,4 @@
-"""Lists the expressions in scope that hold a device, a tensor or a module, calling none of the user's code."""
+"""Lists the expressions in scope that hold a device, a tensor or a module, calling no code of the user's."""
 
 import re
 import sys

@@ -1,0 +1,145 @@
+"""The rewrites alone, on the layouts that source files come in. `tests/rules` runs them on real programs."""
+
+import ast
+
+import libcst as cst
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from devfix.bundled import codemods
+from devfix.findings.model import Edit
+from devfix.patching import splice
+
+
+def node_for(source, code):
+    start = source.text.rindex(code)
+    return source.find(start, start + len(code))
+
+
+def applied(source, edits):
+    text = splice(source.text, [Edit("", each.start, each.end, each.text, each.order) for each in edits])
+    ast.parse(text)
+    return text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "make().to(d)\n",  # nothing to assign to
+        "table[next(keys)].to(d)\n",  # the key would be drawn twice
+        "y = x.to(d)\n",  # the result is kept
+    ],
+)
+def test_a_result_is_not_assigned(text):
+    source = codemods.Source(text)
+    assert codemods.assign_result(source, next(source.walk(source.module, cst.Call))) == []
+
+
+def test_a_transfer_that_also_casts_is_not_removed():
+    source = codemods.Source("y = x.to(d, torch.half)\n")
+    assert codemods.transfer.remove(source, node_for(source, "x.to(d, torch.half)")) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "is_bound"),
+    [
+        ("def f(c):\n    if c:\n        d = 1\n    use()\n", False),
+        ("def f(c):\n    for d in c:\n        pass\n    use()\n", False),
+        ("def f(c):\n    try:\n        d = c()\n    except E:\n        pass\n    use()\n", False),
+        ("d = 1\ndef f():\n    use()\n    d = 2\n", False),
+        ("def f():\n    use()\nif __name__ == '__main__':\n    d = 1\n", False),
+        ("def f(c):\n    if c:\n        d = 1\n    else:\n        d = 2\n    use()\n", True),
+        ("def f(d):\n    def g():\n        use()\n", True),
+        ("def f():\n    use()\nd = 1\n", True),
+        ("[use() for d in c]\n", True),
+    ],
+)
+def test_a_name_is_bound_only_if_it_is_on_every_path(text, is_bound):
+    source = codemods.Source(text)
+    assert codemods.flow.is_bound(source, "d", node_for(source, "use()")) == is_bound
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("f()", "f(device=d)"),
+        ("f(a,)", "f(a, device=d,)"),
+        ("f((a))", "f((a), device=d)"),
+        ("f(a for a in b)", "f((a for a in b), device=d)"),
+        ("f(\r\n\ta,  # why\r\n)", "f(\r\n\ta,  # why\r\n\tdevice=d,\r\n)"),
+        ("f(\n    a, b\n)", "f(\n    a, b, device=d\n)"),
+        ("f(a,\n  b)", "f(a,\n  b, device=d)"),
+        ("f(\n    a,\n    **k,\n)", "f(\n    a,\n    device=d,\n    **k,\n)"),
+    ],
+)
+def test_an_argument_follows_the_layout_of_the_call(before, after):
+    source = codemods.Source(before)
+    assert (
+        applied(source, codemods.splice.add_argument(source, node_for(source, before), "device=d")) == after
+    )
+
+
+@pytest.mark.parametrize("lead", ["\f", "try: pass\nexcept E : ", "é = '🔥'; ", "a = 1\r"])
+def test_positions_survive_what_libcst_does_not_print_back(lead):
+    source = codemods.Source(f"{lead}y = a + b")
+    edits = codemods.transfer.send(source, node_for(source, "a + b"), "d")
+    assert applied(source, edits) == f"{lead}y = (a + b).to(d)"
+
+
+@pytest.mark.parametrize(
+    ("header", "spelled"),
+    [
+        ("import torch as th\n", "import torch as th\nx = th.nn.ModuleList(x)"),
+        ("from torch.nn import ModuleList as L\n", "from torch.nn import ModuleList as L\nx = L(x)"),
+        ("import torch.nn\n", "import torch.nn\nx = torch.nn.ModuleList(x)"),
+        (
+            '"""Doc."""\nfrom torch.nn import Linear\n',
+            '"""Doc."""\nfrom torch.nn import Linear\nimport torch\nx = torch.nn.ModuleList(x)',
+        ),
+    ],
+)
+def test_an_import_is_added_only_if_needed(header, spelled):
+    source = codemods.Source(header + "x = x")
+    assert applied(source, codemods.wrap_in_container(source, node_for(source, "x"), "ModuleList")) == spelled
+
+
+def test_a_line_can_follow_the_last_one_of_a_file_with_no_final_newline():
+    source = codemods.Source("if a:\n\tb()")
+    line = source.statement(node_for(source, "b()"))
+    assert applied(source, codemods.splice.insert_after(source, line, "c()")) == "if a:\n\tb()\n\tc()"
+
+
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["a", "b.c", "d[0]"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(
+            ["{} + {}", "{} * -{}", "({} ** {})", "f({}, k={})", "({} if c else {})", "({}\n @ {})"]
+        ),
+        inner,
+        inner,
+    ),
+    max_leaves=6,
+)
+
+
+class WithoutTransfers(ast.NodeTransformer):
+    def visit_Call(self, node):
+        self.generic_visit(node)
+        return node.func.value if getattr(node.func, "attr", "") == "to" else node
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(EXPRESSIONS, st.randoms(use_true_random=False))
+def test_nested_transfers_change_nothing_else(expression, random):
+    source = codemods.Source(expression)
+    kinds = (cst.BinaryOperation, cst.UnaryOperation, cst.IfExp, cst.Call, cst.Subscript, cst.Attribute)
+    chosen = [
+        node
+        for node in source.walk(source.module, cst.CSTNode)
+        if isinstance(node, kinds) and random.random() < 0.5
+    ]
+    text = applied(source, [edit for node in chosen for edit in codemods.transfer.send(source, node, "d")])
+    assert text.count(".to(d)") == len(chosen)
+    assert ast.dump(WithoutTransfers().visit(ast.parse(text))) == ast.dump(ast.parse(expression))

@@ -1,0 +1,165 @@
+"""What it takes for a fix to be called verified."""
+
+import pytest
+
+import devfix
+from devfix.config import load_options
+from devfix.findings.model import Edit, Fix
+from devfix.pipeline import Fixer
+
+TRAINING = """\
+import torch
+gain = torch.nn.Parameter(torch.ones(2, device="cuda:0"))
+bias = torch.nn.Parameter(torch.ones(2, device="cuda:0"))
+offset = torch.ones(2)
+if gain.sum() > 0:
+    out = gain * offset + bias
+    out.sum().backward()
+    assert out.tolist() == [2, 2]
+"""
+
+
+@pytest.fixture(scope="module")
+def failure_of(new_project):
+    project = new_project()
+    project.write("main.py", TRAINING)
+    with Fixer(["main.py"], load_options(project.root, gpus=2)) as fixer:
+        fixer.report()
+
+        def failure_of(old, new):
+            start = TRAINING.index(old)
+            return fixer.verify(
+                [Fix("by hand", "safe", (Edit("main.py", start, start + len(old), new),))]
+            ).failures[0]
+
+        yield failure_of
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failure"),
+    [
+        (" * offset", " * offset.cuda()", ""),
+        (" * offset", " * offset.float()", "the mismatch at main.py:6 remains"),
+        (" * offset", " * offset.cuda(1)", "the mismatch at main.py:6 remains"),
+        ("torch.ones(2)", "torch.ones(2).cuda(); offset.numpy()", "it causes a new mismatch at main.py:4"),
+        (" * offset", " * offset.cuda() * 2", "the patched program fails at main.py:8 with AssertionError"),
+        (" * offset", ".detach() * offset.cuda()", "a parameter loses its gradient at main.py:7"),
+        ("> 0", "< 0", "the line at main.py:6 did not run again"),
+    ],
+)
+def test_a_fix_is_judged_by_running_it(failure_of, old, new, failure):
+    assert failure_of(old, new) == failure
+
+
+def fix(project, program, **options):
+    project.write("main.py", "import torch\n" + program)
+    before = project.snapshot()
+    result = devfix.fix(["main.py"], cwd=project.root, gpus=1, **options)
+    assert project.snapshot() == before
+    return result
+
+
+def test_a_try_that_only_reports_the_error_does_not_hide_the_rest(project):
+    program = """\
+def main(x):
+    x + torch.ones(2)
+    x * torch.zeros(2)
+try:
+    main(torch.ones(2).cuda())
+except Exception:
+    raise SystemExit("training failed")
+"""
+    result = fix(project, program)
+    assert [(each.location.line, each.fix.verified) for each in result.findings] == [(3, True), (4, True)]
+    assert result.no_verdict == ""
+
+
+def test_an_unrelated_crash_leaves_the_fix_verified_and_the_rest_unknown(project):
+    result = fix(project, "x = torch.ones(2).cuda()\nx + torch.ones(2)\n1 / 0\n")
+    assert [each.fix.verified for each in result.findings] == [True]
+    assert result.no_verdict == "the program fails at main.py:4 with ZeroDivisionError: division by zero"
+
+
+def test_a_fix_that_lets_the_program_go_further_leads_to_the_next(project):
+    program = """\
+x = torch.ones(2).cuda()
+y = torch.ones(2)
+x + y
+assert y.is_cuda
+x * torch.zeros(2)
+"""
+    result = fix(project, program)
+    assert [(each.location.line, each.fix.verified) for each in result.findings] == [(3, True), (6, True)]
+    assert result.no_verdict == ""
+
+
+def test_a_fix_that_breaks_the_program_is_not_offered(project):
+    program = """\
+x = torch.ones(2).cuda()
+x + torch.ones(2)
+assert open(__file__).read().splitlines()[2] == "x + torch.ones(2)"
+"""
+    result = fix(project, program)
+    [finding] = result.findings
+    assert (finding.fix, result.patch) == (None, b"")
+    assert "the patched program fails at main.py:4 with AssertionError" in finding.choices[-1]
+
+
+def test_an_ignored_finding_is_not_fixed_by_another_rule(project):
+    program = """\
+x = torch.ones(2).cuda()
+a = torch.ones(2)  # devfix: ignore[factory-device]
+b = torch.FloatTensor([1, 2])
+c = torch.ones(2)  # devfix: ignore[bare-cuda]
+x + a, x + b, x + c
+"""
+    result = fix(project, program, ignore=["legacy-type"])
+    assert [each.location.line for each in result.findings] == [5]
+    assert result.patch.count(b"\n+") == 2  # the header, and one line
+
+
+def test_an_installed_package_is_named_and_never_edited(project):
+    package = """\
+import torch
+def mask(x):
+    return x * torch.ones(2)
+def window(n, device=None):
+    return torch.ones(n, device=device)
+"""
+    project.write("site-packages/lib.py", package)
+    program = """\
+import sys
+sys.path.append("site-packages")
+import lib
+x = torch.ones(2).cuda()
+lib.mask(x)
+x * lib.window(2)
+"""
+    inside, at_the_call = fix(project, program).findings
+    assert inside.fix is None
+    assert inside.message.endswith("inside an installed package, at lib.py:3")
+    assert [(edit.path, edit.text) for edit in at_the_call.fix.edits] == [("main.py", ", device=x.device")]
+
+
+def test_portable_uses_what_the_file_has(project):
+    program = """\
+dev = "cuda" if torch.cuda.is_available() else "cpu"
+def noisy(x):
+    return x + torch.cuda.FloatTensor(2).normal_()
+noisy(torch.ones(2).cuda())
+"""
+    patch = fix(project, program, portable=True).patch.decode()
+    assert [line for line in patch.partition("@@")[2].splitlines() if line.startswith("+")] == [
+        "+    return x + torch.empty(2, dtype=torch.float32, device=x.device).normal_()",
+        "+noisy(torch.ones(2).to(dev))",
+    ]
+
+
+def test_portable_is_not_verified_if_the_program_still_needs_a_gpu(project):
+    [finding] = fix(project, "torch.ones(2).cuda() + torch.ones(2).cuda(0)\n", portable=True).findings
+    assert finding.fix.unverified_because.startswith("with no GPU the patched program fails at main.py:2")
+
+
+def test_the_api_refuses_a_command_line_in_one_string():
+    with pytest.raises(devfix.DevfixError, match="list of words"):
+        devfix.fix("train.py --epochs 2")
