@@ -18,7 +18,7 @@ from devfix.launch.program import Program
 from devfix.launch.stdin import StdinReplay
 from devfix.launch.supervisor import Supervisor
 from devfix.launch.workspace import Workspace
-from devfix.trace.denials import denied_write
+from devfix.trace import denials
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash, Cut, Notice, Outcome, Record
@@ -27,6 +27,7 @@ from devfix.trace.settings import Reply, Settings
 STALL_SECONDS = 30.0
 """How long the other processes may show no sign of life after one that used torch has crashed."""
 
+_MAX_DENIALS = 20
 _UNPROTECTED = Notice(
     "unprotected",
     "this system has neither Landlock nor sandbox-exec: writes from Python are still redirected, "
@@ -172,12 +173,13 @@ class Launcher:
         return records, reply, stopped
 
     def _notices(self) -> list[Notice]:
-        lines, self._supervisor.output.denials = self._supervisor.output.denials, {}
+        lines, self._supervisor.output.suspects = self._supervisor.output.suspects, {}
         if not self._protects:
             return []
         if not (self._greeting and self._greeting.confines):
             return [_UNPROTECTED]
-        return [notice for line in lines if (notice := denied_write(line, self._cwd))]
+        notices = (denials.explain(line, self._cwd, self._workspace.only_in_shadow) for line in lines)
+        return list(filter(None, notices))[:_MAX_DENIALS]
 
     @contextlib.contextmanager
     def _counting_interrupts(self) -> Iterator[None]:

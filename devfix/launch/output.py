@@ -1,11 +1,11 @@
-"""Relays the program's output to stderr, and keeps the lines that tell of a denied write."""
+"""Relays the program's output to stderr, and keeps the lines that may tell of a denied write."""
 
 import codecs
 import contextlib
 import os
 import sys
 
-from devfix.trace.denials import DENIAL, MAX_DENIALS
+from devfix.trace import denials
 
 _CHUNK_BYTES = 65536
 _LINE_LIMIT = 4096
@@ -21,7 +21,7 @@ class OutputRelay:
         self._line = ""
         self._shown_line_is_open = False
         self.last_line = ""
-        self.denials: dict[str, None] = {}
+        self.suspects: dict[str, None] = {}
 
     def fileno(self) -> int:
         return self._descriptor
@@ -40,8 +40,8 @@ class OutputRelay:
         self._line = unfinished[-_LINE_LIMIT:]
         for line in filter(str.strip, lines):
             self.last_line = line[-_LINE_LIMIT:]
-            if DENIAL.search(self.last_line) and len(self.denials) < MAX_DENIALS:
-                self.denials[self.last_line.strip()] = None
+            if denials.is_suspect(self.last_line) and len(self.suspects) < denials.MAX_LINES:
+                self.suspects[self.last_line.strip()] = None
         return bool(chunk)
 
     def drain(self, quiet: bool) -> None:

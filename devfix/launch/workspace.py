@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from devfix.errors import DevfixError
+from devfix.trace.settings import UPPER_FOLDER
 
 
 class Workspace:
@@ -45,6 +46,11 @@ class Workspace:
             os.utime(file, (time.time() + 2,) * 2)
             files[path] = str(file)
         return files
+
+    def only_in_shadow(self, path: Path) -> bool:
+        """Whether the last run made this file or folder."""
+        real = os.path.realpath(path)
+        return not os.path.lexists(real) and os.path.lexists(f"{self.shadow}/{UPPER_FOLDER}{real}")
 
     def remove(self) -> None:
         _remove(self.folder)

@@ -1,33 +1,46 @@
-"""Finds, in what a command printed, the writes that the system denied."""
+"""Finds, in what a command printed, the failures that come from protecting the user's files."""
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from devfix.trace.records import Notice
 
-MAX_DENIALS = 20
-DENIAL = re.compile(r"Permission denied|Operation not permitted", re.IGNORECASE)
+MAX_LINES = 200
+"""How many suspect lines of one run are looked at."""
+
+_DENIED = "Permission denied|Operation not permitted"
+_MISSING = "No such file or directory|Directory nonexistent"
+_FAILURE = re.compile(f"{_DENIED}|{_MISSING}|can't cd to", re.IGNORECASE)
 _OPEN_QUOTES = "'\"`\N{LEFT SINGLE QUOTATION MARK}"
 _CLOSE_QUOTES = "'\"\N{RIGHT SINGLE QUOTATION MARK}"
 _PATH_FORMS = (
     re.compile(rf"(?:^|[\s:=(])[{_OPEN_QUOTES}]([^{_CLOSE_QUOTES}]+)[{_CLOSE_QUOTES}]"),
-    re.compile(r"cannot (?:create|open|remove) ([^:]+): (?:Permission|Operation)"),
-    re.compile(r": ([^:]+): (?:Permission|Operation)"),
-    re.compile(r"^([^:\s]+): (?:Permission|Operation)[a-z ]+$"),
+    re.compile(rf"cannot (?:create|open|remove) ([^:]+): (?:{_DENIED}|{_MISSING})"),
+    re.compile(rf"(?:^|: )([^:]+): (?:{_DENIED}|{_MISSING})(?! \(publickey)"),
+    re.compile(r"can't cd to (.+)"),
 )
 
 
-def denied_write(line: str, cwd: Path) -> Notice | None:
-    """None where the line names no file, or one that the user could not have written anyway."""
+def is_suspect(line: str) -> bool:
+    """Python sees the shadow folder, so a file that it misses is really missing."""
+    return bool(_FAILURE.search(line)) and "[Errno 2]" not in line
+
+
+def explain(line: str, cwd: Path, only_in_shadow: Callable[[Path], bool]) -> Notice | None:
+    """None where a suspect line names no file, or the command would have failed anyway."""
     paths = next(filter(None, (form.findall(line) for form in _PATH_FORMS)), None)
     if not paths:
         return None
-    path = cwd / paths[-1]
-    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
-    if not os.access(nearest, os.W_OK):
+    name = paths[-1]
+    places = [cwd / name, *(cwd / name).parents]
+    if re.search(_DENIED, line, re.IGNORECASE):
+        if not os.access(next(filter(os.path.exists, places), cwd), os.W_OK):
+            return None
+        cause = f"a write to {name} was denied, to protect your files"
+    elif any(map(only_in_shadow, places)):
+        cause = f"a command cannot reach {name}, since what the program writes is kept apart from your files"
+    else:
         return None
-    return Notice(
-        "denied-write",
-        f"a write to {paths[-1]} was denied, to protect your files ({line[:200]}); --allow-writes permits it",
-    )
+    return Notice("denied-write", f"{cause} ({line[:200]}); --allow-writes permits it")

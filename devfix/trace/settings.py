@@ -10,6 +10,8 @@ SERVER_VARIABLE = "DEVFIX_SERVER"
 """Holds `Serving` as JSON."""
 PROBE_VARIABLE = "DEVFIX_PROBE"
 """Asks an interpreter whether it can run the program, in place of running anything."""
+UPPER_FOLDER = "upper"
+"""The part of the shadow folder that mirrors, by absolute path, what the program wrote."""
 
 
 @dataclass(frozen=True)

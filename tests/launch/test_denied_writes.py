@@ -9,7 +9,7 @@ import pytest
 
 from devfix.launch.caches import download_caches
 from devfix.runtime.shadow import confinement
-from devfix.trace.denials import denied_write
+from devfix.trace import denials
 from devfix.trace.records import Notice
 
 needs_confinement = pytest.mark.skipif(not confinement.available(), reason="no Landlock or sandbox-exec")
@@ -33,6 +33,16 @@ def test_shell_commands_change_nothing_and_each_path_is_reported(project, tmp_pa
     assert not outside.exists()
     for path in ("model.pt", "old.log", outside, "captured.txt"):
         assert any(n.kind == "denied-write" and f"a write to {path} " in n.message for n in notices)
+
+
+@needs_confinement
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_command_that_misses_what_the_program_made_is_explained(project, shell):
+    captured = "import subprocess; subprocess.getoutput('cat out/captured'); open('out/never')"
+    script = f'mkdir out; echo > out/log; cd out; cat elsewhere/log; {sys.executable} -c "{captured}"'
+    notices = project.trace("--", shell, "-c", script).all(Notice)
+    named = {notice.message.removeprefix("a command cannot reach ").partition(",")[0] for notice in notices}
+    assert named == {"out/log", "out", "out/captured"}
 
 
 FILE_COMMANDS = """
@@ -110,11 +120,12 @@ def test_without_landlock_the_user_is_told_first_and_python_is_still_shadowed(pr
         ("OSError: Failed to open local file 'a.arrow'. Detail: [errno 13] Permission denied", "a.arrow"),
         ("rm: a.pt: Operation not permitted", "a.pt"),
         ("out.zip: Permission denied", "out.zip"),
+        ("cat: missing.txt: No such file or directory", None),
         ("git@example.com: Permission denied (publickey).", None),
     ],
 )
 def test_the_path_is_read_from_the_message(line, path, tmp_path):
-    notice = denied_write(line, tmp_path)
+    notice = denials.explain(line, tmp_path, only_in_shadow=lambda path: False)
     assert (notice and notice.message.removeprefix("a write to ").partition(" was denied")[0]) == path
 
 

@@ -65,3 +65,22 @@ def test_pytest_rewrites_the_patched_assertions(project, capsys, monkeypatch):
         assert launcher.run(patched(project, "test_word.py")).status == 1
     assert "assert 'new' == 'old'" in capsys.readouterr().err
     assert project.snapshot() == before
+
+
+def test_code_that_the_program_writes_is_told_from_the_projects_own(project, capsys):
+    for name in ("same", "changed", "patched", "untouched"):
+        project.write(f"{name}.py", "old")
+    project.write(
+        "main.py",
+        """
+        import glob, os, pathlib
+        from devfix.runtime import shadow
+        for name, text in [("same", "old"), ("changed", "other"), ("made", "old")]:
+            pathlib.Path(f"{name}.py").write_text(text)
+        os.link("untouched.py", "linked.py")
+        print(*sorted(filter(shadow.is_generated, glob.glob("*.py"))))
+        """,
+    )
+    with project.launcher("--", sys.executable, "main.py") as launcher:
+        launcher.run(patched(project, "patched.py"))
+    assert capsys.readouterr().err == "changed.py linked.py made.py\n"

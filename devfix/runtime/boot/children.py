@@ -9,13 +9,14 @@ from typing import Any
 
 from devfix.runtime.boot.exits import drop_own_frame
 from devfix.runtime.boot.imports import after_import
-from devfix.trace.denials import DENIAL, MAX_DENIALS, denied_write
+from devfix.runtime.shadow import system
+from devfix.trace import denials
 from devfix.trace.files import PartWriter
 from devfix.trace.settings import SETTINGS_VARIABLE, Settings
 
 _ENTRY_FOLDER = os.path.join(os.path.dirname(__file__), "path")
 _ENV_POSITION = 11
-_TAIL_LENGTH = 8192
+_TAIL_LENGTH = 2048
 
 
 def install(settings: Settings) -> None:
@@ -55,12 +56,16 @@ def _report_denials(writer: PartWriter, subprocess: ModuleType) -> None:
             raise
         said = errors if errors is not None else output if process.returncode else None
         lines = os.fsdecode((said or "")[-_TAIL_LENGTH:]).splitlines()
-        for line in [*filter(DENIAL.search, lines)][:MAX_DENIALS]:
-            if notice := denied_write(line.strip(), Path()):
+        for line in filter(denials.is_suspect, lines):
+            if notice := denials.explain(line.strip(), Path(), _only_in_shadow):
                 writer.write(notice)
         return streams
 
     subprocess.Popen.communicate = communicate
+
+
+def _only_in_shadow(path: Path) -> bool:
+    return os.path.lexists(path) and not system.mode_of(str(path))
 
 
 def _traced(given: Mapping[Any, Any], settings: str) -> dict[str, Any]:

@@ -18,10 +18,10 @@ def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -
     """Also adds the file's loops to this process's catalog, which is why a .pyc would not do."""
     identity = repr((MAGIC_NUMBER, sys.flags.optimize, filename, path)).encode()
     entry = os.path.join(folder, hashlib.sha256(identity + source).hexdigest())
-    try:
-        with open(entry, "rb") as file:
-            data = file.read()
-    except OSError:
+    data = b""
+    with contextlib.suppress(OSError), open(entry, "rb") as file:
+        data = file.read()
+    if not data:
         data = _build(source, filename, path)
         _store(entry, data)
     code: CodeType

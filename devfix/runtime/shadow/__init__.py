@@ -17,6 +17,12 @@ def activate(settings: Settings) -> None:
         calls.use(Overlay(settings))
 
 
+def is_generated(path: str) -> bool:
+    """Such a file will be gone after the run, so it can be neither shown nor fixed."""
+    overlay = calls.overlay()
+    return overlay is not None and overlay.is_generated(path)
+
+
 def readable(path: str) -> str:
     """Where the file that the program knows as `path` really is."""
     overlay = calls.overlay()

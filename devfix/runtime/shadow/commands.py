@@ -34,7 +34,7 @@ def rm(options: Options, name: str) -> None:
     if "f" in options and not os.path.lexists(name):
         return
     if os.path.basename(name.rstrip("/")) in ("", ".", ".."):
-        raise OSError(errno.EINVAL, "refusing to remove it")
+        raise OSError(errno.EINVAL, "refusing to remove", name)
     is_tree = options & set("rR") and os.path.isdir(name) and not os.path.islink(name)
     (shutil.rmtree if is_tree else os.remove)(name)
 
@@ -42,7 +42,7 @@ def rm(options: Options, name: str) -> None:
 def cp(options: Options, source: str, target: str) -> None:
     if options & set("rRa") and os.path.isdir(source):
         if Path(target).resolve().is_relative_to(Path(source).resolve()):
-            raise OSError(errno.EINVAL, "cannot copy a folder into itself")
+            raise OSError(errno.EINVAL, "cannot copy a folder into itself", source)
         shutil.copytree(source, target, symlinks=True, copy_function=_copy, dirs_exist_ok=True)
     else:
         _copy(source, target)
@@ -71,7 +71,7 @@ def tee(options: Options, names: list[str]) -> int:
             try:
                 sinks.append(stack.enter_context(open(name, "ab" if "a" in options else "wb")))
             except OSError as error:
-                status = _complain("tee", name, error)
+                status = _complain("tee", error)
         with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
             while chunk := os.read(0, 65536):
                 for sink in sinks:
@@ -101,7 +101,7 @@ def main(real: str, *arguments: str) -> int:
         try:
             {**_FOR_EACH_NAME, **_TO_LAST_NAME}[command](options, *paths)
         except OSError as error:
-            status = _complain(command, paths[-1], error)
+            status = _complain(command, error)
     return status
 
 
@@ -132,8 +132,8 @@ def _copy(source: str, target: str) -> None:
     shutil.copy(source, target)
 
 
-def _complain(command: str, name: str, error: OSError) -> int:
-    print(f"{command}: '{error.filename or name}': {error.strerror or error}", file=sys.stderr)
+def _complain(command: str, error: OSError) -> int:
+    print(f"{command}: {error}", file=sys.stderr)
     return 1
 
 

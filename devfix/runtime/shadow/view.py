@@ -12,7 +12,7 @@ from stat import S_ISDIR, S_ISLNK
 from typing import NamedTuple
 
 from devfix.runtime.shadow import system
-from devfix.trace.settings import Settings
+from devfix.trace.settings import UPPER_FOLDER, Settings
 
 MARK = ".devfix-lower"
 """In a path's folder of marks, a symlink to its lower content, or to `GONE`."""
@@ -49,7 +49,7 @@ class Place(NamedTuple):
 class View:
     def __init__(self, settings: Settings) -> None:
         self._folder = settings.shadow_folder
-        self._upper = f"{self._folder}/upper"
+        self._upper = f"{self._folder}/{UPPER_FOLDER}"
         self._marks = f"{self._folder}/marks"
         self._patched = {
             os.path.realpath(os.path.join(settings.root, path)): file
@@ -67,6 +67,20 @@ class View:
         if place.actual == (place.path or "/") and not place.detoured:
             return path
         return place.actual + ("/" if path.endswith("/") else "")
+
+    def is_generated(self, path: str) -> bool:
+        """Whether the program itself made this file, or gave it other content than the real one has."""
+        if self.is_plain():
+            return False
+        try:
+            place = self.locate(path)
+            original = self._patched.get(place.path, place.path)
+            if place.actual == original:
+                return False
+            with system.FileIO(place.actual) as seen, system.FileIO(original) as real:
+                return seen.readall() != real.readall()
+        except OSError:
+            return True
 
     def as_known(self, real: str) -> str:
         """A path in the upper layer, as the program knows it."""
