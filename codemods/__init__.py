@@ -1,13 +1,15 @@
 """libcst rewrites: a parsed source and a node in, edits out. No edits: the rewrite does not apply."""
 
 from . import flow, imports, modern_types, splice, syntax, transfer
-from .assign_result import assign_result
+from .assign_result import assign_result, assign_results
 from .container_branch import add_container_branch
 from .inline_attribute import inline_attribute
 from .module_container import wrap_in_container
 from .move_before_leaf import move_before_leaf
+from .move_nested import move_nested
 from .register_buffer import register_buffer
 from .source import Edit, Source, Statement
+from .store_in_collection import store_in_collection
 
 __all__ = [
     "Edit",
@@ -15,13 +17,16 @@ __all__ = [
     "Statement",
     "add_container_branch",
     "assign_result",
+    "assign_results",
     "flow",
     "imports",
     "inline_attribute",
     "modern_types",
     "move_before_leaf",
+    "move_nested",
     "register_buffer",
     "splice",
+    "store_in_collection",
     "syntax",
     "transfer",
     "wrap_in_container",

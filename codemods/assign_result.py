@@ -4,23 +4,34 @@ import libcst as cst
 
 from .source import Edit, Source
 from .splice import surround
-from .syntax import is_repeatable, receiver
+from .syntax import TRANSFERS, callee, elements, is_repeatable, receiver
+
+_CASTS = ("float", "long", "half", "double")
 
 
 def assign_result(source: Source, call: cst.Call) -> list[Edit]:
+    target = _target(source, call)
+    return (
+        surround(source, call, f"{target} = ", "")
+        if target and isinstance(source.parent(call), cst.Expr)
+        else []
+    )
+
+
+def assign_results(source: Source, call: cst.Call) -> list[Edit]:
+    """For a statement that is a tuple of transfers, `call` among them."""
+    whole = source.parent(source.parent(call) or call)
+    if not isinstance(whole, cst.Tuple) or not isinstance(source.parent(whole), cst.Expr):
+        return []
+    targets = [_target(source, each) if callee(each) in TRANSFERS else "" for each in elements(whole) or ()]
+    return (
+        surround(source, whole, f"{', '.join(targets)} = ", "") if len(targets) > 1 and all(targets) else []
+    )
+
+
+def _target(source: Source, call: cst.CSTNode) -> str:
     moved = receiver(call)
-    while isinstance(moved, cst.Call) and moved.args == () and _is_cast(moved):
+    while callee(moved) in _CASTS:
         moved = receiver(moved)
     is_target = isinstance(moved, cst.Name | cst.Attribute | cst.Subscript)
-    if moved is None or not is_target or not isinstance(source.parent(call), cst.Expr):
-        return []
-    return surround(source, call, f"{source.code(moved)} = ", "") if is_repeatable(source, moved) else []
-
-
-def _is_cast(call: cst.Call) -> bool:
-    return isinstance(call.func, cst.Attribute) and call.func.attr.value in (
-        "float",
-        "long",
-        "half",
-        "double",
-    )
+    return source.code(moved) if moved and is_target and is_repeatable(source, moved) else ""

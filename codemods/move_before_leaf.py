@@ -12,17 +12,33 @@ def move_before_leaf(source: Source, transfer: cst.Call) -> list[Edit]:
     leaf = receiver(transfer)
     if leaf is None:
         return []
+    casts = []
+    while (
+        isinstance(leaf, cst.Call)
+        and callee(leaf) in ("float", "double", "half")
+        and (inner := receiver(leaf))
+    ):
+        casts.append(Edit(source.outer_span(inner)[1], source.span(leaf)[1], ""))
+        leaf = inner
     suffix = source.text[source.outer_span(leaf)[1] : source.span(transfer)[1]].strip()
     if isinstance(leaf, cst.Name) and (defined := definition(source, leaf.value, transfer)):
         leaf = defined.value
     if not isinstance(leaf, cst.Call):
         return _detach_after(source, transfer)
     named, removal = device_argument(source, transfer), remove(source, transfer)
-    data = positional(leaf)[0] if callee(leaf) in ("Parameter", "Variable") and positional(leaf) else None
-    data = receiver(leaf) if callee(leaf) == "requires_grad_" else data
+    removal += casts if removal else []
+    data = receiver(leaf) if callee(leaf) == "requires_grad_" else None
+    if callee(leaf) in ("Parameter", "Variable"):
+        given = keyword(leaf, "data")
+        data = given.value if given else next(iter(positional(leaf)), None)
     if removal and data is not None:
         return append(source, data, suffix) + removal
-    if removal and keyword(leaf, "requires_grad") and (named is not None or callee(transfer) == "cuda"):
+    if (
+        removal
+        and not casts
+        and keyword(leaf, "requires_grad")
+        and (named is not None or callee(transfer) == "cuda")
+    ):
         return retarget(source, leaf, source.code(named) if named else '"cuda"') + removal
     return _detach_after(source, transfer)
 

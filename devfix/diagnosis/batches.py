@@ -1,5 +1,7 @@
 """Tells data, which goes to the GPU a batch at a time, from tensors that can be made there."""
 
+import math
+
 import libcst as cst
 
 from devfix.bundled import codemods
@@ -10,14 +12,17 @@ from devfix.trace.records import is_loss
 
 flow, syntax = codemods.flow, codemods.syntax
 _NEAR = 4
+_LARGE = 1000
+_SAMPLE_RATIO = 8
 
 
 def is_host_data(symptom: Symptom) -> bool:
-    """It is if a loader gave it, a loop goes through it in pieces, or other pieces of it are moved."""
+    """It is if a loader gave it, a loop or a sampler takes pieces of it, or other pieces are moved."""
     placement = symptom.placement
     if placement is None or placement.kind == "batch":
         return True
-    if symptom.operand.holders:
+    operand = symptom.operand
+    if operand.holders or operand.requires_grad:
         return False
     failing = {(frame.span.path, frame.function) for frame in symptom.mismatch.frames[:1]}
     is_made_here = (
@@ -34,7 +39,9 @@ def is_host_data(symptom: Symptom) -> bool:
         for each in placements
     )
     is_made_in_function = is_made_here and placement.frames[0].function != "<module>"
-    return (is_moved_elsewhere and not is_made_in_function) or any(map(comes_from_loop, uses(symptom)))
+    is_sample = operand.drawn_from >= max(_LARGE, _SAMPLE_RATIO * math.prod(operand.shape))
+    is_shared = (is_moved_elsewhere or (is_sample and not operand.is_written)) and not is_made_in_function
+    return is_shared or any(map(comes_from_loop, uses(symptom)))
 
 
 def comes_from_loop(use: Use) -> bool:

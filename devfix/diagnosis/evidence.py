@@ -11,7 +11,8 @@ from devfix.findings.model import Finding
 from devfix.trace.model import Trace
 from devfix.trace.records import Binding, Frame, Holder, Mismatch, Operand, Placement, Span, Visit
 
-_MARKERS = ("attribute", "discarded")
+MARKERS = ("attribute", "discarded")
+"""Steps in a chain that say something about a tensor and do not move it."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Evidence:
         return Key(mismatch.kind, mismatch.op, span_of(mismatch), operand.slot[0], next(steps, None))
 
     def deciding(self, operand: Operand) -> Placement | None:
-        return next((step for step in self.trace.chain(operand.origin) if step.kind not in _MARKERS), None)
+        return next((step for step in self.trace.chain(operand.origin) if step.kind not in MARKERS), None)
 
     def bindings(self, frame: Frame) -> tuple[Binding, ...]:
         scope = self.trace.scopes.get(frame.scope)

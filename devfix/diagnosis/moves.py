@@ -44,7 +44,26 @@ def hoisted_moves(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
                 continue
             site, early = evidence.site_of(move), evidence.site_of(made, depth)
             if site and early:
-                yield Rewrite(site, "Move the model first", _hoist(site, early))
+                yield Rewrite(site, "Move the model first", _hoist(site, early.node))
+
+
+def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
+    """For a tensor computed from a module's weights before they moved: moves the module before it is used."""
+    evidence = symptom.evidence
+    later = (each for each in evidence.trace.placements.values() if is_module_move(each) and each.parent)
+    for move in (
+        each for each in later if (each.parent, each.device) == (symptom.operand.origin, symptom.target)
+    ):
+        site = evidence.site_of(move)
+        name = syntax.path_text(syntax.receiver(site.call) or site.node) if site else ""
+        defined = flow.definition(site.source, name, site.node) if site else None
+        if site and defined and (block := site.source.parent(defined.node)):
+            after = site.source.children(block)[site.source.children(block).index(defined.node) + 1 :]
+            users = (
+                each for each in after if name in {text for text, _ in syntax.paths_in(site.source, each)}
+            )
+            if first := next(users, None):
+                yield Rewrite(site, "Move the model first", _hoist(site, first))
 
 
 def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:
@@ -52,7 +71,8 @@ def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:
     evidence, mismatch = symptom.evidence, symptom.mismatch
     if mismatch.in_replica or mismatch.rank is not None or symptom.key.span is None:
         return False
-    is_used_there = placement.device in evidence.gpus_seen_at(symptom.key.span)
+    healed_onto = {each.target for each in evidence.symptoms if each.key.span == symptom.key.span}
+    is_used_there = placement.device in evidence.gpus_seen_at(symptom.key.span) - healed_onto
     alike = [
         each
         for each in evidence.trace.placements.values()
@@ -61,9 +81,9 @@ def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:
     return is_used_there and all(each.id in evidence.wanted for each in alike if each.kind == placement.kind)
 
 
-def _hoist(move: Site, early: Site) -> list[codemods.Edit]:
+def _hoist(move: Site, early: cst.CSTNode) -> list[codemods.Edit]:
     source, line = move.source, codemods.splice.own_line(move.source, move.node)
-    first, moved = source.statement(early.node), syntax.receiver(move.call)
+    first, moved = source.statement(early), syntax.receiver(move.call)
     block = source.parent(first)
     if (
         line is None

@@ -11,8 +11,9 @@ from devfix.diagnosis.evidence import Evidence, Symptom, is_direct, is_module_mo
 from devfix.diagnosis.workspace import Site, is_cell
 from devfix.trace.records import Binding, Frame, Placement
 
-_NAMES_A_DEVICE = re.compile(r"dev(?!.*type)[^.]*$", re.IGNORECASE)
+_NAMES_A_DEVICE = re.compile(r"dev(?!.*(type|_obj))[^.]*$", re.IGNORECASE)
 _LITERAL = 60
+_LITERAL_IN_SCRIPT = 30
 _ALTERNATIVES = 2
 
 
@@ -97,7 +98,8 @@ def names(
             )
             ranked.append((cost + 15 * doubted, _spell(binding)))
     if len({demand.device for demand in demands}) == 1:
-        ranked += [(_LITERAL, name) for name in _literals(evidence, site, demands[0].device)]
+        cost = _LITERAL_IN_SCRIPT if site.function == "<module>" else _LITERAL
+        ranked += [(cost, name) for name in _literals(evidence, site, demands[0].device)]
     return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda row: row[0])))[:_ALTERNATIVES]
 
 
@@ -134,6 +136,13 @@ def _literals(evidence: Evidence, site: Site, device: str) -> Iterable[DeviceNam
             continue
         other = evidence.site_of(placement)
         if other is None or other.call is None or not (is_direct(placement) or is_module_move(placement)):
+            continue
+        # Under `if args.cuda:`, or in other code, a literal says nothing of what is right here.
+        fences = (cst.If, cst.IfExp, cst.ClassDef, cst.FunctionDef)
+        around = [each for each in site.source.ancestors(other.node) if isinstance(each, fences)]
+        if not all(site.source.contains(each, site.node) for each in around) or (
+            site.source.enclosing(site.node, cst.ClassDef) and not around
+        ):
             continue
         named = codemods.syntax.device_argument(site.source, other.call)
         if isinstance(named, cst.SimpleString):
@@ -178,7 +187,7 @@ class _Habits:
     def cost(self, binding: Binding) -> float | None:
         expression = binding.expression
         hops = len(re.findall(r"[.\[]", expression))
-        is_near = not binding.is_global and (not hops or isinstance(self._scope, cst.Module))
+        is_near = isinstance(self._scope, cst.Module) or not (binding.is_global or hops)
         if expression in self._preferred:
             return self._preferred.index(expression) / 100
         familiar = (
@@ -189,10 +198,13 @@ class _Habits:
             # A stored device is wrong in the replicas of DataParallel, which run `forward`.
             is_stored = is_habit and not binding.is_global and self._site.function != "forward"
             return (
-                (10 if is_near else 18 if is_stored else 25) - familiar - is_habit + 8 * ("[" in expression)
+                (10 if is_near else 18 if is_stored else 25)
+                - familiar
+                - is_habit
+                + 8 * ("[" in expression and not is_habit)
             )
         if binding.kind == "index" and expression.endswith(".device_ids[0]"):
-            return 9.5
+            return 21
         if binding.kind == "index" and is_habit:
             return (11 if is_near and not hops else 26) - familiar
         if binding.kind == "tensor" and not hops and not binding.is_global:
@@ -206,7 +218,12 @@ class _Habits:
                 and _root(binding) != "self"
                 and expression not in self._read
             )
-            is_obscure = "[" in expression or "._" in expression or is_guess
+            is_obscure = (
+                "[" in expression
+                or "._" in expression
+                or is_guess
+                or not expression.endswith(("weight", *self._read))
+            )
             base = 18 if expression in self._anchor_names else 24 if expression in self._read else 32
             return base - familiar + 6 * is_obscure
         return 34 - familiar if binding.kind == "module" else None
@@ -214,8 +231,13 @@ class _Habits:
     def is_usable(self, binding: Binding) -> bool:
         """Whether the name is sure to have, at the edit, the value that was seen."""
         source, name = self._source, _root(binding)
+        if binding.kind == "tensor" and self._starts_as_number(name):
+            return False
         if binding.expression in self._in_statement:
-            return self._is_outside_own_clause(name)
+            is_conditional = any(source.walk(source.statement(self._at), cst.IfExp)) and self._may_be_none(
+                name
+            )
+            return self._is_outside_own_clause(name) and not is_conditional
         if binding.kind != "device" and self._may_be_none(name):
             return False
         if not self._is_visible(binding, name):
@@ -228,7 +250,7 @@ class _Habits:
         source = self._source
         is_bound = codemods.flow.is_bound(source, name, self._at)
         is_assigned_here = any(codemods.flow.bindings(source, name, self._scope))
-        if binding.is_global:
+        if binding.is_global and not isinstance(self._scope, cst.Module):
             # A function is not made to depend on a global object, only on a global setting.
             is_setting = all(
                 each.kind in ("device", "index")
@@ -257,6 +279,11 @@ class _Habits:
     def _is_parameter(self, name: str) -> bool:
         found = codemods.flow.definition(self._source, name, self._at)
         return found is not None and isinstance(found.node, cst.Param)
+
+    def _starts_as_number(self, name: str) -> bool:
+        """As a running total does: it has a device only after the first addition."""
+        found = codemods.flow.definition(self._source, name, self._at)
+        return found is not None and isinstance(found.value, cst.BaseNumber)
 
     def _may_be_none(self, name: str) -> bool:
         found = codemods.flow.definition(self._source, name, self._at)

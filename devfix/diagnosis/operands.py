@@ -14,6 +14,7 @@ syntax = codemods.syntax
 _GIVES_NO_TENSOR = frozenset(
     ["size", "shape", "dim", "ndim", "numel", "dtype", "device", "item", "tolist", "numpy", "len", "range"]
 )
+_REDUCERS = ("sum", "max", "min")
 _OPERATORS = cst.BinaryOperation | cst.Comparison | cst.AugAssign | cst.Subscript
 
 
@@ -31,6 +32,8 @@ def written(symptom: Symptom, operand: Operand, depth: int = 0) -> Written | Non
     if site is None:
         return None
     held_by = operand.names[depth] if depth < len(operand.names) else ()
+    if not depth and site.call and len(site.call.args) == 1 and syntax.path_text(site.call.func) in _REDUCERS:
+        return Written(site.call.args[0].value, "list")
     by_position = _by_position(symptom, site, operand) if depth == 0 else None
     if by_position is not None:
         return by_position

@@ -1,5 +1,6 @@
 """Asks every rule about every symptom, and groups the symptoms that have one cause."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -26,6 +27,17 @@ class Problem:
 
     def shares_tensor(self, other: "Problem") -> bool:
         return bool({key.root for key in self.keys} & {key.root for key in other.keys})
+
+    def follows(self, other: "Problem") -> bool:
+        """Whether this one's anchor is on a GPU that nobody chose, and is to be moved by `other`."""
+        loose = {
+            each.operand.origin
+            for each in other.symptoms
+            if each.placement and each.placement.chosen == "current"
+        }
+        return other is not self and any(
+            anchor.origin in loose for each in self.symptoms for anchor in each.anchors
+        )
 
     @property
     def rank(self) -> Rank:
@@ -84,12 +96,25 @@ def _ask_rules(symptom: Symptom) -> Iterator[Finding]:
     known = [*failure, *reversed(origin)]
     failed_at = known[0].location if known else _first_line(symptom.evidence.workspace)
     for rule, module in catalog.modules().items():
-        for proposal in module.propose(symptom):
+        for proposal in _proposals(rule, symptom):
             if proposal.rewrite is None or proposal.rewrite.edits:
                 steps = [*origin, *proposal.steps, *failure]
                 yield finding_from(symptom.evidence, rule, proposal, steps, failed_at)
                 if module.RANK == Rank.DECISION:
                     return
+
+
+def _proposals(rule: str, symptom: Symptom) -> Iterator[Proposal]:
+    """One rule's fault does not cost the whole report, unless that rule guards against harmful fixes."""
+    module = catalog.modules()[rule]
+    try:
+        yield from module.propose(symptom)
+    except Exception as error:
+        if module.RANK <= Rank.STRUCTURE:
+            raise
+        warnings.warn(
+            f"devfix skipped its rule {rule}, which failed: {error!r}", RuntimeWarning, stacklevel=1
+        )
 
 
 def _first_line(workspace: Workspace) -> Location:

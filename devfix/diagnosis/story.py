@@ -19,6 +19,8 @@ _FAILURES = {
 def name_of(symptom: Symptom, operand: Operand | None = None) -> str:
     """The operand in the program's own words."""
     operand = operand or symptom.operand
+    if symptom.mismatch.kind == "generator" and operand is symptom.operand:
+        return "the generator"
     site, spelled = symptom.site(), written(symptom, operand)
     if site and spelled:
         code = site.source.code(spelled.node)

@@ -135,6 +135,8 @@ def _for_use(use: Use) -> Iterator[Rewrite]:
 def _at_expression(use: Use) -> Iterator[Rewrite]:
     source, node, symptom = use.site.source, use.written.node, use.symptom
     devices = naming.at_use(symptom, use.depth, node, _anchor_paths(use))
+    if not use.written.container and not _anchor_paths(use):
+        devices = [*_anchor_as_written(use), *devices]
     if use.written.container and not devices and symptom.operand.device != "cpu":
         # Any one of the GPUs will do for a collection, so it can be one that has a name.
         devices = naming.at_use(symptom, use.depth, node, device=symptom.operand.device)
@@ -164,7 +166,7 @@ def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:
     values = [written(symptom, anchor) for anchor in symptom.anchors]
     if site is None or destination is None or not all(value and not value.container for value in values):
         return
-    if name := variable(site, destination.node, symptom.operand):
+    if name := variable(site, destination.node, symptom.operand) or _lookup_text(site, destination.node):
         edits = [
             edit
             for value in values
@@ -181,6 +183,21 @@ def _anchor_paths(use: Use) -> tuple[str, ...]:
     spelled = ((written(use.symptom, anchor), anchor) for anchor in use.symptom.anchors)
     paths = (variable(use.site, each.node, anchor) for each, anchor in spelled if each)
     return tuple(path for path in paths if path)
+
+
+def _anchor_as_written(use: Use) -> list[naming.DeviceName]:
+    """For an operand such as `totals[key]`, which no scope lists."""
+    spelled = (written(use.symptom, anchor) for anchor in use.symptom.anchors if not use.depth)
+    texts = (_lookup_text(use.site, each.node) for each in spelled if each and not each.container)
+    return [naming.DeviceName(f"{text}.device") for text in texts if text][:1]
+
+
+def _lookup_text(site: Site, node: cst.BaseExpression) -> str:
+    """The expression, if it only looks something up, so that it can be written twice."""
+    is_lookup = isinstance(node, cst.Name | cst.Attribute | cst.Subscript) and syntax.is_repeatable(
+        site.source, node
+    )
+    return site.source.code(node) if is_lookup else ""
 
 
 def _sharing_variable(use: Use) -> list[Use]:

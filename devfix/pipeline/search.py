@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from devfix.diagnosis.evidence import Evidence, Key, Symptom, span_of
+from devfix.diagnosis.evidence import MARKERS, Evidence, Key, Symptom, span_of
 from devfix.diagnosis.problems import Problem, candidates_for
 from devfix.diagnosis.proposal import Rank
 from devfix.errors import DevfixError
@@ -92,12 +92,19 @@ class Search:
     def _next_batch(self) -> list[Attempt]:
         """Leaves for later the problems that another's fix may well end: its fix would then be needless."""
         batch: list[Attempt] = []
-        for problem in sorted(self._open_problems(self.current), key=lambda problem: problem.rank):
+        problems = self._open_problems(self.current)
+        untried = [
+            each for each in problems if (fix := each.candidates[0].fix) and fix.edits not in self._unproven
+        ]
+        waves = {
+            id(each): (any(map(each.follows, untried)), each.rank > Rank.BATCH, each.rank > Rank.ORIGIN)
+            for each in untried
+        }
+        first_wave = min(waves.values(), default=None)
+        for problem in sorted(
+            (each for each in untried if waves[id(each)] == first_wave), key=lambda each: each.rank
+        ):
             attempt = Attempt(problem, problem.best)
-            if attempt.finding.fix is None or attempt.fix.edits in self._unproven:
-                continue
-            if batch and batch[0].problem.rank <= Rank.BATCH < problem.rank:
-                break
             if not self._composes([*self.accepted, attempt]):
                 self._refuted[attempt.fix.edits] = "it does not fit with the other fixes"
                 return self._next_batch()
@@ -222,7 +229,8 @@ def composes(evidence: Evidence, fixes: Sequence[Fix]) -> bool:
 
 def _was_placed_by(attempt: Attempt, origin: str, run: Comparison) -> bool:
     edited = run.lines_of(attempt.fix.edits)
-    spans = [span for step in run.after.trace.chain(origin)[:2] if (span := span_of(step))]
+    steps = [step for step in run.after.trace.chain(origin) if step.kind not in MARKERS]
+    spans = [span for step in steps[:1] if (span := span_of(step))]
     return any((span.path, line) in edited for span in spans for line in range(span.line, span.end_line + 1))
 
 
@@ -241,6 +249,8 @@ def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
     if other.finding.fix is None or (other.fix.safety, attempt.fix.safety) == ("unsafe", "safe"):
         return False
     for symptom in other.problem.symptoms:
+        if symptom.mismatch.kind == "generator" and attempt.finding.rule == other.finding.rule:
+            continue
         is_deliberate = symptom.operand.device != "cpu" and not (
             symptom.placement and symptom.placement.chosen == "current"
         )

@@ -11,7 +11,7 @@ Slot = tuple[int | str, ...]
 class Origin:
     """A placement as a tensor carries it. Origins are interned, and hold no tensor or frame."""
 
-    __slots__ = ("chosen", "device", "id", "kind", "parent", "site", "strength")
+    __slots__ = ("chosen", "device", "elements", "id", "kind", "parent", "site", "strength")
 
     def __init__(
         self,
@@ -31,6 +31,8 @@ class Origin:
         self.chosen = chosen
         self.strength = strength
         """How deliberate the placement was. A result inherits the origin of its strongest operand."""
+        self.elements = 0
+        """The size of the latest tensor that a factory made here."""
         self.site = site
         self.parent = parent
 

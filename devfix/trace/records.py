@@ -109,6 +109,13 @@ class Holder:
     made: str = ""
     assigned: str = ""
     moves: tuple[str, ...] = ()
+    dtype: str = ""
+    """That of its first floating-point parameter or buffer."""
+
+    def left_behind(self, device: str) -> bool:
+        """Whether it has moved away from what it holds on `device`."""
+        is_registered = self.link in ("parameter", "buffer", "child")
+        return not is_registered and bool(self.devices) and device not in self.devices
 
 
 @dataclass(frozen=True)
@@ -129,6 +136,9 @@ class Operand:
     """Other modules that have the same parameter."""
     optimizer: str = ""
     """The optimizer whose state it is."""
+    dtype: str = ""
+    drawn_from: int = 0
+    """How many elements the tensor that it comes from was made with, if known."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""A model is copied before it is moved, so the copy stays behind.
+"""A model, or its weights, is copied before the model moves, so the copy stays behind.
 
 This is the usual fate of an average of the weights or a target network. The fix moves the model first.
 """
 
 from collections.abc import Iterator
 
+from devfix.diagnosis import story
 from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import hoisted_moves
+from devfix.diagnosis.moves import hoisted_moves, moves_made_earlier
 from devfix.diagnosis.proposal import Proposal, Rank
 
 RANK = Rank.INTENT
@@ -27,7 +28,12 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         made = symptom.evidence.placement(holder.made)
         if made and made.kind == "copy" and not holder.moves:
             message = (
-                f"a {holder.class_name} is copied before the original moves to "
+                f"this {holder.class_name} is copied before the original moves to "
                 f"{symptom.target}, so it stays on {symptom.operand.device}"
             )
             yield from (Proposal(message, rewrite) for rewrite in hoisted_moves(symptom, made))
+    if not symptom.operand.holders and not symptom.operand.optimizer and symptom.mismatch.kind == "operands":
+        message = (
+            f"{story.name_of(symptom)} is made from a model's weights before they move to {symptom.target}"
+        )
+        yield from (Proposal(message, rewrite) for rewrite in moves_made_earlier(symptom))

@@ -7,7 +7,8 @@ move in place. This is reported when the unmoved tensor goes on to cause a misma
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis import story
+from devfix.diagnosis.evidence import Symptom, is_direct
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.INTENT
@@ -22,6 +23,10 @@ model(x)
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
+    # Rebinding a leaf would leave its optimizer updating a tensor that nothing uses.
+    if symptom.operand.requires_grad and symptom.placement and symptom.placement.kind == "factory":
+        return
+    yield from _unmarked(symptom)
     held_by = {name for names in symptom.operand.names for name in names[:1]}
     found = []
     for step in symptom.chain:
@@ -42,3 +47,20 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             "new tensor and this one is thrown away",
             Rewrite(site, f"Assign the result to `{name}`", codemods.assign_result(site.source, call)),
         )
+
+
+def _unmarked(symptom: Symptom) -> Iterator[Proposal]:
+    """Only the source shows these: a loop that moves its own variable, and a tuple of transfers."""
+    evidence, origins = symptom.evidence, {step.id for step in symptom.chain}
+    for move in evidence.trace.placements.values():
+        is_attempt = move.kind == "transfer" and move.parent in origins and move.device == symptom.target
+        site = evidence.site_of(move) if is_attempt and is_direct(move) else None
+        if site and site.call:
+            message = (
+                f"{story.name_of(symptom)} is still on {symptom.operand.device}; its moved copy is not kept"
+            )
+            edits = codemods.store_in_collection(site.source, site.call)
+            yield Proposal(message, Rewrite(site, "Store the result in the collection", edits))
+            yield Proposal(
+                message, Rewrite(site, "Assign the results", codemods.assign_results(site.source, site.call))
+            )

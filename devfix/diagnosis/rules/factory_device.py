@@ -43,7 +43,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if codemods.syntax.keyword(site.call, "device"):
         yield from (Proposal(message, rewrite) for rewrite in _passed_down(symptom, placement))
     for device in naming.at_origin(symptom, placement):
-        if placement.op not in _TAKES_NO_DEVICE:
+        # A CPU generator gives the same numbers on every machine, which may be why it is there.
+        if placement.op not in _TAKES_NO_DEVICE and not codemods.syntax.keyword(site.call, "generator"):
             edits = codemods.transfer.retarget(site.source, site.call, device.text)
             yield Proposal(message, Rewrite(site, f"Make it on `{device.text}`", edits))
         # A copy of a leaf does not train, and a copy of an array does not share its memory.
@@ -60,6 +61,8 @@ def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:
         return False
     if symptom.mismatch.kind not in ("operands", "gradient", "collective") or symptom.operand.optimizer:
         return False
+    if _is_shared_constant(symptom, placement):
+        return False
     is_inside_failing_call = not is_direct(placement) and span_of(placement) == symptom.key.span
     is_layer = placement.via.endswith("__init__") and bool(symptom.operand.holders)
     return not (
@@ -68,6 +71,21 @@ def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:
         or codemods.modern_types.is_legacy(placement.op)
         or is_host_data(symptom)
     )
+
+
+def _is_shared_constant(symptom: Symptom, placement: Placement) -> bool:
+    """A global that a function reads serves every caller, also those that did not run."""
+    operand, failing = symptom.operand, symptom.site()
+    if (
+        failing is None
+        or placement.frames[0].function != "<module>"
+        or operand.requires_grad
+        or operand.is_written
+    ):
+        return False
+    names = operand.names[0] if operand.names else ()
+    is_global = bool(names) and all((each := failing.bindings.get(name)) and each.is_global for name in names)
+    return is_global and failing.source.enclosing(failing.node, cst.FunctionDef) is not None
 
 
 def _passed_down(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:

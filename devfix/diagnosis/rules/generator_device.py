@@ -6,10 +6,13 @@ each.
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.workspace import Site
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
@@ -38,6 +41,20 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         device = f"{failing.source.code(given.value)}.device"
         edits = codemods.transfer.retarget(failing.source, failing.call, device)
         yield Proposal(message, Rewrite(failing, f"Draw on `{device}`", edits))
+    named = codemods.syntax.keyword(failing.call, "device") if failing and failing.call else None
+    if (
+        failing
+        and failing.call
+        and named
+        and placement
+        and (placement.chosen, placement.device) == ("explicit", "cpu")
+    ):
+        source = failing.source
+        edits = codemods.splice.replace(source, named.value, source.quoted('"cpu"', named))
+        edits += codemods.transfer.append(source, failing.call, f".to({source.code(named.value)})")
+        yield Proposal(
+            message, Rewrite(failing, "Draw on the CPU, as the generator asks, and then move", edits)
+        )
     if placement and made and made.call and codemods.syntax.callee(made.call) == "Generator":
         for name in naming.at_origin(symptom, placement):
             first = codemods.syntax.positional(made.call)[:1]
@@ -48,3 +65,28 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             else:
                 edits = codemods.transfer.retarget(made.source, made.call, name.text)
             yield Proposal(message, Rewrite(made, f"Make the generator on `{name.text}`", edits))
+    if failing and "dataloader" in symptom.mismatch.via.lower():
+        yield from (Proposal(message, rewrite) for rewrite in _for_loader(symptom, failing))
+
+
+def _for_loader(symptom: Symptom, site: Site) -> Iterator[Rewrite]:
+    """Under a default device, a loader that shuffles draws on the GPU from a CPU generator of its own."""
+    source = site.source
+    loaders = [
+        call
+        for call in source.walk(source.module, cst.Call)
+        if codemods.syntax.callee(call) == "DataLoader"
+        and (shuffle := codemods.syntax.keyword(call, "shuffle"))
+        and source.code(shuffle.value) != "False"
+        and not codemods.syntax.keyword(call, "generator")
+    ]
+    for call in loaders:
+        generator, imports = codemods.imports.reference(source, "torch.Generator", call)
+        default, _ = codemods.imports.reference(source, "torch.get_default_device", call)
+        seed, _ = codemods.imports.reference(source, "torch.initial_seed", call)
+        argument = f"generator={generator}({default}()).manual_seed({seed}())"
+        yield Rewrite(
+            site,
+            "Give the loader a generator",
+            imports + codemods.splice.add_argument(source, call, argument),
+        )

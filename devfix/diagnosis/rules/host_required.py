@@ -10,6 +10,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import story
+from devfix.diagnosis.arrays import array_is_written, array_to_gpu, way_back
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.operands import gpu_arguments
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
@@ -30,6 +31,14 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     is_numpy = "numpy" in symptom.mismatch.error.lower()
     needs_it = "NumPy" if is_numpy else f"`{symptom.mismatch.op.strip('_')}`"
     message = f"{story.name_of(symptom)} is on {symptom.operand.device}, and {needs_it} needs it on the CPU"
+    site = symptom.site()
+    if site and isinstance(site.node, cst.BinaryOperation | cst.AugAssign):
+        yield from (Proposal(message, rewrite) for rewrite in array_to_gpu(symptom, site))
+        return
+    if site and symptom.operand.holders and array_is_written(site):
+        choices = ("Change the tensor itself, with torch.", "Change a copy on the CPU, then `copy_` it back.")
+        yield Proposal(f"{message}; writes to a copy would not reach the module", choices=choices)
+        return
     rewrites = [*_copied(symptom), *(() if is_numpy else _left_on_host(symptom))]
     if symptom.mismatch.op == "pin_memory":
         rewrites.reverse()
@@ -46,7 +55,10 @@ def _copied(symptom: Symptom) -> Iterator[Rewrite]:
     for use in uses(symptom) if not symptom.operand.is_written else ():
         source, node = use.site.source, use.written.node
         if not use.written.container:
-            yield Rewrite(use.site, "Copy it to the CPU", codemods.transfer.append(source, node, suffix))
+            edits = codemods.transfer.append(source, node, suffix)
+            if back := way_back(use):
+                yield Rewrite(use.site, "Copy it to the CPU, and the result back", edits + back)
+            yield Rewrite(use.site, "Copy it to the CPU", edits)
             continue
         items = [node.elt] if isinstance(node, cst.ListComp) else where_collected(use)
         edits = [edit for item in items for edit in codemods.transfer.append(source, item, suffix)]

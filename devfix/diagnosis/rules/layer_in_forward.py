@@ -6,6 +6,7 @@ real fault: it gets new random weights on every call and is never trained or sav
 
 from collections.abc import Iterator
 
+from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank
 
@@ -21,6 +22,15 @@ Net().to("cuda:0")(torch.randn(3, 4, device="cuda:0"))
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
+    site = symptom.origin_site
+    if site and site.function == "forward" and symptom.operand.requires_grad and not symptom.operand.holders:
+        wrappers = [codemods.syntax.callee(each) for each in site.source.ancestors(site.node)]
+        if "Parameter" in wrappers:
+            choices = ("Make it once in `__init__`, so that it moves, trains and is saved with the model.",)
+            message = (
+                "a new Parameter is made on every call of `forward`, so it is on the CPU and never trains"
+            )
+            yield Proposal(message, choices=choices, cause=site.frame)
     strays = symptom.stray_modules
     made = symptom.evidence.placement(strays[-1].made) if strays else None
     if made is None or not made.frames or len(symptom.operand.holders) > len(strays):

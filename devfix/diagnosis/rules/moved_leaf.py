@@ -34,10 +34,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if symptom.mismatch.kind != "non-leaf" or placement is None:
         return
     severity: Severity = "error" if symptom.mismatch.op == "Optimizer" else "warning"
-    message = (
-        f"{story.name_of(symptom)} is a copy on {symptom.operand.device} of the tensor "
-        "that gets the gradient, so it never trains"
-    )
+    result = "its `.grad` is always None" if symptom.mismatch.op == "grad" else "it never trains"
+    copy = f"{story.name_of(symptom)} is a copy on {symptom.operand.device}"
+    message = f"{copy} of the tensor that gets the gradient, so {result}"
     if site and site.call:
         edits = codemods.move_before_leaf(site.source, site.call)
         yield Proposal(

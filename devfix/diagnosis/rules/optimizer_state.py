@@ -33,7 +33,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         for move in symptom.evidence.trace.placements.values()
         if move.kind == "move" and move.device == symptom.target and symptom.operand.device in move.before
     ]
-    if made is None or not moves:
+    if made is None or not moves or symptom.target == "cpu":
         return
     message = (
         f"the optimizer's state stays on {symptom.operand.device} when the model moves to {symptom.target}"

@@ -1,7 +1,8 @@
 """A module keeps a tensor in a plain attribute, which does not move with it.
 
 The fix registers it as a buffer. The buffer is not persistent, so the `state_dict` is unchanged and old
-checkpoints still load. Like any buffer it also follows `.half()` and `.double()`.
+checkpoints still load. It is not offered in a model that is cast to another dtype, which
+would cast the buffer too.
 """
 
 from collections.abc import Iterator
@@ -41,7 +42,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             and site
             and is_set_up
             and isinstance(site.node, cst.Attribute)
-            and not _trains(symptom)
+            and _can_be_a_buffer(symptom)
         ):
             yield Proposal(
                 f"`{site.source.code(site.node)}` is a plain attribute, so it stays on "
@@ -54,6 +55,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             )
 
 
-def _trains(symptom: Symptom) -> bool:
-    """A buffer that requires grad stops being a leaf when it moves."""
-    return symptom.operand.requires_grad
+def _can_be_a_buffer(symptom: Symptom) -> bool:
+    """A buffer that requires grad stops being a leaf when it moves, and one in a cast model is cast too."""
+    operand = symptom.operand
+    dtypes = {holder.dtype for holder in operand.holders} - {""}
+    would_be_cast = "float" in operand.dtype and bool(dtypes - {operand.dtype, "torch.float32"})
+    return not operand.requires_grad and not would_be_cast

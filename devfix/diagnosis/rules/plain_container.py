@@ -44,15 +44,16 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             and _should_follow(symptom, index)
         ):
             container = ("Module" if index else "Parameter") + holder.link.title()
-            yield Proposal(
+            message = (
                 f"`{holder.class_name}.{holder.name}` is a plain {holder.link}, so what it holds stays on "
-                f"{operand.device} and is neither trained nor saved",
-                Rewrite(
-                    site,
-                    f"Make it an `nn.{container}`",
-                    codemods.wrap_in_container(site.source, assignment.value, container),
-                ),
+                f"{operand.device} and is neither trained nor saved"
             )
+            edits = codemods.wrap_in_container(site.source, assignment.value, container)
+            yield Proposal(message, Rewrite(site, f"Make it an `nn.{container}`", edits))
+            # Only moving the layers would end the crash and leave them untrained.
+            if any(each.requires_grad and each.holders for each in symptom.mismatch.operands):
+                choice = f"Use `nn.{container}` at every level, with no plain functions and only string keys."
+                yield Proposal(message, choices=(choice,), cause=site.frame)
 
 
 def _should_follow(symptom: Symptom, index: int) -> bool:

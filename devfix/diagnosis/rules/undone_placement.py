@@ -12,6 +12,7 @@ import libcst as cst
 from devfix.bundled import codemods
 from devfix.diagnosis import naming, story
 from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.operands import written
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.workspace import Site
 from devfix.trace.records import Placement
@@ -67,7 +68,27 @@ def _never_reversed(symptom: Symptom, move: Placement, site: Site, call: cst.Cal
                 site.source, line, site.source.quoted(f"{name}.to({device.text})", line)
             )
             yield Proposal(message, Rewrite(site, f"Move it back to `{device.text}`", edits))
+    else:
+        yield from _inputs_follow(symptom, site)
     yield Proposal(message, Rewrite(site, "Remove the move", codemods.transfer.remove(site.source, call)))
+
+
+def _inputs_follow(symptom: Symptom, move: Site) -> Iterator[Proposal]:
+    """A function that sends a module to the CPU and then calls it means it to run there."""
+    for depth in range(len(symptom.mismatch.frames)):
+        site = symptom.site(depth)
+        if (
+            site
+            and site.shares_scope(move)
+            and site.location.line > move.location.line
+            and site.function != "<module>"
+        ):
+            inputs = [each for anchor in symptom.anchors if (each := written(symptom, anchor, depth))]
+            edits = [
+                edit for each in inputs for edit in codemods.transfer.append(site.source, each.node, ".cpu()")
+            ]
+            message = f"the module was sent to the CPU, and its input is still on {symptom.target}"
+            yield Proposal(message, Rewrite(site, "Copy the input to the CPU", edits))
 
 
 def _dropped_index(symptom: Symptom) -> Iterator[Proposal]:

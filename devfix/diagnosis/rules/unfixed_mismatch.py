@@ -28,6 +28,11 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if package_line := (placement.library_line if placement else "") or mismatch.library_line:
         message += f", inside an installed package, at {package_line}"
         choices.append("Upgrade the package, or report the line to its maintainers.")
+    elif mismatch.in_replica and symptom.operand.holders:
+        choices = [
+            "The replica reaches the original module, through a stored bound method, a closure or a global. "
+            "Reach it through `self`."
+        ]
     elif not is_direct(mismatch):
         choices.append(
             "If the tensor passes between two layers, call them one by one and move it in between."

@@ -34,9 +34,13 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         return
     for holder in reversed(strays):
         made = symptom.evidence.placement(holder.made)
-        message = f"a {holder.class_name} is left on the CPU and needed on {symptom.target}"
+        message = f"this {holder.class_name} is left on the CPU and needed on {symptom.target}"
         if made and not holder.moves:
-            rewrites = [*_where_made(symptom, made), *_once_named(symptom, made), *_where_called(symptom)]
+            rewrites = [
+                *_where_made(symptom, made),
+                *_once_named(symptom, made),
+                *([] if symptom.origin_site else _where_called(symptom)),
+            ]
             yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from devfix.runtime import private
+from devfix.runtime.conflict import Origin
 from devfix.runtime.intercept import healing
 from devfix.runtime.intercept.operands import Args, Handler, Kwargs, op_name, tensors_in
 from devfix.runtime.tags import device_of, origin_of, set_origin
@@ -63,8 +64,16 @@ def create_on_cpu(session: "Session", op: str, func: Any, args: Args, kwargs: Kw
         return _make(session, op, func, args, kwargs, None, "default")
     result = func(*args, **kwargs)
     if isinstance(result, torch.Tensor) and origin_of(result) is None:
-        set_origin(result, session.placed("factory", op, device_of(result), "default"))
+        tag_as_made(session, result, op, "default")
     return result
+
+
+def tag_as_made(
+    session: "Session", tensor: torch.Tensor, op: str, chosen: Chosen, parent: Origin | None = None
+) -> None:
+    origin = session.placed("factory", op, device_of(tensor), chosen, parent)
+    origin.elements = tensor.numel()
+    set_origin(tensor, origin)
 
 
 def _make(
@@ -85,7 +94,7 @@ def _make(
         origin = origin_of(tensor)
         if origin is None or not origin.id:
             parent = None if source is None else origin_of(source)
-            set_origin(tensor, session.placed("factory", op, device_of(tensor), chosen, parent))
+            tag_as_made(session, tensor, op, chosen, parent)
         else:
             session.visit(origin.device)
     return result

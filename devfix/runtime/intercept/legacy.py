@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from devfix.runtime import private
+from devfix.runtime.intercept.factories import tag_as_made
 from devfix.runtime.intercept.faults import hide_our_frames
 from devfix.runtime.intercept.operands import Kwargs
-from devfix.runtime.tags import device_of, origin_of, set_origin
+from devfix.runtime.tags import device_of, origin_of
 from devfix.runtime.virtual.machine import name_of
 from devfix.trace.records import Chosen
 
@@ -69,7 +70,7 @@ def _constructor(session: "Session", op: str, native: Any) -> Callable[..., torc
             raise
         origin = origin_of(tensor)
         if origin is None or not origin.id:
-            set_origin(tensor, session.placed("factory", op, device_of(tensor), _chosen(op, kwargs)))
+            tag_as_made(session, tensor, op, _chosen(op, kwargs))
         return tensor
 
     return construct

@@ -14,7 +14,7 @@ def mark_copy(source: torch.Tensor, copy: torch.Tensor) -> None:
     # The storages are referred to, since torch refuses to swap a tensor that has a weak reference.
     source_storage, storage = storage_of(source), storage_of(copy)
     if source_storage is not None and storage is not None and not source.is_nested:
-        is_trainable = source.is_leaf and copy.requires_grad
+        is_trainable = copy.requires_grad and _is_leaf_or_its_cast(source)
         setattr(storage, _MARK, (weakref.ref(source_storage), _state(source), _state(copy), is_trainable))
 
 
@@ -40,3 +40,10 @@ def leaf_behind(tensor: torch.Tensor) -> torch.Tensor | None:
 
 def _state(tensor: torch.Tensor) -> tuple[Any, ...]:
     return version_of(tensor), tensor.storage_offset(), tensor.shape, tensor.stride()
+
+
+def _is_leaf_or_its_cast(tensor: torch.Tensor) -> bool:
+    node = tensor.grad_fn
+    return node is None or (
+        node.name() == "ToCopyBackward0" and hasattr(node.next_functions[0][0], "variable")
+    )

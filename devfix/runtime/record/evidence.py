@@ -69,6 +69,8 @@ def _describe(
         holders=holders,
         tied_to=tied_to,
         optimizer=state_owners.get(id(value), ""),
+        dtype=str(value.dtype),
+        drawn_from=origin.elements if origin else 0,
     )
 
 

@@ -16,11 +16,14 @@ _CATCHING_CONTEXTS = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
 def is_guarded(frame: FrameType, error_name: str) -> bool:
     tree = _parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     caught: set[str] = set()
+    in_loop = False
     for node in _enclosing(tree, frame.f_lineno):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             caught.clear()
+        elif isinstance(node, ast.For | ast.While):
+            in_loop = True
         elif isinstance(node, ast.Try | ast.TryStar) and _spans(node.body, frame.f_lineno):
-            for handler in node.handlers:
+            for handler in () if in_loop and _is_training_step(node.body) else node.handlers:
                 caught |= _names(handler.type) if handler.type else _CATCH_ALL
         elif isinstance(node, ast.With) and _spans(node.body, frame.f_lineno):
             for item in node.items:
@@ -29,6 +32,11 @@ def is_guarded(frame: FrameType, error_name: str) -> bool:
     # A name that is not an exception's is a variable, which may hold any.
     unknown = {name for name in caught if name.isupper()}
     return bool(caught & (_CATCH_ALL | {error_name}) or unknown)
+
+
+def _is_training_step(body: list[ast.stmt]) -> bool:
+    """A loop that skips failed steps expects to run out of memory now and then, not to fail every time."""
+    return {"backward", "step"} <= {name for statement in body for name in _names(statement)}
 
 
 @functools.lru_cache(maxsize=16)

@@ -7,10 +7,10 @@ from typing import Any, cast
 import torch
 from torch import nn
 
-from devfix.runtime.record.internals import registered, storage_of
+from devfix.runtime.record.internals import module_tensors, registered, storage_of
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.scope import module_devices, plain_attributes
-from devfix.runtime.tags import origin_of
+from devfix.runtime.tags import device_of, origin_of
 from devfix.trace.records import Holder
 
 Link = tuple[nn.Module, str, str]
@@ -49,11 +49,18 @@ class Ownership:
             return tensor
         storage, origin = storage_of(tensor), origin_of(tensor)
         views = (held for held in self._tensors if storage is not None and storage_of(held) is storage)
-        # What was computed from a module's tensors, where they were made, is there because they are.
+        # What was computed from a module's unmoved tensors is where it is because they are.
         is_unmoved = origin is not None and origin.device == "cpu" and origin.kind in ("factory", "attribute")
-        sources = (held for held in self._tensors if is_unmoved and origin_of(held) is origin)
+        sources = (
+            held
+            for held in (self._tensors if origin is not None and origin.id else ())
+            if origin_of(held) is origin and (is_unmoved or self._was_left_behind(held))
+        )
         found = next(views, None)
         return next(sources, None) if found is None else found
+
+    def _was_left_behind(self, tensor: torch.Tensor) -> bool:
+        return self._describe(self._best_first(tensor)[0]).left_behind(device_of(tensor))
 
     def _best_first(self, value: object) -> list[Link]:
         return sorted(
@@ -84,5 +91,6 @@ class Ownership:
             devices=module_devices(module),
             made=history.made.id if history.made else "",
             assigned=assigned.id if assigned else "",
+            dtype=next((str(each.dtype) for each in module_tensors(module) if each.is_floating_point()), ""),
             moves=tuple(move.id for move in history.moves),
         )

@@ -114,7 +114,10 @@ class Recorder:
             parent, was_on = origin_of(source), device_of(source)
             origin = self._origins.intern(call, "transfer", op, device, chosen, parent)
             if was_on == device:
-                if result is not source and origin_of(result) is None:
+                # A legacy type would take the tensor to the CPU wherever it had been made.
+                if op == "type" and device == "cpu":
+                    set_origin(result, origin)
+                elif result is not source and origin_of(result) is None:
                     set_origin(result, parent or origin)
                 return
             set_origin(result, origin)

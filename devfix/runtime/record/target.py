@@ -39,6 +39,7 @@ def choose_target(
             is_tensor,
             operand.device.startswith("cuda"),
             not operand.optimizer,
+            not any(holder.left_behind(operand.device) for holder in operand.holders[:1]),
             origin.kind != "discarded",
             is_weight and not (is_bare and sent_by_index),
             operand.is_written and not is_bare,

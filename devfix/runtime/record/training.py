@@ -112,6 +112,10 @@ class Training:
         leaf, assigned = leaf_behind(value), self._modules.history(module).assigned.get(name)
         if leaf is None or assigned is None:
             return
+        if not any(
+            frame.function.endswith("__init__") for frame in self._journal.placements[assigned.id].frames
+        ):
+            return
         owned = [*map(_parameters, list(self._optimizers)), *map(module_tensors, self._modules.alive())]
         if not any(leaf is tensor for tensors in owned for tensor in tensors):
             holder = Holder(type(module).__name__, "attribute", name, (), assigned=assigned.id)
