@@ -51,6 +51,8 @@ def load_options(
     ignore: Iterable[str] = (),
 ) -> Options:
     """The arguments win over the table, except that `ignore` adds to it."""
+    if not cwd.is_dir():
+        raise DevfixError(f"cannot run in {cwd}: there is no such folder")
     cwd = cwd.resolve()
     root = find_root(cwd)
     table = _nearest_table(cwd, root)
@@ -76,7 +78,8 @@ def load_options(
 
 def _rule_names(values: Iterable[str], where: str) -> tuple[str, ...]:
     """The rule names in `values`, each of which may be a list with commas."""
-    names = tuple(name for value in values for name in value.replace(",", " ").split())
+    text = values if isinstance(values, str) else " ".join(values)
+    names = tuple(text.replace(",", " ").split())
     if names:
         from devfix.diagnosis.catalog import rules
 

@@ -79,6 +79,7 @@ def test_a_bad_table_names_the_cause(tmp_path, table, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
+        ({"ignore": "bare-cuda,discard-to"}, "`discard-to` in --ignore"),
         ({"select": ["DISCARDED-TO"]}, "in --select; the nearest is `discarded-to`"),
         ({"gpus": -1}, "--gpus must be"),
         ({"timeout": 0}, "--timeout must be"),
@@ -87,3 +88,8 @@ def test_a_bad_table_names_the_cause(tmp_path, table, message):
 def test_a_bad_flag_names_the_cause(tmp_path, flags, message):
     with pytest.raises(DevfixError, match=message):
         load_options(tmp_path, **flags)
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(DevfixError, match="absent: there is no such folder"):
+        load_options(tmp_path / "absent")

@@ -19,7 +19,7 @@ def post(report: Report, forge: Forge, marker: Marker, say: Callable[[str], None
         except Refused as refusal:
             say(f"Moving {count(len(refusal.comments), 'comment')} into the summary: {refusal}")
             for comment in refusal.comments:
-                del files[comment.path].lines[comment.line]
+                files[comment.path].lines.pop(comment.line, None)  # Two may share a line.
     say(f"Nothing more to post: {forge.name} is closed, or its head is no longer {forge.commit[:10]}.")
 
 

@@ -50,7 +50,8 @@ def recording(environment: dict[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if not _FORGE_TOKEN.fullmatch(name) and not any(secret in value for secret in secrets)
     }
-    return kept | {"PYTHONUNBUFFERED": "1"}
+    # `plt.show()` would wait for its window to be closed, in every run.
+    return kept | {"PYTHONUNBUFFERED": "1", "MPLBACKEND": "Agg"}
 
 
 def protecting(environment: dict[str, str], temporary: Path) -> dict[str, str]:

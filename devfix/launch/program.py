@@ -20,8 +20,9 @@ class Program:
     arguments: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, argv: Sequence[str], cwd: Path) -> "Program":
+    def parse(cls, words: Sequence[object], cwd: Path) -> "Program":
         """Read `script.py ARGS`, `notebook.ipynb`, `-m module ARGS` or `-- any command`."""
+        argv = [str(word) for word in words]  # The Python API may be given paths and numbers.
         match argv:
             case [] | ["--"]:
                 raise DevfixError(

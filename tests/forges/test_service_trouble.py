@@ -171,3 +171,10 @@ def test_it_needs_neither_torch_nor_libcst_nor_a_checkout(forge, report, tmp_pat
     command = [sys.executable, "-c", program, "suggest", forge.NAME, "report.json"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | forge.environment(tmp_path), check=True)
     assert len(forge.suggestions()) == 2
+
+
+def test_refused_comments_may_share_a_line(forge, suggest):
+    change(forge, 20)
+    forge.refused_lines.add(("model.py", 20))
+    report = report_on(forge, finding(20, message="one"), finding(20, message="another"))
+    assert "up to date: 0 new comments" in suggest(report)

@@ -112,4 +112,6 @@ def test_forge_tokens_are_withheld_and_trackers_are_off(project, monkeypatch, ca
     assert project.trace("--", "env").succeeded
     seen = capsys.readouterr().err
     assert secret not in seen
-    assert {"HF_TOKEN=needed-for-downloads", "WANDB_MODE=disabled"} <= set(seen.splitlines())
+    assert {"HF_TOKEN=needed-for-downloads", "WANDB_MODE=disabled", "MPLBACKEND=Agg"} <= set(
+        seen.splitlines()
+    )

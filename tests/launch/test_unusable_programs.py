@@ -2,6 +2,7 @@
 
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ from devfix.trace.records import Crash
         (["-m", ".relative"], "not the full name"),
         (["-m", "absent.train"], "no module named absent"),
         (["absent.py"], "cannot find the program absent.py$"),
+        ([Path("absent.py"), 2], "cannot find the program absent.py$"),
         (["torchrun", "main.py"], "write `-- torchrun"),
         (["-u", "main.py"], "-- python -u"),
         (["folder"], "no __main__.py"),
