@@ -101,7 +101,7 @@ def imitation(sibling: Site) -> tuple[str, str]:
     call, moved = sibling.call, codemods.syntax.receiver(sibling.call)
     if call is None or moved is None:
         return "", ""
-    named = codemods.syntax.device_argument(sibling.source, call)
+    named = sibling.device_argument
     others = [
         arg
         for arg in call.args

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from devfix.bundled import codemods
 from devfix.diagnosis.skipped import caused_by_cuts
 from devfix.diagnosis.workspace import Site, Workspace
 from devfix.findings.model import Finding
@@ -66,6 +67,14 @@ class Symptom:
         """Where the project itself placed the operand."""
         placement = self.placement
         return self.evidence.site_of(placement) if placement and is_direct(placement) else None
+
+    @cached_property
+    def device_source(self) -> str:
+        """The origin of `y`, if the operand was placed on `y.device`."""
+        site = self.origin_site
+        named = site.device_expression if site else None
+        owner = codemods.syntax.path_text(named).removesuffix(".device") if named else ""
+        return site.bindings[owner].origin if site and owner in site.bindings else ""
 
     @property
     def stray_modules(self) -> list[Holder]:

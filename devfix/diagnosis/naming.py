@@ -1,19 +1,17 @@
 """Names a device as the file does: by an expression that was in scope and right on every execution."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Evidence, Symptom, is_direct, is_module_move, span_of
-from devfix.diagnosis.workspace import Site, is_cell
+from devfix.diagnosis.evidence import Evidence, Symptom, is_direct, is_module_move
+from devfix.diagnosis.name_costs import DOUBTED, LITERAL, LITERAL_IN_SCRIPT, Costs
+from devfix.diagnosis.name_safety import Surroundings
+from devfix.diagnosis.workspace import Site
 from devfix.trace.records import Binding, Frame, Placement
 
-_NAMES_A_DEVICE = re.compile(r"dev(?!.*(type|_obj))[^.]*$", re.IGNORECASE)
-_LITERAL = 60
-_LITERAL_IN_SCRIPT = 30
 _ALTERNATIVES = 2
 
 
@@ -86,19 +84,19 @@ def names(
     firm = [(scope, demand) for scope, demand in scopes if demand.is_firm]
     if not firm:
         return []
-    habits = _Habits(evidence, site, at, symptom, preferred)
+    around = Surroundings(site, at)
+    costs = Costs(around, symptom, preferred)
     ranked: list[tuple[float, DeviceName]] = []
     for expression, binding in firm[0][0].items():
         if not all(_holds(evidence, scope.get(expression), demand.device) for scope, demand in firm):
             continue
-        cost = habits.cost(binding)
-        if cost is not None and habits.is_usable(binding):
-            doubted = any(
-                expression in scope and scope[expression].device != demand.device for scope, demand in scopes
-            )
-            ranked.append((cost + 15 * doubted, _spell(binding)))
+        cost = costs.of(binding)
+        if cost is not None and around.is_safe(binding, is_anchor=expression in costs.anchor_names):
+            seen = ((scope[expression], demand) for scope, demand in scopes if expression in scope)
+            is_doubted = any(each.device != demand.device for each, demand in seen)
+            ranked.append((cost + DOUBTED * is_doubted, _spell(binding)))
     if len({demand.device for demand in demands}) == 1:
-        cost = _LITERAL_IN_SCRIPT if site.function == "<module>" else _LITERAL
+        cost = LITERAL_IN_SCRIPT if around.is_top_level else LITERAL
         ranked += [(cost, name) for name in _literals(evidence, site, demands[0].device)]
     return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda row: row[0])))[:_ALTERNATIVES]
 
@@ -112,10 +110,6 @@ def _holds(evidence: Evidence, binding: Binding | None, device: str) -> bool:
     return not is_loose or device in evidence.wanted.get(binding.origin, {device})
 
 
-def _root(binding: Binding) -> str:
-    return re.split(r"[.\[]", binding.expression)[0]
-
-
 def _spell(binding: Binding) -> DeviceName:
     if binding.kind == "tensor":
         return DeviceName(f"{binding.expression}.device")
@@ -126,25 +120,13 @@ def _spell(binding: Binding) -> DeviceName:
 
 def _literals(evidence: Evidence, site: Site, device: str) -> Iterable[DeviceName]:
     for placement in evidence.trace.placements.values():
-        span = span_of(placement)
-        if (
-            placement.device != device
-            or span is None
-            or span.path != site.path
-            or placement.chosen == "default"
-        ):
+        is_own = is_direct(placement) or is_module_move(placement)
+        is_in_file = bool(placement.frames) and placement.frames[0].span.path == site.path
+        is_named = placement.device == device and placement.chosen != "default"
+        other = evidence.site_of(placement) if is_own and is_in_file and is_named else None
+        if other is None or not _holds_here_too(other, site):
             continue
-        other = evidence.site_of(placement)
-        if other is None or other.call is None or not (is_direct(placement) or is_module_move(placement)):
-            continue
-        # Under `if args.cuda:`, or in other code, a literal says nothing of what is right here.
-        fences = (cst.If, cst.IfExp, cst.ClassDef, cst.FunctionDef)
-        around = [each for each in site.source.ancestors(other.node) if isinstance(each, fences)]
-        if not all(site.source.contains(each, site.node) for each in around) or (
-            site.source.enclosing(site.node, cst.ClassDef) and not around
-        ):
-            continue
-        named = codemods.syntax.device_argument(site.source, other.call)
+        named = other.device_argument
         if isinstance(named, cst.SimpleString):
             yield DeviceName(named.value)
         elif isinstance(named, cst.Integer):
@@ -153,167 +135,10 @@ def _literals(evidence: Evidence, site: Site, device: str) -> Iterable[DeviceNam
             yield DeviceName('"cuda"')
 
 
-class _Habits:
-    """What the file and the statement already say about devices. A lower cost reads more naturally."""
-
-    def __init__(
-        self,
-        evidence: Evidence,
-        site: Site,
-        at: cst.CSTNode,
-        symptom: Symptom | None,
-        preferred: Sequence[str],
-    ) -> None:
-        self._site, self._at, self._preferred = site, at, list(preferred)
-        source = self._source = site.source
-        self._scope = codemods.flow.scope_of(source, at)
-        self._used_as_device = {
-            codemods.syntax.path_text(named)
-            for call in source.walk(source.module, cst.Call)
-            if (named := codemods.syntax.device_argument(source, call)) is not None
-        }
-        holder = source.enclosing(at, cst.BaseSmallStatement) or at
-        read = holder.value if isinstance(holder, cst.Assign) else holder
-        is_insertion = isinstance(at, codemods.Statement)
-        self._in_statement = (
-            set() if is_insertion else {text for text, _ in codemods.syntax.paths_in(source, read)}
-        )
-        self._read = {text for text, _ in codemods.syntax.paths_in(source, self._scope)}
-        self._anchor_names: set[str] = set()
-        self._anchor_origins: set[str] = set()
-        if symptom is not None:
-            self._learn_anchors(evidence, symptom)
-
-    def cost(self, binding: Binding) -> float | None:
-        expression = binding.expression
-        hops = len(re.findall(r"[.\[]", expression))
-        is_near = isinstance(self._scope, cst.Module) or not (binding.is_global or hops)
-        if expression in self._preferred:
-            return self._preferred.index(expression) / 100
-        familiar = (
-            3 * (expression in self._anchor_names or binding.origin in self._anchor_origins) - hops / 10
-        )
-        is_habit = expression in self._used_as_device
-        if binding.kind == "device" and (is_habit or _NAMES_A_DEVICE.search(expression)):
-            # A stored device is wrong in the replicas of DataParallel, which run `forward`.
-            is_stored = is_habit and not binding.is_global and self._site.function != "forward"
-            return (
-                (10 if is_near else 18 if is_stored else 25)
-                - familiar
-                - is_habit
-                + 8 * ("[" in expression and not is_habit)
-            )
-        if binding.kind == "index" and expression.endswith(".device_ids[0]"):
-            return 21
-        if binding.kind == "index" and is_habit:
-            return (11 if is_near and not hops else 26) - familiar
-        if binding.kind == "tensor" and not hops and not binding.is_global:
-            return (
-                6 if expression in self._in_statement else 20 + (not self._is_parameter(expression)) / 2
-            ) - familiar
-        if binding.kind == "tensor" and not expression.endswith(".bias"):
-            # Another caller may pass a module that has no such attribute.
-            is_guess = (
-                self._is_parameter(_root(binding))
-                and _root(binding) != "self"
-                and expression not in self._read
-            )
-            is_obscure = (
-                "[" in expression
-                or "._" in expression
-                or is_guess
-                or not expression.endswith(("weight", *self._read))
-            )
-            base = 18 if expression in self._anchor_names else 24 if expression in self._read else 32
-            return base - familiar + 6 * is_obscure
-        return 34 - familiar if binding.kind == "module" else None
-
-    def is_usable(self, binding: Binding) -> bool:
-        """Whether the name is sure to have, at the edit, the value that was seen."""
-        source, name = self._source, _root(binding)
-        if binding.kind == "tensor" and self._starts_as_number(name):
-            return False
-        if binding.expression in self._in_statement:
-            is_conditional = any(source.walk(source.statement(self._at), cst.IfExp)) and self._may_be_none(
-                name
-            )
-            return self._is_outside_own_clause(name) and not is_conditional
-        if binding.kind != "device" and self._may_be_none(name):
-            return False
-        if not self._is_visible(binding, name):
-            return False
-        start, end = source.span(self._at)[0], source.span(source.statement(self._site.node))[0]
-        rebound = codemods.flow.bindings(source, name, self._scope)
-        return not any(start <= source.span(node)[0] < end for node in rebound)
-
-    def _is_visible(self, binding: Binding, name: str) -> bool:
-        source = self._source
-        is_bound = codemods.flow.is_bound(source, name, self._at)
-        is_assigned_here = any(codemods.flow.bindings(source, name, self._scope))
-        if binding.is_global and not isinstance(self._scope, cst.Module):
-            # A function is not made to depend on a global object, only on a global setting.
-            is_setting = all(
-                each.kind in ("device", "index")
-                for each in self._site.bindings.values()
-                if _root(each) == name
-            )
-            return not is_assigned_here and (
-                name in self._read or (is_setting and (is_bound or is_cell(self._site.path)))
-            )
-        is_from_earlier_cell = is_cell(self._site.path) and not is_assigned_here
-        return is_bound or (
-            is_from_earlier_cell and (binding.kind != "tensor" or binding.expression in self._anchor_names)
-        )
-
-    def _is_outside_own_clause(self, name: str) -> bool:
-        """A comprehension's variable means nothing outside it."""
-        statement = self._source.statement(self._at)
-        clauses = self._source.walk(statement, cst.CompFor)
-        is_loop_variable = any(
-            text == name
-            for clause in clauses
-            for text, _ in codemods.syntax.paths_in(self._source, clause.target)
-        )
-        return not is_loop_variable or codemods.flow.definition(self._source, name, self._at) is not None
-
-    def _is_parameter(self, name: str) -> bool:
-        found = codemods.flow.definition(self._source, name, self._at)
-        return found is not None and isinstance(found.node, cst.Param)
-
-    def _starts_as_number(self, name: str) -> bool:
-        """As a running total does: it has a device only after the first addition."""
-        found = codemods.flow.definition(self._source, name, self._at)
-        return found is not None and isinstance(found.value, cst.BaseNumber)
-
-    def _may_be_none(self, name: str) -> bool:
-        found = codemods.flow.definition(self._source, name, self._at)
-        if found is None:
-            return False
-        declared = found.node if isinstance(found.node, cst.Param) else found.value
-        words = {each.value for each in self._source.walk(declared, cst.Name)} if declared else set()
-        is_optional = isinstance(declared, cst.Param | cst.Name | cst.IfExp) and bool(
-            words & {"None", "Optional"}
-        )
-        return is_optional and not self._is_tested(name)
-
-    def _is_tested(self, name: str) -> bool:
-        tests = (
-            each.test
-            for each in self._source.ancestors(self._at)
-            if isinstance(each, cst.If) and self._source.contains(each.body, self._at)
-        )
-        return any(f"{name} is not None" in self._source.code(test) for test in tests)
-
-    def _learn_anchors(self, evidence: Evidence, symptom: Symptom) -> None:
-        for anchor in symptom.anchors:
-            self._anchor_origins |= {anchor.origin} - {""}
-            for frame, held_by in zip(symptom.mismatch.frames, anchor.names, strict=False):
-                if (frame.span.path, frame.function) == (self._site.path, self._site.frame.function):
-                    self._anchor_names.update(held_by)
-            placed = evidence.site_of(evidence.deciding(anchor))
-            if (
-                placed
-                and placed.call
-                and (named := codemods.syntax.device_argument(placed.source, placed.call))
-            ):
-                self._anchor_names.add(codemods.syntax.path_text(named))
+def _holds_here_too(literal: Site, site: Site) -> bool:
+    """Under `if args.cuda:`, or in other code, a literal says nothing of what is right here."""
+    source, fences = site.source, (cst.If, cst.IfExp, cst.ClassDef, cst.FunctionDef)
+    around = [each for each in source.ancestors(literal.node) if isinstance(each, fences)]
+    if not around:
+        return source.enclosing(site.node, cst.ClassDef) is None
+    return all(source.contains(each, site.node) for each in around)

@@ -47,7 +47,7 @@ def portable_findings(evidence: Evidence) -> list[Finding]:
 def _spells_out_cuda(site: Site, placement: Placement) -> bool:
     if site.call is None:
         return False
-    named = syntax.device_argument(site.source, site.call)
+    named = site.device_argument
     if named is not None:
         return isinstance(named, cst.SimpleString)
     return syntax.callee(site.call) == "cuda" or placement.op == "type" or placement.op.startswith("cuda.")

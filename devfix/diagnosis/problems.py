@@ -29,14 +29,16 @@ class Problem:
         return bool({key.root for key in self.keys} & {key.root for key in other.keys})
 
     def follows(self, other: "Problem") -> bool:
-        """Whether this one's anchor is on a GPU that nobody chose, and is to be moved by `other`."""
+        """Whether a tensor here takes its device from one that `other` is to move."""
+        astray = {each.operand.origin for each in other.symptoms} - {""}
         loose = {
             each.operand.origin
             for each in other.symptoms
             if each.placement and each.placement.chosen == "current"
         }
         return other is not self and any(
-            anchor.origin in loose for each in self.symptoms for anchor in each.anchors
+            each.device_source in astray or any(anchor.origin in loose for anchor in each.anchors)
+            for each in self.symptoms
         )
 
     @property

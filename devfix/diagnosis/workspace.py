@@ -32,6 +32,19 @@ class Site:
         return self.node if isinstance(self.node, cst.Call) else None
 
     @property
+    def device_argument(self) -> cst.BaseExpression | None:
+        return codemods.syntax.device_argument(self.source, self.call) if self.call else None
+
+    @property
+    def device_expression(self) -> cst.BaseExpression | None:
+        """The device argument or, if that is a local variable, what it was assigned."""
+        named = self.device_argument
+        defined = (
+            codemods.flow.definition(self.source, named.value, named) if isinstance(named, cst.Name) else None
+        )
+        return defined.value if defined else named
+
+    @property
     def function(self) -> str:
         return self.frame.function.rpartition(".")[2]
 

@@ -1,5 +1,6 @@
 """Compares a patched run with the run before it."""
 
+import signal
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -97,6 +98,8 @@ def failure_of(trace: Trace) -> str:
     """Completes a sentence that starts with the program."""
     for crash in trace.all(Crash):
         return f"fails{_at(crash.frames[0].span if crash.frames else None)} with {crash.error}"
+    if (number := trace.status - 128) in set(signal.Signals):
+        return f"is ended by {signal.Signals(number).name}"
     return f"exits with status {trace.status}"
 
 

@@ -4,6 +4,8 @@ import os
 import sysconfig
 from pathlib import Path
 
+from devfix.runtime import shadow
+
 OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
@@ -32,7 +34,7 @@ class Project:
 
     def _classify(self, filename: str) -> str:
         file = Path(os.path.realpath(filename))
-        if not file.is_relative_to(self.root) or not os.path.isfile(file):
+        if not file.is_relative_to(self.root) or not os.path.isfile(file) or shadow.is_generated(str(file)):
             return ""
         if _PACKAGE_FOLDERS.intersection(file.parts) or any(map(file.is_relative_to, self._foreign)):
             return ""

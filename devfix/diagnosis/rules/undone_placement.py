@@ -93,13 +93,7 @@ def _inputs_follow(symptom: Symptom, move: Site) -> Iterator[Proposal]:
 
 def _dropped_index(symptom: Symptom) -> Iterator[Proposal]:
     site = symptom.site()
-    named = codemods.syntax.device_argument(site.source, site.call) if site and site.call else None
-    if (
-        site
-        and isinstance(named, cst.Name)
-        and (defined := codemods.flow.definition(site.source, named.value, named))
-    ):
-        named = defined.value
+    named = site.device_expression if site else None
     if site and isinstance(named, cst.Attribute) and named.attr.value == "type":
         edits = [codemods.Edit(site.source.outer_span(named.value)[1], site.source.span(named)[1], "")]
         yield Proposal(
