@@ -35,7 +35,7 @@ class Source:
     def __init__(self, text: str) -> None:
         self.text = text
         self.module = cst.parse_module(text)
-        self.lines = _LINE.findall(text)
+        self.lines: list[str] = _LINE.findall(text)
         self._printed_lines = _LINE.findall(self.module.code)
         self._line_starts = [0]
         for line in self.lines:

@@ -55,11 +55,11 @@ class Problem:
         return Finding(**{**vars(first), "steps": steps, "alternatives": alternatives})
 
 
-def diagnose(symptoms: Iterable[Symptom], is_open: Callable[[Finding], bool]) -> list[Problem]:
+def diagnose(symptoms: Iterable[Symptom], is_open: Callable[[Symptom, Finding], bool]) -> list[Problem]:
     """`is_open` tells the candidates that are still worth trying."""
     problems: dict[object, Problem] = {}
     for symptom in symptoms:
-        candidates = list(filter(is_open, candidates_for(symptom)))
+        candidates = [each for each in candidates_for(symptom) if is_open(symptom, each)]
         if candidates:
             first = candidates[0]
             cause = first.fix.edits if first.fix else (first.rule, first.location.path, first.location.line)

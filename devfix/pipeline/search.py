@@ -45,6 +45,8 @@ class Search:
         self._runner, self._options, self._on_phase = runner, options, on_phase
         self._refuted: dict[tuple[Edit, ...], str] = {}
         self._unproven: dict[tuple[Edit, ...], str] = {}
+        self._unrelated: set[tuple[tuple[Edit, ...], Key]] = set()
+        """A fix that holds, with a symptom that it was offered for and has no bearing on."""
         self._stopped = "the run was interrupted" if original.trace.stopped == "interrupt" else ""
 
     def findings(self) -> list[Finding]:
@@ -87,7 +89,10 @@ class Search:
         return not self._stopped
 
     def _open_problems(self, evidence: Evidence) -> list[Problem]:
-        return wanted_problems(evidence, self._options, self._refuted)
+        return wanted_problems(evidence, self._options, self._has_failed)
+
+    def _has_failed(self, symptom: Symptom, fix: Fix) -> bool:
+        return fix.edits in self._refuted or (fix.edits, symptom.key) in self._unrelated
 
     def _next_batch(self) -> list[Attempt]:
         """Leaves for later the problems that another's fix may well end: its fix would then be needless."""
@@ -133,7 +138,7 @@ class Search:
         objections = [shared or run.objection_to(each.problem.keys, each.fix.edits) for each in batch]
         for attempt, objection in zip(batch, objections, strict=True):
             if objection:
-                self._reject(attempt, objection)
+                self._reject(attempt, objection, set() if shared else run.after.keys)
         if not any(objections):
             self.accepted += batch
             self.current = run.after
@@ -142,10 +147,15 @@ class Search:
     def _run(self, batch: Sequence[Attempt]) -> Comparison:
         return self.compare(self.current, [attempt.fix for attempt in (*self.accepted, *batch)])
 
-    def _reject(self, attempt: Attempt, objection: Objection) -> None:
-        own = attempt.problem.candidates[0].fix
+    def _reject(self, attempt: Attempt, objection: Objection, remaining: set[Key]) -> None:
+        """A fix that placed one tensor right is not blamed for the symptoms of another."""
+        own, keys = attempt.problem.candidates[0].fix, attempt.problem.keys
         assert own is not None
-        (self._refuted if objection.is_refutation else self._unproven)[own.edits] = objection.reason
+        left, ended = keys & remaining, keys - remaining
+        if left and ended and not {key.root for key in left} & {key.root for key in ended}:
+            self._unrelated |= {(own.edits, key) for key in left}
+        else:
+            (self._refuted if objection.is_refutation else self._unproven)[own.edits] = objection.reason
 
     def _with_follow_ups(self, attempt: Attempt, run: Comparison) -> tuple[list[Attempt], Comparison]:
         """A tensor that reaches the GPU may have CPU companions, which then have to come too."""

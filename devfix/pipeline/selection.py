@@ -1,11 +1,11 @@
 """Leaves out the findings that the user does not want."""
 
-from collections.abc import Container
+from collections.abc import Callable
 
-from devfix.diagnosis.evidence import Evidence
+from devfix.diagnosis.evidence import Evidence, Symptom
 from devfix.diagnosis.problems import Problem, candidates_for, diagnose
 from devfix.diagnosis.suppression import is_suppressed
-from devfix.findings.model import Edit, Finding
+from devfix.findings.model import Finding, Fix
 from devfix.pipeline.options import Options
 
 
@@ -22,7 +22,7 @@ def is_wanted(evidence: Evidence, options: Options, finding: Finding) -> bool:
 
 
 def wanted_problems(
-    evidence: Evidence, options: Options, rejected: Container[tuple[Edit, ...]] = ()
+    evidence: Evidence, options: Options, has_failed: Callable[[Symptom, Fix], bool] = lambda *_: False
 ) -> list[Problem]:
     """Ignoring the best explanation of a symptom ignores the symptom, so that no other rule then fixes it."""
     symptoms = [
@@ -31,9 +31,9 @@ def wanted_problems(
         if any(is_wanted(evidence, options, first) for first in candidates_for(symptom)[:1])
     ]
 
-    def is_open(finding: Finding) -> bool:
+    def is_open(symptom: Symptom, finding: Finding) -> bool:
         return not finding.fix or (
-            finding.fix.edits not in rejected and is_wanted(evidence, options, finding)
+            not has_failed(symptom, finding.fix) and is_wanted(evidence, options, finding)
         )
 
     return diagnose(symptoms, is_open)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from devfix.cli.app import app
+from devfix.cli.app import app, main
 from devfix.config import KEYS
 from devfix.diagnosis import catalog
 from devfix.review.session import FIX_KEYS, MORE_KEYS
@@ -20,6 +20,21 @@ from devfix.version import __version__
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 COMMANDS = typer.main.get_command(app).commands
+
+
+@pytest.fixture
+def devfix(project, monkeypatch, capfd):
+    """The command line in this process, which spares starting one."""
+
+    def run(*arguments):
+        monkeypatch.chdir(project.root)
+        monkeypatch.setattr(sys, "argv", ["devfix", *arguments])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it.
+        with pytest.raises(SystemExit) as end:
+            main()
+        return subprocess.CompletedProcess(arguments, end.value.code, *capfd.readouterr())
+
+    return run
 
 
 def parsed(command, line):
@@ -64,14 +79,14 @@ def test_everything_from_the_program_on_is_the_programs(line, program, gpus, app
         ("rules discard-to", "the nearest is `discarded-to`"),
     ],
 )
-def test_bad_input_gets_one_line_and_status_2_before_anything_runs(project, line, message):
+def test_bad_input_gets_one_line_and_status_2_before_anything_runs(project, devfix, line, message):
     project.write("main.py", "print('it ran')")
     write_trace(project.root / "whole.trace", Trace([Outcome(0)]))
     whole = project.read("whole.trace")
     project.write("cut.trace", whole[:-20])
     project.write("newer.trace", whole.replace('"version":1', '"version":99'))
     before = project.snapshot()
-    result = project.devfix(*line.split())
+    result = devfix(*line.split())
     assert (result.returncode, result.stdout) == (2, "")
     [said] = result.stderr.splitlines()
     assert said.startswith("devfix: error: ")
@@ -80,8 +95,8 @@ def test_bad_input_gets_one_line_and_status_2_before_anything_runs(project, line
 
 
 @pytest.mark.parametrize("line", ["fix --aply main.py", "fix --format xml main.py", "trace main.py", "mend"])
-def test_bad_usage_gives_status_2(project, line):
-    result = project.devfix(*line.split())
+def test_bad_usage_gives_status_2(devfix, line):
+    result = devfix(*line.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert "Usage: devfix" in result.stderr
 
@@ -140,10 +155,10 @@ def test_a_stream_that_cannot_be_written_is_no_fault(line, status, said):
     assert (result.returncode, result.stdout, result.stderr) == (status, "", said)
 
 
-def test_rules_are_listed_and_shown_with_an_example(project):
-    listed = [line.split()[0] for line in project.devfix("rules").stdout.splitlines()]
+def test_rules_are_listed_and_shown_with_an_example(devfix):
+    listed = [line.split()[0] for line in devfix("rules").stdout.splitlines()]
     assert listed == [rule.name for rule in catalog.rules()]
-    shown = project.devfix("rules", "discarded-to").stdout
+    shown = devfix("rules", "discarded-to").stdout
     assert re.search(r"^-.*\.to\(.*\n\+.* = .*\.to\(", shown, re.MULTILINE)
 
 

@@ -24,8 +24,8 @@ def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -
     if not data:
         data = _build(source, filename, path)
         _store(entry, data)
-    code: CodeType
     code, loops, comparisons = marshal.loads(data)
+    assert isinstance(code, CodeType)
     for fields in loops:
         hooks.catalog.add(LoopSite(**fields))
     for name, tests in comparisons.items():

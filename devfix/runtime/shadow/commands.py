@@ -96,10 +96,11 @@ def main(real: str, *arguments: str) -> int:
     options = {option[1] for option, _ in given}
     if command == "tee":
         return tee(options, names)
+    run: Callable[..., None] = _TO_LAST_NAME.get(command) or _FOR_EACH_NAME[command]
     status = 0
     for paths in _pairs(options, names) if command in _TO_LAST_NAME else zip(names):
         try:
-            {**_FOR_EACH_NAME, **_TO_LAST_NAME}[command](options, *paths)
+            run(options, *paths)
         except OSError as error:
             status = _complain(command, error)
     return status
