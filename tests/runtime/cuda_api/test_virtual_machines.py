@@ -12,6 +12,14 @@ def test_a_checkpoint_names_its_gpus_and_needs_nothing_of_devfix(with_programs):
     assert b"cuda:0" in pickled and b"cuda:1" in pickled and b"devfix" not in pickled
 
 
+def test_training_resumes_from_a_checkpoint_of_real_gpus(with_programs):
+    """The file is what `exchange_checkpoint.py save` wrote on CUDA, with torch 2.11."""
+    result = with_programs().devfix(
+        "run", "--gpus", "2", "exchange_checkpoint.py", "load", "from_real_gpus.pt"
+    )
+    assert result.stdout == "ok\n", result.stderr
+
+
 def test_no_gpus(project):
     project.write(
         "main.py",
