@@ -22,7 +22,8 @@ def is_host_data(symptom: Symptom) -> bool:
     if placement is None or placement.kind == "batch":
         return True
     operand = symptom.operand
-    if operand.holders or operand.requires_grad:
+    is_made_in_forward = any(frame.function.endswith(".forward") for frame in placement.frames)
+    if operand.holders or operand.optimizer or operand.requires_grad or is_made_in_forward:
         return False
     failing = {(frame.span.path, frame.function) for frame in symptom.mismatch.frames[:1]}
     is_made_here = (

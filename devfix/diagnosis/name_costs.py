@@ -27,6 +27,7 @@ DOUBTED = 15
 _OBSCURE = 6
 _FAMILIAR = 3
 _NAMES_A_DEVICE = re.compile(r"dev(?!.*(type|_obj))[^.]*$", re.IGNORECASE)
+_PRIVATE_TO_ANOTHER = re.compile(r"(?<!^self)\._")
 
 
 class Costs:
@@ -46,6 +47,8 @@ class Costs:
             return self._preferred.index(expression) / 100
         hops = len(re.findall(r"[.\[]", expression))
         is_local = not (binding.is_global or hops)
+        if _PRIVATE_TO_ANOTHER.search(expression) and expression not in self._around.read_in_scope:
+            return None
         if binding.kind == "tensor":
             cost = self._of_local_tensor(expression) if is_local else self._of_distant_tensor(expression)
         elif binding.kind == "module":

@@ -142,6 +142,8 @@ def _by_ancestry(
         for part in parts:
             if site.source.span(part)[0] < end <= site.source.span(part)[1]:
                 return Written(part)
+    if site.frame.span in made_at:
+        return None
     parts = [part for part in parts if not _is_no_tensor(part)]
     derived = [part for part in parts if variable(site, part, operand)]
     if len(derived) == 1:

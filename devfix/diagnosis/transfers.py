@@ -1,6 +1,7 @@
 """Puts a transfer near the use of a tensor that is not to be moved where it was made."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -38,7 +39,8 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
     if symptom.operand.is_written:
         rewrites = _towards_destination(symptom)
     else:
-        rewrites = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
+        at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
+        rewrites = itertools.chain(_beside_moved_argument(symptom), at_each)
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
@@ -120,6 +122,25 @@ def where_collected(use: Use) -> list[cst.BaseExpression]:
         for call in source.walk(owner or node, cst.Call)
         if text and syntax.path_text(call.func) == f"{text}.append" and len(call.args) == 1
     ]
+
+
+def _beside_moved_argument(symptom: Symptom) -> Iterator[Rewrite]:
+    """A caller that moves one argument to a stage, as in `stage(h.to(device), mask)`, moves this one too."""
+    for use in sorted(uses(symptom), key=lambda each: each.depth):
+        source, call, node = use.site.source, use.site.call, use.written.node
+        if use.written.container or flow.is_written_in_place(
+            source, use.variable, flow.scope_of(source, node)
+        ):
+            return
+        if not (use.depth and call and isinstance(node, cst.Name) and _calls_placed_module(use)):
+            continue
+        moves = (arg.value for arg in call.args if syntax.callee(arg.value) == "to")
+        named = (syntax.device_argument(source, move) for move in moves if isinstance(move, cst.Call))
+        habits = [syntax.path_text(each) for each in named if each]
+        for device in naming.at_use(symptom, use.depth, node, habits)[:1]:
+            if device.text in habits:
+                title = f"Move `{node.value}` to `{device.text}`, like the argument beside it"
+                yield Rewrite(use.site, title, transfer.send(source, node, device.text))
 
 
 def _for_use(use: Use) -> Iterator[Rewrite]:

@@ -1,6 +1,7 @@
 """Tries candidate fixes on the running program, and keeps those that hold."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -52,6 +53,7 @@ class Search:
     def findings(self) -> list[Finding]:
         while (batch := self._next_batch()) and self._may_run():
             self._try(batch)
+        self._drop_needless()
         self._reconsider()
         verified = [with_verdict(attempt.finding, "") for attempt in self.accepted]
         return verified + [self._unresolved(problem) for problem in self._open_problems(self.current)]
@@ -175,6 +177,19 @@ class Search:
             attempt = _merged(attempt, others)
             run = self._run([attempt])
         return [attempt], run
+
+    def _drop_needless(self) -> None:
+        """A later fix may place the same tensor further upstream, so that an earlier one does nothing."""
+        pairs = itertools.combinations(self.accepted, 2)
+        suspects = [(early, late) for early, late in pairs if early.problem.shares_tensor(late.problem)]
+        for early, late in suspects[:_MAX_SECOND_THOUGHTS]:
+            if early in self.accepted and late in self.accepted and self._may_run():
+                rest = [each for each in self.accepted if each is not early]
+                run = self.compare(self.current, [each.fix for each in rest])
+                is_no_worse = run.after.keys <= self.current.keys and not run.objection_to_all()
+                if is_no_worse and not run.objection_to(early.problem.keys, late.fix.edits):
+                    self.accepted, self.current = rest, run.after
+                    late.problem.symptoms += early.problem.symptoms
 
     def _reconsider(self) -> None:
         """If the program's own checks still fail, another candidate may be the one that they want."""

@@ -11,6 +11,7 @@ import torch
 from devfix.runtime import unseen
 from devfix.runtime.conflict import Conflict, Origin
 from devfix.runtime.intercept import compute, copies, custom_functions, factories, grouping, legacy, transfers
+from devfix.runtime.intercept.borrowed import BorrowedDevices
 from devfix.runtime.intercept.devices import Devices
 from devfix.runtime.intercept.faults import attribute_warnings_to_callers, contained
 from devfix.runtime.intercept.gradients import Gradients
@@ -35,6 +36,7 @@ class Session:
         self.machine = Machine(settings.gpus) if self.virtual else None
         self.devices = Devices() if self.machine is None else VirtualDevices(self.machine, self)
         self.moves = Moves(self)
+        self.borrowed = BorrowedDevices()
         self._mode = Interceptor(functools.partial(compute.route, self), recorder.emit)
 
         self.visit = contained(recorder.visit, recorder.emit)

@@ -35,13 +35,15 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     site = evidence.site_of(placement)
     if placement is None or site is None or site.call is None or not _is_wrongly_made(symptom, placement):
         return
+    # A device that is handed in, and was None this time, may be a GPU for the next caller.
+    given = codemods.syntax.keyword(site.call, "device")
+    if given and codemods.syntax.path_text(given.value) != "None":
+        return
     factory = codemods.syntax.callee(site.call) or placement.op
     message = (
         f"`{factory}` gets no device, so its result is on "
         f"{placement.device}; it is needed on {symptom.target}"
     )
-    if codemods.syntax.keyword(site.call, "device"):
-        yield from (Proposal(message, rewrite) for rewrite in _passed_down(symptom, placement))
     for device in naming.at_origin(symptom, placement):
         # A CPU generator gives the same numbers on every machine, which may be why it is there.
         if placement.op not in _TAKES_NO_DEVICE and not codemods.syntax.keyword(site.call, "generator"):
@@ -59,7 +61,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:
     if placement.kind != "factory" or placement.chosen != "default" or symptom.target == "cpu":
         return False
-    if symptom.mismatch.kind not in ("operands", "gradient", "collective") or symptom.operand.optimizer:
+    if symptom.mismatch.kind not in ("operands", "gradient", "collective"):
+        return False
+    if symptom.operand.optimizer and not is_direct(placement):
         return False
     if _is_shared_constant(symptom, placement):
         return False
@@ -86,25 +90,3 @@ def _is_shared_constant(symptom: Symptom, placement: Placement) -> bool:
     names = operand.names[0] if operand.names else ()
     is_global = bool(names) and all((each := failing.bindings.get(name)) and each.is_global for name in names)
     return is_global and failing.source.enclosing(failing.node, cst.FunctionDef) is not None
-
-
-def _passed_down(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
-    """The factory takes its device from a parameter, which some caller leaves out."""
-    parameter = "device"
-    for depth in range(1, len(placement.frames)):
-        inner, caller = (symptom.evidence.site_of(placement, at) for at in (depth - 1, depth))
-        given = codemods.syntax.keyword(inner.call, parameter) if inner and inner.call else None
-        function = inner.source.enclosing(inner.node, cst.FunctionDef) if inner else None
-        if given is None or function is None or caller is None or caller.call is None:
-            return
-        parameter = codemods.syntax.path_text(given.value)
-        if parameter not in [each.name.value for each in codemods.flow.parameters(function)]:
-            return
-        if codemods.syntax.keyword(caller.call, parameter) is None:
-            for device in naming.at_origin(symptom, placement, depth):
-                argument = f"{parameter}={caller.source.quoted(device.text, caller.call)}"
-                yield Rewrite(
-                    caller,
-                    f"Pass `{argument}`",
-                    codemods.splice.add_argument(caller.source, caller.call, argument),
-                )

@@ -8,7 +8,7 @@ import torch
 from devfix.runtime import private
 from devfix.runtime.conflict import Origin
 from devfix.runtime.intercept import healing
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, op_name, tensors_in
+from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit, op_name, tensors_in
 from devfix.runtime.tags import device_of, origin_of, set_origin
 from devfix.runtime.virtual.machine import DeviceSpec, name_of
 from devfix.trace.records import Chosen
@@ -21,6 +21,7 @@ _CONVERTING = frozenset({"tensor", "as_tensor", "asarray"})
 
 def install(session: "Session") -> None:
     private.show_nested_factory_to_modes()
+    session.handle(torch.Tensor.device.__get__, session.borrowed.read)
     for func in private.factories():
         session.handle(func, _handler(session, op_name(func)))
 
@@ -90,7 +91,10 @@ def _make(
         retry = functools.partial(_make, session, op, spec=spec, chosen=chosen)
         return healing.heal(session, conflict, error, retry, func, args, kwargs)
     source = args[0] if op in _CONVERTING and args and isinstance(args[0], torch.Tensor) else None
+    lender = session.borrowed.lender_of(spec) if source is None else None
     for _, tensor in tensors_in(result):
+        if lender is not None:
+            inherit(tensor, lender)
         origin = origin_of(tensor)
         if origin is None or not origin.id:
             parent = None if source is None else origin_of(source)

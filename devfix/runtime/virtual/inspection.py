@@ -18,7 +18,7 @@ _Tensor: Any = torch.Tensor
 
 
 def install(session: "Session") -> None:
-    session.handle(_Tensor.device.__get__, _answering(_device))
+    session.handle(_Tensor.device.__get__, _answering(_device, session.borrowed.read))
     session.handle(_Tensor.is_cuda.__get__, _answering(lambda device: True))
     session.handle(_Tensor.is_cpu.__get__, _answering(lambda device: False))
     session.handle(_Tensor.is_shared, _answering(lambda device: True))
@@ -42,12 +42,12 @@ def _device(name: str) -> torch.device:
         return torch.device(name)
 
 
-def _answering(answer: Any) -> Handler:
+def _answering(answer: Any, on_cpu: Handler | None = None) -> Handler:
     def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
         origin = origin_of(args[0])
         if origin is not None and origin.device.startswith("cuda"):
             return answer(origin.device)
-        return func(*args, **kwargs)
+        return on_cpu(func, args, kwargs) if on_cpu else func(*args, **kwargs)
 
     return handle
 
