@@ -4,7 +4,7 @@ from . import flow, imports, modern_types, splice, syntax, transfer
 from .assign_result import assign_result, assign_results
 from .container_branch import add_container_branch
 from .inline_attribute import inline_attribute
-from .module_container import wrap_in_container
+from .module_container import container_kind, wrap_in_container, wrap_inner_containers
 from .move_before_leaf import move_before_leaf
 from .move_nested import move_nested
 from .register_buffer import register_buffer
@@ -18,6 +18,7 @@ __all__ = [
     "add_container_branch",
     "assign_result",
     "assign_results",
+    "container_kind",
     "flow",
     "imports",
     "inline_attribute",
@@ -30,4 +31,5 @@ __all__ = [
     "syntax",
     "transfer",
     "wrap_in_container",
+    "wrap_inner_containers",
 ]

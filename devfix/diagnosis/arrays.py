@@ -8,7 +8,7 @@ from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.operands import variable
 from devfix.diagnosis.proposal import Rewrite
-from devfix.diagnosis.transfers import Use
+from devfix.diagnosis.uses import Use
 from devfix.diagnosis.workspace import Site
 
 flow, syntax = codemods.flow, codemods.syntax

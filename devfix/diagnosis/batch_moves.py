@@ -9,7 +9,7 @@ from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Rewrite
-from devfix.diagnosis.transfers import uses
+from devfix.diagnosis.uses import uses
 from devfix.diagnosis.workspace import Site
 
 _NESTED = re.compile(r"(\w+)((?:\[0\]|\['[^']*'\])+)")

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom, is_direct
-from devfix.diagnosis.transfers import Use, is_module_input, uses
+from devfix.diagnosis.uses import Use, is_module_input, uses
 from devfix.diagnosis.workspace import Site
 from devfix.trace.records import is_loss
 

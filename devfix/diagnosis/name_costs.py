@@ -11,7 +11,7 @@ from devfix.trace.records import Binding
 IN_STATEMENT = 6  # x.device, where the statement reads x
 LOCAL_DEVICE = 10  # device
 LOCAL_INDEX = 11  # gpu
-STORED_DEVICE = 18  # self.device, outside forward
+STORED_DEVICE = 15  # self.device, outside forward
 ANCHOR = 18  # layer.weight.device, where that weight is the other operand
 LOCAL_TENSOR = 20  # x.device
 FIRST_OF_IDS = 21  # model.device_ids[0]

@@ -14,6 +14,7 @@ syntax = codemods.syntax
 _GIVES_NO_TENSOR = frozenset(
     ["size", "shape", "dim", "ndim", "numel", "dtype", "device", "item", "tolist", "numpy", "len", "range"]
 )
+_FOR_NUMPY = ("__array__", "numpy")
 _REDUCERS = ("sum", "max", "min")
 _OPERATORS = cst.BinaryOperation | cst.Comparison | cst.AugAssign | cst.Subscript
 
@@ -96,6 +97,8 @@ def _by_position(symptom: Symptom, site: Site, operand: Operand) -> Written | No
         is_known = isinstance(first, int) and first < len(arguments)
         argument = named.value if named else arguments[int(first)] if is_known else None
     elif isinstance(node, _OPERATORS) and isinstance(first, int) and not mismatch.library_line:
+        if mismatch.op in _FOR_NUMPY:
+            return None
         arguments = _parts(site)
         is_reflected = mismatch.op == "__contains__" or mismatch.op.startswith("__r")
         if len(arguments) == 2 and is_reflected and mismatch.op != "__rshift__":
@@ -189,10 +192,11 @@ def _parts(site: Site) -> list[cst.BaseExpression]:
         return [node.left, *(each.comparator for each in node.comparisons)]
     if isinstance(node, cst.AugAssign):
         return [node.target, node.value]
+    stored = [value] if (value := _stored_value(site, node)) else []
     if isinstance(node, cst.Subscript):
-        return [node.value, *(each.slice.value for each in node.slice if isinstance(each.slice, cst.Index))]
-    value = _stored_value(site, node)
-    return [value] if value else []
+        indices = [each.slice.value for each in node.slice if isinstance(each.slice, cst.Index)]
+        return [node.value, *indices, *stored]
+    return stored
 
 
 def _leaves(node: cst.BaseExpression) -> list[cst.BaseExpression]:

@@ -1,32 +1,20 @@
 """Puts a transfer near the use of a tensor that is not to be moved where it was made."""
 
-import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Symptom, is_direct
-from devfix.diagnosis.operands import Written, variable, written
+from devfix.diagnosis.evidence import Symptom
+from devfix.diagnosis.neighbours import beside_other_moves
+from devfix.diagnosis.operands import variable, written
 from devfix.diagnosis.proposal import Proposal, Rewrite
+from devfix.diagnosis.uses import Use, is_used_whole, uses
 from devfix.diagnosis.workspace import Site
 
 flow, splice, syntax, transfer = codemods.flow, codemods.splice, codemods.syntax, codemods.transfer
-
-
-@dataclass(frozen=True)
-class Use:
-    symptom: Symptom
-    depth: int
-    site: Site
-    written: Written
-
-    @functools.cached_property
-    def variable(self) -> str:
-        return "" if self.written.container else variable(self.site, self.written.node, self.symptom.operand)
 
 
 def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
@@ -40,28 +28,8 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
         rewrites = _towards_destination(symptom)
     else:
         at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
-        rewrites = itertools.chain(_beside_moved_argument(symptom), at_each)
+        rewrites = itertools.chain(beside_other_moves(symptom), at_each)
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
-
-
-@functools.lru_cache(maxsize=4096)
-def uses(symptom: Symptom) -> list[Use]:
-    """Each frame that handles the operand. An input that was never moved is best moved by the outermost."""
-    found = []
-    for depth in range(len(symptom.mismatch.frames)):
-        site, spelled = symptom.site(depth), written(symptom, symptom.operand, depth)
-        if site and spelled:
-            found.append(Use(symptom, depth, site, spelled))
-    if is_module_input(symptom) and not symptom.mismatch.in_replica:
-        found.sort(key=lambda use: -use.depth if _calls_placed_module(use) else 0)
-    return found
-
-
-def is_module_input(symptom: Symptom) -> bool:
-    has_weights = any(
-        each.holders and each.holders[0].link in ("parameter", "buffer") for each in symptom.anchors
-    )
-    return has_weights and not symptom.operand.holders and not is_direct(symptom.mismatch)
 
 
 def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> Iterator[Rewrite]:
@@ -99,48 +67,6 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
                     else transfer.send(source, at, device.text)
                 )
             yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits)
-
-
-def is_used_whole(use: Use) -> bool:
-    """Not so for `data[i]`: moving `data` to get at one piece could fill the GPU."""
-    reads = (
-        node for text, node in syntax.paths_in(use.site.source, use.written.node) if text == use.variable
-    )
-    is_sliced = any(isinstance(use.site.source.parent(node), cst.Subscript) for node in reads)
-    return not is_sliced or use.symptom.operand.device != "cpu"
-
-
-def where_collected(use: Use) -> list[cst.BaseExpression]:
-    """What is appended to the list that `use` reads."""
-    node, source = use.written.node, use.site.source
-    while isinstance(node, cst.Subscript) and isinstance(node.slice[0].slice, cst.Slice):
-        node = node.value
-    text = syntax.path_text(node)
-    owner = source.enclosing(node, cst.ClassDef) if text.startswith("self.") else flow.scope_of(source, node)
-    return [
-        call.args[0].value
-        for call in source.walk(owner or node, cst.Call)
-        if text and syntax.path_text(call.func) == f"{text}.append" and len(call.args) == 1
-    ]
-
-
-def _beside_moved_argument(symptom: Symptom) -> Iterator[Rewrite]:
-    """A caller that moves one argument to a stage, as in `stage(h.to(device), mask)`, moves this one too."""
-    for use in sorted(uses(symptom), key=lambda each: each.depth):
-        source, call, node = use.site.source, use.site.call, use.written.node
-        if use.written.container or flow.is_written_in_place(
-            source, use.variable, flow.scope_of(source, node)
-        ):
-            return
-        if not (use.depth and call and isinstance(node, cst.Name) and _calls_placed_module(use)):
-            continue
-        moves = (arg.value for arg in call.args if syntax.callee(arg.value) == "to")
-        named = (syntax.device_argument(source, move) for move in moves if isinstance(move, cst.Call))
-        habits = [syntax.path_text(each) for each in named if each]
-        for device in naming.at_use(symptom, use.depth, node, habits)[:1]:
-            if device.text in habits:
-                title = f"Move `{node.value}` to `{device.text}`, like the argument beside it"
-                yield Rewrite(use.site, title, transfer.send(source, node, device.text))
 
 
 def _for_use(use: Use) -> Iterator[Rewrite]:
@@ -259,11 +185,6 @@ def _statement_before(source: codemods.Source, nodes: list[cst.CSTNode], first: 
         if isinstance(block := source.parent(statement), cst.IndentedBlock | cst.Module)
         and all(source.contains(block, node) for node in nodes)
     )
-
-
-def _calls_placed_module(use: Use) -> bool:
-    called = use.site.bindings.get(syntax.path_text(use.site.call.func)) if use.site.call else None
-    return called is not None and called.kind == "module" and called.device == use.symptom.target
 
 
 def _only_casts(site: Site, call: cst.CSTNode | None) -> bool:

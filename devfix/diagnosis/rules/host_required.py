@@ -14,7 +14,7 @@ from devfix.diagnosis.arrays import array_is_written, array_to_gpu, way_back
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.operands import gpu_arguments
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.transfers import uses, where_collected
+from devfix.diagnosis.uses import uses, where_collected
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"

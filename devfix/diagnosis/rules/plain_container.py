@@ -43,12 +43,15 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             and assignment.value
             and _should_follow(symptom, index)
         ):
-            container = ("Module" if index else "Parameter") + holder.link.title()
+            # The trace tells only the kind of the innermost container.
+            kind = codemods.container_kind(site.source, assignment.value) or holder.link.title()
+            container = ("Module" if index else "Parameter") + kind
             message = (
-                f"`{holder.class_name}.{holder.name}` is a plain {holder.link}, so what it holds stays on "
+                f"`{holder.class_name}.{holder.name}` is a plain {kind.lower()}, so what it holds stays on "
                 f"{operand.device} and is neither trained nor saved"
             )
             edits = codemods.wrap_in_container(site.source, assignment.value, container)
+            edits += codemods.wrap_inner_containers(site.source, assignment.value) if index else []
             yield Proposal(message, Rewrite(site, f"Make it an `nn.{container}`", edits))
             # Only moving the layers would end the crash and leave them untrained.
             if any(each.requires_grad and each.holders for each in symptom.mismatch.operands):

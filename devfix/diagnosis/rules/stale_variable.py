@@ -10,7 +10,7 @@ import libcst as cst
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.transfers import Use, uses
+from devfix.diagnosis.uses import Use, uses
 
 RANK = Rank.INTENT
 SAFETY = "safe"

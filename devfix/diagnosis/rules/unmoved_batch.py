@@ -10,7 +10,8 @@ from devfix.diagnosis.batch_moves import beside, imitation, whole_batch
 from devfix.diagnosis.batches import comes_from_loop, is_host_data, sibling_moves
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.transfers import at_variable, uses
+from devfix.diagnosis.transfers import at_variable
+from devfix.diagnosis.uses import uses
 
 RANK = Rank.BATCH
 SAFETY = "safe"

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from devfix.diagnosis import story
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import is_module_input, near_use
+from devfix.diagnosis.transfers import near_use
+from devfix.diagnosis.uses import is_module_input
 from devfix.trace.records import is_loss
 
 RANK = Rank.USE

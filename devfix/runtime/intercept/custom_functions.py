@@ -27,15 +27,17 @@ class _Signature(NamedTuple):
 def install(session: "Session") -> None:
     function: Any = torch.autograd.Function
     node: Any = BackwardCFunction
-    function.apply = classmethod(_noting_devices(function.apply.__func__))
+    function.apply = classmethod(_noting_devices(vars(function)["apply"]))
     node.apply = _checking_devices(session, node.apply)
 
 
-def _noting_devices(apply: Callable[..., Any]) -> Callable[..., Any]:
+def _noting_devices(apply: Any) -> Callable[..., Any]:
+    """`apply` is an unbound class method, which is native from torch 2.14 on."""
+
     @functools.wraps(apply)
     def noting(cls: Any, *args: Any, **kwargs: Any) -> Any:
         try:
-            result = apply(cls, *args, **kwargs)
+            result = apply.__get__(None, cls)(*args, **kwargs)
         except Exception as error:
             hide_our_frames(error)
             raise

@@ -29,7 +29,7 @@ class Ownership:
                 self._add(value, (module, link, name))
             for name, value in plain_attributes(module).items():
                 self._add(value, (module, "attribute", name))
-                self._add_items(value, module, name, depth=2)
+                self._add_items(value, module, name, depth=3)
 
     def of(self, tensor: torch.Tensor) -> tuple[tuple[Holder, ...], tuple[Holder, ...]]:
         """The holders of `tensor` or of the data it views, and the other modules that share the parameter."""
