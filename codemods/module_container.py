@@ -8,7 +8,7 @@ from .flow import definition, scope_of
 from .imports import reference
 from .source import Edit, Source
 from .splice import replace, surround
-from .syntax import elements, path_text
+from .syntax import path_text
 
 
 def container_kind(source: Source, value: cst.BaseExpression) -> str:
@@ -41,15 +41,12 @@ def wrap_inner_containers(source: Source, value: cst.BaseExpression) -> list[Edi
 def _items(source: Source, value: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
     if isinstance(value, cst.ListComp | cst.DictComp):
         yield value.elt if isinstance(value, cst.ListComp) else value.value
-    yield from (
-        [each.value for each in value.elements] if isinstance(value, cst.Dict) else elements(value) or ()
-    )
+    elif isinstance(value, cst.List | cst.Tuple | cst.Dict):
+        yield from (each.value for each in value.elements if isinstance(each, cst.Element | cst.DictElement))
     assignment = source.parent(value)
     if not isinstance(assignment, cst.Assign | cst.AnnAssign):
         return
-    name = path_text(
-        assignment.targets[0].target if isinstance(assignment, cst.Assign) else assignment.target
-    )
+    name = path_text((assignment.targets[0] if isinstance(assignment, cst.Assign) else assignment).target)
     stored = []
     for call in source.walk(scope_of(source, value), cst.Call):
         if path_text(call.func) == f"{name}.append":

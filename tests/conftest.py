@@ -1,6 +1,7 @@
 """Fixtures for running the real tool on a small project."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -80,3 +81,6 @@ def new_project(tmp_path_factory):
 def pytest_configure():
     # The test programs are tiny, and threads would only compete for the cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # A background job starts with these ignored, and the programs that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
