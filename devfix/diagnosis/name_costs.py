@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import libcst as cst
+
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence import Symptom
 from devfix.diagnosis.name_safety import Surroundings, root_of
@@ -11,7 +13,7 @@ from devfix.trace.records import Binding
 IN_STATEMENT = 6  # x.device, where the statement reads x
 LOCAL_DEVICE = 10  # device
 LOCAL_INDEX = 11  # gpu
-STORED_DEVICE = 15  # self.device, outside forward
+STORED_DEVICE = 15  # self.device, outside forward or in one that uses such
 ANCHOR = 18  # layer.weight.device, where that weight is the other operand
 LOCAL_TENSOR = 20  # x.device
 FIRST_OF_IDS = 21  # model.device_ids[0]
@@ -21,6 +23,7 @@ DISTANT_INDEX = 26  # args.gpu
 LITERAL_IN_SCRIPT = 30  # "cuda:1"
 DISTANT_TENSOR = 32  # self.fc.weight.device
 MODULE = 34  # next(model.parameters()).device
+GLOBAL_IN_CLASS = 42  # device, in a file whose classes do without it
 LITERAL = 60
 DOUBTED = 15
 """Added if the expression would change an execution that had no mismatch."""
@@ -60,22 +63,28 @@ class Costs:
 
     def _of_setting(self, binding: Binding, is_local: bool) -> float | None:
         expression, around = binding.expression, self._around
-        is_habit = expression in self._habits
+        is_habit = bool({expression, expression.removeprefix("self.")} & self._habits)
         if binding.kind == "index" and expression.endswith(".device_ids[0]"):
             return FIRST_OF_IDS
         if binding.kind == "index" and is_habit:
             return LOCAL_INDEX if is_local else DISTANT_INDEX
         if binding.kind != "device" or not (is_habit or _NAMES_A_DEVICE.search(expression)):
             return None
-        is_stored = is_habit and not binding.is_global and around.site.function != "forward"
-        cost = (
-            LOCAL_DEVICE
-            if is_local or around.is_top_level
-            else STORED_DEVICE
-            if is_stored
-            else DISTANT_DEVICE
-        )
+        if is_local or around.is_top_level:
+            cost = LOCAL_DEVICE
+        elif binding.is_global:
+            cost = GLOBAL_IN_CLASS if self._ties_class_to_script(expression) else DISTANT_DEVICE
+        else:
+            uses_stored = any(each.startswith("self.") for each in around.read_in_scope & self._habits)
+            is_usual = is_habit and (uses_stored or around.site.function != "forward")
+            cost = STORED_DEVICE if is_usual else DISTANT_DEVICE
         return cost - 1 if is_habit else cost + _OBSCURE * ("[" in expression)
+
+    def _ties_class_to_script(self, expression: str) -> bool:
+        source = self._around.source
+        in_classes = (each for each in self._around.device_arguments if source.enclosing(each, cst.ClassDef))
+        is_in_class = source.enclosing(self._around.at, cst.ClassDef) is not None
+        return is_in_class and expression not in map(codemods.syntax.path_text, in_classes)
 
     def _of_local_tensor(self, name: str) -> float:
         if name in self._around.read_in_statement:
@@ -85,6 +94,8 @@ class Costs:
     def _of_distant_tensor(self, expression: str) -> float | None:
         if expression.endswith(".bias"):
             return None
+        if expression.endswith("[0]") and expression[:-3] in self._around.read_in_statement:
+            return READ_NEARBY
         root, read = root_of(expression), self._around.read_in_scope
         # Another caller may pass a module that has no such attribute.
         is_guess = root != "self" and self._around.is_parameter(root)

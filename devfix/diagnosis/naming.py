@@ -69,6 +69,21 @@ def at_use(
     return names(symptom.evidence, site, at, demands, symptom, preferred)
 
 
+def new_literal(symptom: Symptom, site: Site) -> list[DeviceName]:
+    """The last resort, for code that names other GPUs by their numbers."""
+    evidence = symptom.evidence
+    needed = {
+        case.target
+        for each in evidence.symptoms
+        if each.key.span == symptom.key.span
+        for case, _ in each.cases
+    }
+    gpus = {each.device for each in evidence.trace.placements.values()} - {"cpu"}
+    has_numbers = any(":" in name.text for gpu in gpus for name in _literals(evidence, site, gpu))
+    is_constant = len(needed) == 1 and symptom.mismatch.rank is None and not symptom.mismatch.in_replica
+    return [DeviceName(f'"{symptom.target}"')] if has_numbers and is_constant else []
+
+
 def names(
     evidence: Evidence,
     site: Site,

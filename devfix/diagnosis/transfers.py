@@ -87,7 +87,7 @@ def _at_expression(use: Use) -> Iterator[Rewrite]:
     if use.written.container and not devices and symptom.operand.device != "cpu":
         # Any one of the GPUs will do for a collection, so it can be one that has a name.
         devices = naming.at_use(symptom, use.depth, node, device=symptom.operand.device)
-    for device in devices:
+    for device in devices or ([] if use.depth else naming.new_literal(symptom, use.site)):
         title = f"Move {symptom_name(use)} to `{device.text}`"
         if not use.written.container:
             yield Rewrite(use.site, title, transfer.send(source, node, device.text))

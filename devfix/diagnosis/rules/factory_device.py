@@ -50,9 +50,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             edits = codemods.transfer.retarget(site.source, site.call, device.text)
             yield Proposal(message, Rewrite(site, f"Make it on `{device.text}`", edits))
         # A copy of a leaf does not train, and a copy of an array does not share its memory.
-        if not symptom.operand.requires_grad and not (
-            symptom.operand.is_written and placement.op in _TAKES_NO_DEVICE
-        ):
+        is_shared = symptom.operand.is_written and placement.op in _TAKES_NO_DEVICE
+        if not is_shared and not codemods.syntax.keyword(site.call, "requires_grad"):
             whole = codemods.syntax.end_of_chain(site.source, site.call, _CASTS | {"to"})
             edits = codemods.transfer.send(site.source, whole, device.text)
             yield Proposal(message, Rewrite(site, f"Move it to `{device.text}`", edits))

@@ -44,7 +44,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _has_one_reader(site: Site) -> bool:
     assignment = site.source.parent(site.node)
     if not isinstance(assignment, cst.Assign):
-        return isinstance(assignment, cst.Arg | cst.BinaryOperation | cst.Element)
+        is_unpacked = isinstance(site.source.parent(assignment or site.node), cst.Tuple)
+        return isinstance(assignment, cst.Arg | cst.BinaryOperation | cst.Element) and not is_unpacked
     name = codemods.syntax.path_text(assignment.targets[0].target)
     scope = codemods.flow.scope_of(site.source, site.node)
     return [text for text, _ in codemods.syntax.paths_in(site.source, scope)].count(name) == 2

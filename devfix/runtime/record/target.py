@@ -31,6 +31,8 @@ def choose_target(
         for origin in origins
     )
 
+    is_gather = conflict.op == "stack" or len(devices - {"cpu"}) > 2
+
     def claim(argument: Argument, operand: Operand, origin: Origin) -> tuple[object, ...]:
         is_tensor = isinstance(argument.value, torch.Tensor)
         is_bare = origin.chosen == "current"
@@ -49,7 +51,8 @@ def choose_target(
             operand.requires_grad,
             not any((origin.id, device) in gave_way for device in devices),
             origin.strength,
-            # A split model runs from the first GPU to the last.
+            # Results are gathered on the first GPU, and a split model runs from there to the last.
+            is_gather and operand.device == operands[0].device,
             (len(operand.device), operand.device),
         )
 
