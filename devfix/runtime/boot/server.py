@@ -24,6 +24,7 @@ from typing import NoReturn
 from devfix import plaindata
 from devfix.runtime.boot import preload, processes
 from devfix.runtime.boot.imports import after_import
+from devfix.runtime.scratch import write_at_once
 from devfix.runtime.shadow import confinement
 from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Reply, Serving, Settings
 
@@ -144,20 +145,11 @@ class Server:
             _execute(command)
         _reopen_stdin()
         preload.hide_torch(self._load_variables, self._abandon)
-        after_import("torch._dynamo", lambda _: _write(self._dynamo_marker, ""))
+        after_import("torch._dynamo", lambda _: write_at_once(self._dynamo_marker, b""))
 
     def _abandon(self) -> None:
-        _write(self._again_marker, json.dumps(preload.load_variables()))
+        write_at_once(self._again_marker, json.dumps(preload.load_variables()).encode())
         os.killpg(self._group, signal.SIGKILL)
-
-
-def _write(path: str, text: str) -> None:
-    """In one step, since several of the program's forks may do it at once."""
-    draft = f"{path}.{os.getpid()}"
-    with contextlib.suppress(OSError):
-        with open(draft, "w") as file:
-            file.write(text)
-        os.replace(draft, path)
 
 
 def _execute(command: list[str]) -> NoReturn:

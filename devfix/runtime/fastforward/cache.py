@@ -12,6 +12,7 @@ from types import CodeType
 from devfix.runtime.fastforward import hooks
 from devfix.runtime.fastforward.rewrite import Rewriter
 from devfix.runtime.fastforward.sites import Catalog, LoopSite
+from devfix.runtime.scratch import write_at_once
 
 
 def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -> CodeType:
@@ -23,7 +24,7 @@ def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -
         data = file.read()
     if not data:
         data = _build(source, filename, path)
-        _store(entry, data)
+        write_at_once(entry, data)
     code, loops, comparisons = marshal.loads(data)
     assert isinstance(code, CodeType)
     for fields in loops:
@@ -38,12 +39,3 @@ def _build(source: bytes, filename: str, path: str) -> bytes:
     Rewriter(tree, path, catalog).visit(tree)
     code = compile(tree, filename, "exec", dont_inherit=True)
     return marshal.dumps((code, [vars(site) for site in catalog.loops.values()], dict(catalog.comparisons)))
-
-
-def _store(entry: str, data: bytes) -> None:
-    """In one step, since several ranks compile the same files at once."""
-    draft = f"{entry}.{os.urandom(8).hex()}"
-    with contextlib.suppress(OSError):
-        with open(draft, "wb") as file:
-            file.write(data)
-        os.replace(draft, entry)

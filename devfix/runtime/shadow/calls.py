@@ -78,6 +78,11 @@ def install() -> None:
         for name, value in list(namespace.items()):
             if id(value) in wrappers:
                 namespace[name] = wrappers[id(value)]
+    # On Python 3.13 `Path.glob` keeps its copies on a class.
+    globber = getattr(sys.modules.get("glob"), "_StringGlobber", None)
+    for name in ("lstat", "scandir"):
+        if wrapped := wrappers.get(id(getattr(globber, name, None))):
+            setattr(globber, name, wrapped)
     vars(io)["FileIO"] = FileIO
 
 
