@@ -97,5 +97,7 @@ def _from_cell(error: BaseException, filename: str) -> BaseException:
     while entry is not None and entry.tb_frame.f_code.co_filename != filename:
         entry = entry.tb_next
     if entry is None and isinstance(error, SyntaxError):
+        if type(error).__name__.startswith("_"):
+            error = SyntaxError(*error.args)  # Python 3.13 has a private kind for an unfinished cell.
         error.add_note(f"in {filename}")
     return error.with_traceback(entry)

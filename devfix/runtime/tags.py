@@ -5,7 +5,9 @@ storage or a generator, with the function mode on or off.
 """
 
 import contextlib
+import ctypes
 import functools
+import gc
 from typing import Any
 
 import torch
@@ -14,6 +16,21 @@ from devfix.runtime.conflict import Origin
 from devfix.runtime.private import inner_tensor, is_transformed, untraced
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+
+
+def _collector_erases_tags() -> bool:
+    """In older torch, a storage that was last held by a cycle, such as a pickler, loses its attributes."""
+    with untraced():
+        tensor = torch.empty(1, device="cpu")
+        cycle: list[Any] = [tensor.untyped_storage()]
+        cycle[0].probe = True
+        cycle.append(cycle)
+        del cycle
+        gc.collect(1)
+        return not hasattr(tensor.untyped_storage(), "probe")
+
+
+TAGS_ARE_FRAGILE = _collector_erases_tags()
 
 
 @functools.cache
@@ -49,7 +66,11 @@ def origin_of(value: Any) -> Origin | None:
 def set_origin(value: Any, origin: Origin) -> None:
     # A plain `torch._C.Generator` takes no attributes, and knows its own device.
     with contextlib.suppress(AttributeError):
-        carrier_of(value)._devfix_origin = origin
+        carrier = carrier_of(value)
+        carrier._devfix_origin = origin
+        if TAGS_ARE_FRAGILE and type(carrier) is torch.UntypedStorage:
+            # It refers to nothing that could make a cycle, so hiding it from the collector leaks nothing.
+            ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(carrier))
 
 
 def device_of(value: Any) -> str:

@@ -10,7 +10,7 @@ from torch.nn import Parameter
 from devfix.runtime.conflict import Argument, Origin, Slot
 from devfix.runtime.legality.names import names
 from devfix.runtime.private import is_transformed
-from devfix.runtime.tags import device_of, origin_of, origin_or_unseen, set_origin, unseen
+from devfix.runtime.tags import TAGS_ARE_FRAGILE, device_of, origin_of, origin_or_unseen, set_origin, unseen
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -59,7 +59,7 @@ def survey(values: Iterable[Any], best: Origin | None = None) -> Origin | None:
 
 def inherit(result: Any, origin: Origin) -> None:
     """Tags the result's new memory. A view keeps the tag that its storage has."""
-    if type(result) is Tensor and not is_transformed(result):
+    if type(result) is Tensor and not (TAGS_ARE_FRAGILE or is_transformed(result)):
         try:
             result.untyped_storage().__dict__.setdefault("_devfix_origin", origin)
             return

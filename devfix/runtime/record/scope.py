@@ -29,7 +29,10 @@ def variables(frame: types.FrameType) -> dict[str, Any]:
     """A comprehension or lambda can also use the variables of the function that it is written in."""
     found = local_variables(frame)
     code = frame.f_code
-    if code.co_name.startswith("<") and code.co_name != "<module>":
+    if code.co_name == "<module>":
+        # From Python 3.12 on a comprehension runs in this frame, whose locals are then only its variables.
+        return frame.f_globals | found
+    if code.co_name.startswith("<"):
         outer = frame.f_back
         while outer is not None and not any(constant is code for constant in outer.f_code.co_consts):
             outer = outer.f_back

@@ -3,6 +3,7 @@
 import ast
 import re
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -69,9 +70,19 @@ def test_the_program_cannot_tell(checked, check):
     assert check in checked.stdout.split(), checked.stderr
 
 
+# The table was recorded with torch 2.11. These releases lack some of it, on real GPUs too.
+NOT_IN_RELEASE = {
+    ("2.6", "calls"): ["hash_tensor"],
+    ("2.6", "idioms"): ["DLPack's check of the current GPU"],
+    ("2.14", "calls"): ["cholesky", "qr"],
+}
+
+
 @pytest.mark.parametrize(("table", "most_disagreements"), [("calls", 0), ("idioms", 0), ("programs", 2)])
 def test_virtual_gpus_agree_with_cuda(replayed, table, most_disagreements):
     """Known differences: `gpu.new(cpu_tensor)` passes, and a moved jagged tensor's offsets stay behind."""
     score = re.search(rf"{table}\.jsonl: (\d+) of (\d+) agree", replayed.stdout)
     assert score, replayed.stderr
-    assert int(score[2]) - int(score[1]) <= most_disagreements, replayed.stdout
+    release = ".".join(version("torch").split(".")[:2])
+    not_in_release = len(NOT_IN_RELEASE.get((release, table), ()))
+    assert int(score[2]) - int(score[1]) <= most_disagreements + not_in_release, replayed.stdout

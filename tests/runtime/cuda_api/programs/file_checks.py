@@ -1,6 +1,7 @@
 """What holds of files and processes on any machine with two GPUs, real or virtual."""
 
 import copy
+import gc
 import io
 import pickle
 import tempfile
@@ -72,6 +73,15 @@ def check_pickle_and_copy():
     noted.note = "kept"
     copies = [*pickle.loads(pickle.dumps([tensor, noted])), copy.copy(tensor), copy.deepcopy(noted)]
     assert devices(*copies) == ["cuda:1"] * 4 and copies[1].note == "kept"
+
+
+def check_a_tensor_stays_on_its_gpu_when_a_cycle_that_held_its_storage_is_collected():
+    tensors = [torch.ones(2).cuda(1), torch.ones(2).cuda(1) * 2, loaded(saved(torch.ones(2).cuda(1)))]
+    cycle = [tensor.untyped_storage() for tensor in tensors]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert devices(*tensors) == ["cuda:1"] * 3
 
 
 def check_storages():
