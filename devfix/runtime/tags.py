@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import weakref
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ def _collector_erases_tags() -> bool:
 
 
 TAGS_ARE_FRAGILE = _collector_erases_tags()
+_hidden_from_collector: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
 @functools.cache
@@ -71,6 +73,12 @@ def set_origin(value: Any, origin: Origin) -> None:
         if TAGS_ARE_FRAGILE and type(carrier) is torch.UntypedStorage:
             # It refers to nothing that could make a cycle, so hiding it from the collector leaks nothing.
             ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(carrier))
+            _hidden_from_collector.add(carrier)
+
+
+def live_storages() -> list[torch.UntypedStorage]:
+    storage_type = torch.UntypedStorage
+    return [*_hidden_from_collector, *(found for found in gc.get_objects() if type(found) is storage_type)]
 
 
 def device_of(value: Any) -> str:

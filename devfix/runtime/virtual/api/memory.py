@@ -1,13 +1,12 @@
 """Memory statistics, counted from the live storages on request, so that other calls pay nothing."""
 
-import gc
 import time
 from collections import Counter
 from typing import Any
 
 import torch
 
-from devfix.runtime.tags import origin_of
+from devfix.runtime.tags import live_storages, origin_of
 from devfix.runtime.unseen.patching import nothing, replace
 from devfix.runtime.virtual.api.driver import TOTAL_MEMORY
 from devfix.runtime.virtual.machine import Machine
@@ -93,8 +92,7 @@ def _statistic(current: int, peak: int) -> dict[str, int]:
 
 def _live_bytes() -> Counter[str]:
     total: Counter[str] = Counter()
-    storage_type = torch.UntypedStorage
-    for storage in [found for found in gc.get_objects() if type(found) is storage_type]:
+    for storage in live_storages():
         if origin := origin_of(storage):
             total[origin.device] += -(-storage.nbytes() // _BLOCK) * _BLOCK
     return total
