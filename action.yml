@@ -43,7 +43,7 @@ runs:
       run: |
         home=$(mktemp -d "$RUNNER_TEMP/devfix.XXXXXX")
         python -I -m venv "$home"
-        "$home/bin/pip" install --quiet "httpx>=0.27" "libcst>=1.4" "rich>=13.7" "typer>=0.16"
+        "$home/bin/pip" install --quiet "httpx>=0.27" "libcst>=1.4" "rich>=13.7" "typer>=0.18"
         "$home/bin/pip" install --quiet --no-deps "$GITHUB_ACTION_PATH"
         echo "devfix=$home/bin/devfix" >> "$GITHUB_OUTPUT"
         echo "report=${REPORT:-$home/report.json}" >> "$GITHUB_OUTPUT"
