@@ -20,6 +20,7 @@ FIRST_OF_IDS = 21  # model.device_ids[0]
 READ_NEARBY = 24  # self.table.device, where the function reads self.table
 DISTANT_DEVICE = 25  # a global, or self.device in forward, which is wrong in a DataParallel replica
 DISTANT_INDEX = 26  # args.gpu
+GLOBAL_WEIGHT = 28  # model.weight.device, where model is a global
 LITERAL_IN_SCRIPT = 30  # "cuda:1"
 DISTANT_TENSOR = 32  # self.fc.weight.device
 MODULE = 34  # next(model.parameters()).device
@@ -54,6 +55,8 @@ class Costs:
             return None
         if binding.kind == "tensor":
             cost = self._of_local_tensor(expression) if is_local else self._of_distant_tensor(expression)
+            if cost is not None and binding.is_global and hops:
+                cost = max(cost, GLOBAL_WEIGHT)
         elif binding.kind == "module":
             cost = MODULE
         else:
