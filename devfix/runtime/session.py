@@ -10,7 +10,16 @@ import torch
 
 from devfix.runtime import unseen
 from devfix.runtime.conflict import Conflict, Origin
-from devfix.runtime.intercept import compute, copies, custom_functions, factories, grouping, legacy, transfers
+from devfix.runtime.intercept import (
+    compute,
+    copies,
+    custom_functions,
+    factories,
+    grouping,
+    legacy,
+    optimizers,
+    transfers,
+)
 from devfix.runtime.intercept.borrowed import BorrowedDevices
 from devfix.runtime.intercept.devices import Devices
 from devfix.runtime.intercept.faults import attribute_warnings_to_callers, contained
@@ -86,7 +95,7 @@ class Session:
         return self._mode.is_active()
 
     def install(self) -> None:
-        for part in (factories, transfers, legacy, copies, custom_functions, grouping):
+        for part in (factories, transfers, legacy, copies, custom_functions, grouping, optimizers):
             part.install(self)
         Gradients(self).install()
         self.moves.install()

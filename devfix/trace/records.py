@@ -166,7 +166,7 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Escape:
-    """A guarded mismatch after which its process did nothing new."""
+    """A guarded mismatch that ended its process after all, or after which it did nothing new."""
 
     mismatch: str
 

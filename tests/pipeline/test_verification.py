@@ -74,6 +74,20 @@ except Exception:
     assert result.no_verdict == ""
 
 
+def test_a_handler_that_computes_before_it_raises_again_did_not_expect_the_error(project):
+    program = """\
+x = torch.ones(2).cuda()
+try:
+    x + torch.ones(2)
+except RuntimeError:
+    print(x.max())
+    raise
+"""
+    result = fix(project, program)
+    assert [(each.rule, each.fix.verified) for each in result.findings] == [("factory-device", True)]
+    assert result.no_verdict == ""
+
+
 def test_an_unrelated_crash_leaves_the_fix_verified_and_the_rest_unknown(project):
     result = fix(project, "x = torch.ones(2).cuda()\nx + torch.ones(2)\n1 / 0\n")
     assert [each.fix.verified for each in result.findings] == [True]

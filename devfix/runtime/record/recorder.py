@@ -56,7 +56,7 @@ class Recorder:
         self._discards: dict[object, bool] = {}
         self._witnesses: dict[object, Witness] = {}
         self._gave_way: set[tuple[str, str]] = set()
-        self._last_guarded: tuple[str, int] | None = None
+        self._last_guarded: tuple[Mismatch, int] | None = None
         self._modules.install(self._shield)
         self._training.install(self._shield)
         observe(LoaderIterator, "__next__", self._shield(self._loaded_batch))
@@ -147,7 +147,7 @@ class Recorder:
         """Records the mismatch. Gives the device to heal onto, or None if the error must be raised."""
         self._journal.emit(witness.mismatch)
         if witness.mismatch.action == "guarded":
-            self._last_guarded = (witness.mismatch.id, len(self._visited))
+            self._last_guarded = (witness.mismatch, len(self._visited))
         return witness.heal_onto
 
     def explain(self, witness: Witness, error: BaseException) -> BaseException:
@@ -189,11 +189,15 @@ class Recorder:
         summary = f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
         text = "".join(traceback.format_exception(error))[-8000:]
         self._journal.emit(Crash(summary[:500], tuple(reversed(entries))[:_MISMATCH_DEPTH], text))
+        # A handler may do work of its own before it raises the error again.
+        guarded = self._last_guarded[0] if self._last_guarded else None
+        if guarded and guarded.frames and entries and guarded.frames[0].span == entries[-1].span:
+            self._journal.emit(Escape(guarded.id))
         self._shield(self._training.audit)()
 
     def close(self) -> None:
         if self._last_guarded and self._last_guarded[1] == len(self._visited):
-            self._journal.emit(Escape(self._last_guarded[0]))
+            self._journal.emit(Escape(self._last_guarded[0].id))
 
     def _gather(self, conflict: Conflict, call: Call) -> Witness:
         operands = evidence.describe_operands(

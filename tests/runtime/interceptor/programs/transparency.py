@@ -1,5 +1,6 @@
 """What the interceptor must not do to a program. Each check is a function; run it on two virtual GPUs."""
 
+import functools
 import gc
 import sys
 import traceback
@@ -21,6 +22,22 @@ def failure_of(action):
     except Exception as error:
         return error
     raise AssertionError("it did not fail")
+
+
+def check_optimizers_keep_each_parameter_on_its_gpu_after_the_first_step():
+    for make in (torch.optim.Adam, torch.optim.AdamW, functools.partial(torch.optim.SGD, momentum=0.9)):
+        early, late = (nn.Parameter(torch.ones(2, device=f"cuda:{index}")) for index in range(2))
+        optimizer = make([early, late])
+        for used in ([early], [early], [early, late], [early, late]):
+            optimizer.zero_grad()
+            for parameter in used:
+                parameter.sum().backward()
+            optimizer.step()
+        for parameter in (early, late):
+            held = [parameter.grad, *(each for each in optimizer.state[parameter].values() if each.dim())]
+            assert {each.device for each in held} == {parameter.device} and parameter.max() < 1
+        optimizer.zero_grad(set_to_none=False)
+        assert late.grad.device == late.device and not late.grad.any()
 
 
 def check_every_bug_raises_without_our_frames():
