@@ -19,4 +19,6 @@ if __name__ == "__main__":
     console = Console(record=True, width=112, force_terminal=True, file=io.StringIO())
     console.print("$ devfix fix --gpus 2 train.py", highlight=False)
     print_report(console, report)
-    console.save_svg(str(REPOSITORY / "docs" / "run.svg"), title="devfix")
+    # Some viewers would drop the indentation.
+    picture = console.export_svg(title="devfix").replace("<svg ", '<svg xml:space="preserve" ', 1)
+    (REPOSITORY / "docs" / "run.svg").write_text(picture, encoding="utf-8")

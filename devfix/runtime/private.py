@@ -19,7 +19,6 @@ is_transformed: Callable[[torch.Tensor], bool] = _functorch.is_functorch_wrapped
 
 DefaultDeviceMode = _device.DeviceContext
 Operator = torch._ops.OpOverload
-OperatorPacket = torch._ops.OpOverloadPacket
 NativeTensor: Any = torch._C.TensorBase
 parse_module_to: Any = torch._C._nn._parse_to
 
