@@ -1,6 +1,7 @@
 """`torch.compile` runs eagerly: a compiled graph would hide its calls, and take a minute to build."""
 
 import functools
+import warnings
 from typing import Any
 
 import torch
@@ -9,6 +10,9 @@ from devfix.runtime.unseen.patching import Function, around
 
 
 def install() -> None:
+    # The hook that it warns of is the one by which long loops are recognised.
+    warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global hooks")
+
     @around("compile", torch)
     def compile_eagerly(original: Function, model: Any = None, **options: Any) -> Any:
         if model is None:

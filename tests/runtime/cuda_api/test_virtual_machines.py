@@ -108,3 +108,17 @@ def test_what_cannot_be_emulated_is_named_and_is_no_mismatch(project):
     ]
     assert all("real hardware" in message for message in notices)
     assert not trace.succeeded and not trace.all(Mismatch)
+
+
+def test_torch_warns_of_nothing_that_devfix_itself_causes(project):
+    project.write(
+        "main.py",
+        """
+        import torch, torch.utils.flop_counter
+        model = torch.compile(torch.nn.Linear(2, 2).cuda())
+        for _ in range(2):
+            model(torch.ones(2).cuda())
+        """,
+    )
+    result = project.devfix("fix", "--gpus", "1", "main.py")
+    assert (result.returncode, result.stderr) == (0, "")

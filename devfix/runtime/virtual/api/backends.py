@@ -1,6 +1,7 @@
 """cuDNN, attention kernels, NVTX and the profiler: their switches work, and the CPU's kernels do the job."""
 
 import itertools
+import logging
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,10 @@ def install() -> None:
     )
     _keep_math_attention()
     _install_nvtx()
+    # A CPU build that claims to have CUDA is expected to have Triton too.
+    logging.getLogger("torch.utils.flop_counter").addFilter(
+        lambda log: "triton not found" not in str(log.msg)
+    )
 
     @around("__init__", torch.autograd.profiler.profile)
     def profile_the_cpu(original: Function, *args: Any, **kwargs: Any) -> None:
