@@ -22,7 +22,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from devfix.runtime import session
+from devfix.runtime import install
 from devfix.trace.settings import Settings
 
 Step = Callable[[], None]
@@ -85,7 +85,7 @@ def serve(pipe: Connection, workload: str, is_real: bool, parts_folder: str | No
     torch.set_num_threads(1)
     if parts_folder:
         gpus = None if is_real else 1
-        session.start(Settings(str(Path(__file__).resolve().parent), gpus, True, parts_folder=parts_folder))
+        install.start(Settings(str(Path(__file__).resolve().parent), gpus, True, parts_folder=parts_folder))
     step = WORKLOADS[workload]("cuda" if is_real or parts_folder else "cpu")
     clock = time.perf_counter if is_real else time.process_time
     while count := pipe.recv():

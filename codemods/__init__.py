@@ -1,25 +1,27 @@
 """libcst rewrites: a parsed source and a node in, edits out. No edits: the rewrite does not apply."""
 
-from . import flow, imports, modern_types, splice, syntax, transfer
+from . import devices, flow, generators, imports, modern_types, splice, statements, syntax, transfer
 from .assign_result import assign_result, assign_results
 from .container_branch import add_container_branch
 from .inline_attribute import inline_attribute
 from .module_container import container_kind, wrap_in_container, wrap_inner_containers
 from .move_before_leaf import move_before_leaf
 from .move_nested import move_nested
+from .parsed import Edit, ParsedSource, Statement
 from .register_buffer import register_buffer
-from .source import Edit, Source, Statement
 from .store_in_collection import store_in_collection
 
 __all__ = [
     "Edit",
-    "Source",
+    "ParsedSource",
     "Statement",
     "add_container_branch",
     "assign_result",
     "assign_results",
     "container_kind",
+    "devices",
     "flow",
+    "generators",
     "imports",
     "inline_attribute",
     "modern_types",
@@ -27,6 +29,7 @@ __all__ = [
     "move_nested",
     "register_buffer",
     "splice",
+    "statements",
     "store_in_collection",
     "syntax",
     "transfer",

@@ -2,14 +2,14 @@
 
 import libcst as cst
 
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import surround
 from .syntax import TRANSFERS, callee, elements, is_repeatable, receiver
 
 _CASTS = ("float", "long", "half", "double")
 
 
-def assign_result(source: Source, call: cst.Call) -> list[Edit]:
+def assign_result(source: ParsedSource, call: cst.Call) -> list[Edit]:
     target = _target(source, call)
     return (
         surround(source, call, f"{target} = ", "")
@@ -18,7 +18,7 @@ def assign_result(source: Source, call: cst.Call) -> list[Edit]:
     )
 
 
-def assign_results(source: Source, call: cst.Call) -> list[Edit]:
+def assign_results(source: ParsedSource, call: cst.Call) -> list[Edit]:
     """For a statement that is a tuple of transfers, `call` among them."""
     whole = source.parent(source.parent(call) or call)
     if not isinstance(whole, cst.Tuple) or not isinstance(source.parent(whole), cst.Expr):
@@ -29,7 +29,7 @@ def assign_results(source: Source, call: cst.Call) -> list[Edit]:
     )
 
 
-def _target(source: Source, call: cst.CSTNode) -> str:
+def _target(source: ParsedSource, call: cst.CSTNode) -> str:
     moved = receiver(call)
     while callee(moved) in _CASTS:
         moved = receiver(moved)

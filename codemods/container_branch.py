@@ -3,19 +3,19 @@
 import libcst as cst
 
 from .flow import parameters, unused_name
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import insert_before
 from .syntax import path_text, receiver
 
 
-def add_container_branch(source: Source, transfer: cst.Call, container: str) -> list[Edit]:
+def add_container_branch(source: ParsedSource, transfer: cst.Call, container: str) -> list[Edit]:
     """`transfer` is the helper's `return item.to(device)`; `container` is `list` or `dict`."""
     helper, moved = source.enclosing(transfer, cst.FunctionDef), receiver(transfer)
     if helper is None or moved is None or not isinstance(source.parent(transfer), cst.Return):
         return []
     item, last = path_text(moved), helper.body.body[-1]
     names = [each.name.value for each in parameters(helper)]
-    is_plain = len(names) == len(helper.params.params) and names[0] != "self"
+    is_plain = len(names) == len(helper.params.params) and "self" not in names[:1]
     tested = {name.value.lower() for name in source.walk(helper.body, cst.Name)}
     if not is_plain or item not in names or container in tested:
         return []

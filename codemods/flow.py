@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from .source import Source, Statement
+from .parsed import ParsedSource, Statement
 from .syntax import callee, elements, receiver
 
 Scope = cst.FunctionDef | cst.Module
@@ -20,7 +20,7 @@ class Definition:
     """The expression, if the variable gets that and nothing else."""
 
 
-def scope_of(source: Source, node: cst.CSTNode) -> Scope:
+def scope_of(source: ParsedSource, node: cst.CSTNode) -> Scope:
     return source.enclosing(node, cst.FunctionDef) or source.module
 
 
@@ -31,7 +31,7 @@ def parameters(function: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
     return named + [parameter for parameter in starred if isinstance(parameter, cst.Param)]
 
 
-def definition(source: Source, name: str, at: cst.CSTNode) -> Definition | None:
+def definition(source: ParsedSource, name: str, at: cst.CSTNode) -> Definition | None:
     """The nearest binding of `name` that is sure to have run before `at`, within the function."""
     child = at
     for around in source.ancestors(at):
@@ -43,7 +43,7 @@ def definition(source: Source, name: str, at: cst.CSTNode) -> Definition | None:
     return None
 
 
-def is_bound(source: Source, name: str, at: cst.CSTNode) -> bool:
+def is_bound(source: ParsedSource, name: str, at: cst.CSTNode) -> bool:
     """Whether `name` has a value at `at` on every path through the code."""
     if definition(source, name, at):
         return True
@@ -59,14 +59,14 @@ def is_bound(source: Source, name: str, at: cst.CSTNode) -> bool:
     return False
 
 
-def bindings(source: Source, name: str, within: cst.CSTNode) -> Iterator[cst.CSTNode]:
+def bindings(source: ParsedSource, name: str, within: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """The assignments, loops and `with` items below `within` that bind `name`."""
     for node in source.walk(within, cst.CSTNode):
         if not isinstance(node, cst.CompFor) and _binds(node, name):
             yield node
 
 
-def is_written_in_place(source: Source, name: str, within: cst.CSTNode) -> bool:
+def is_written_in_place(source: ParsedSource, name: str, within: cst.CSTNode) -> bool:
     """If so, a copy cannot stand in for the variable."""
     for node in source.walk(within, cst.CSTNode):
         written: cst.CSTNode | None = None
@@ -83,7 +83,7 @@ def is_written_in_place(source: Source, name: str, within: cst.CSTNode) -> bool:
     return False
 
 
-def unused_name(source: Source, at: cst.CSTNode, *choices: str) -> str:
+def unused_name(source: ParsedSource, at: cst.CSTNode, *choices: str) -> str:
     taken = {name.value for name in source.walk(at, cst.Name)}
     name = next((choice for choice in choices if choice not in taken), choices[0])
     while name in taken:
@@ -91,7 +91,7 @@ def unused_name(source: Source, at: cst.CSTNode, *choices: str) -> str:
     return name
 
 
-def _bound_by(source: Source, around: cst.CSTNode, child: cst.CSTNode, name: str) -> Definition | None:
+def _bound_by(source: ParsedSource, around: cst.CSTNode, child: cst.CSTNode, name: str) -> Definition | None:
     if isinstance(around, cst.FunctionDef | cst.Lambda) and child is around.body:
         return next((Definition(each) for each in parameters(around) if each.name.value == name), None)
     if isinstance(around, _COMPREHENSIONS) and child is not around.for_in:
@@ -114,7 +114,7 @@ def _body(node: cst.CSTNode) -> list[cst.CSTNode]:
     return list(body.body if isinstance(body, cst.BaseSuite) else body)
 
 
-def _surely_binds(source: Source, statement: cst.CSTNode, name: str) -> bool:
+def _surely_binds(source: ParsedSource, statement: cst.CSTNode, name: str) -> bool:
     if isinstance(statement, cst.SimpleStatementLine | cst.With | cst.Else):
         return any(_surely_binds(source, part, name) for part in _body(statement))
     if isinstance(statement, cst.If):

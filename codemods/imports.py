@@ -6,11 +6,11 @@ import itertools
 import libcst as cst
 
 from .flow import is_bound
-from .source import Edit, Source, Statement
+from .parsed import Edit, ParsedSource, Statement
 from .splice import insert_after, insert_before
 
 
-def imported(source: Source, at: cst.CSTNode) -> dict[str, str]:
+def imported(source: ParsedSource, at: cst.CSTNode) -> dict[str, str]:
     """Each name that an import has surely bound at `at`, with what it stands for."""
     names = {}
     for alias in source.walk(source.module, cst.ImportAlias):
@@ -26,7 +26,7 @@ def imported(source: Source, at: cst.CSTNode) -> dict[str, str]:
     return names
 
 
-def reference(source: Source, dotted: str, at: cst.CSTNode) -> tuple[str, list[Edit]]:
+def reference(source: ParsedSource, dotted: str, at: cst.CSTNode) -> tuple[str, list[Edit]]:
     """The shortest way to write `dotted` at `at`, and the import that it needs."""
     spellings = [
         name + dotted.removeprefix(target)
@@ -38,7 +38,7 @@ def reference(source: Source, dotted: str, at: cst.CSTNode) -> tuple[str, list[E
     return dotted, _add_import(source, dotted.partition(".")[0])
 
 
-def define_after_imports(source: Source, line: str) -> list[Edit]:
+def define_after_imports(source: ParsedSource, line: str) -> list[Edit]:
     """Adds a module-level definition below the opening imports, and below torch's if that comes later."""
     statements = [each for each in source.module.body if _is_import(each) and "torch" in source.code(each)]
     last = max([*_header(source), *statements[:1]], key=lambda each: source.span(each)[0], default=None)
@@ -47,7 +47,7 @@ def define_after_imports(source: Source, line: str) -> list[Edit]:
     )
 
 
-def _add_import(source: Source, package: str) -> list[Edit]:
+def _add_import(source: ParsedSource, package: str) -> list[Edit]:
     header, line = _header(source), f"import {package}"
     edits = (
         insert_after(source, header[-1], line)
@@ -57,7 +57,7 @@ def _add_import(source: Source, package: str) -> list[Edit]:
     return [dataclasses.replace(edit, order=edit.order - 1) for edit in edits]
 
 
-def _header(source: Source) -> list[Statement]:
+def _header(source: ParsedSource) -> list[Statement]:
     """The docstring and the imports that open the file."""
     body = source.module.body
     has_docstring = source.module.get_docstring() is not None

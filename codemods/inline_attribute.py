@@ -3,12 +3,12 @@
 import libcst as cst
 
 from .flow import bindings, is_bound, parameters
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import delete, own_line, replace
 from .syntax import is_atom, paths_in
 
 
-def inline_attribute(source: Source, target: cst.Attribute) -> list[Edit]:
+def inline_attribute(source: ParsedSource, target: cst.Attribute) -> list[Edit]:
     line, owner = own_line(source, target), source.enclosing(target, cst.ClassDef)
     assignment = line.body[0] if line else None
     if line is None or owner is None or not isinstance(assignment, cst.Assign) or len(assignment.targets) > 1:
@@ -31,7 +31,7 @@ def inline_attribute(source: Source, target: cst.Attribute) -> list[Edit]:
     ]
 
 
-def _means_the_same(source: Source, value: cst.BaseExpression, at: cst.CSTNode, instance: str) -> bool:
+def _means_the_same(source: ParsedSource, value: cst.BaseExpression, at: cst.CSTNode, instance: str) -> bool:
     """It does if it names only the instance and globals."""
     names = {text for text, node in paths_in(source, value) if isinstance(node, cst.Name)} - {
         instance,

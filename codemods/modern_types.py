@@ -3,7 +3,7 @@
 import libcst as cst
 
 from .imports import reference
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import add_argument, replace
 from .syntax import callee, keyword, positional
 from .transfer import append
@@ -26,7 +26,7 @@ def is_legacy(op: str) -> bool:
     return op == "Tensor" or op.removeprefix("cuda.") in DTYPES
 
 
-def modern_constructor(source: Source, call: cst.Call, legacy: str, device: str) -> list[Edit]:
+def modern_constructor(source: ParsedSource, call: cst.Call, legacy: str, device: str) -> list[Edit]:
     """`legacy` is the type that was called, such as `cuda.FloatTensor`."""
     kind, factory = legacy.removeprefix("cuda."), _factory_for(source, call)
     if keyword(call, "device"):
@@ -48,7 +48,7 @@ def modern_constructor(source: Source, call: cst.Call, legacy: str, device: str)
     return needed + replace(source, call.func, name) + add_argument(source, call, text)
 
 
-def modern_cast(source: Source, call: cst.Call, device: str | None) -> list[Edit]:
+def modern_cast(source: ParsedSource, call: cst.Call, device: str | None) -> list[Edit]:
     """`.type(torch.LongTensor)` becomes `.to(device, torch.long)`. With no device, the tensor stays put."""
     if not isinstance(call.func, cst.Attribute) or len(positional(call)) != 1:
         return []
@@ -61,7 +61,7 @@ def modern_cast(source: Source, call: cst.Call, device: str | None) -> list[Edit
     return imports + replace(source, call.func.attr, "to") + replace(source, legacy, arguments)
 
 
-def _factory_for(source: Source, call: cst.Call) -> str:
+def _factory_for(source: ParsedSource, call: cst.Call) -> str:
     if len(call.args) != 1 or call.args[0].star:
         return "empty" if all(arg.star == "" for arg in call.args) else ""
     only = call.args[0].value
@@ -71,7 +71,7 @@ def _factory_for(source: Source, call: cst.Call) -> str:
     return "empty" if isinstance(only, cst.Integer) or is_shape or callee(only) in ("len", "size") else ""
 
 
-def _only_floats(source: Source, call: cst.Call) -> bool:
+def _only_floats(source: ParsedSource, call: cst.Call) -> bool:
     parts: list[cst.CSTNode] = [
         part for part in source.walk(call.args[0], cst.CSTNode) if isinstance(part, cst.BaseExpression)
     ]

@@ -6,19 +6,19 @@ import libcst as cst
 
 from .flow import definition, scope_of
 from .imports import reference
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import replace, surround
 from .syntax import path_text
 
 
-def container_kind(source: Source, value: cst.BaseExpression) -> str:
+def container_kind(source: ParsedSource, value: cst.BaseExpression) -> str:
     """`List` or `Dict`, if the expression plainly builds one."""
     if isinstance(value, cst.List | cst.Tuple | cst.ListComp) or source.code(value) == "list()":
         return "List"
     return "Dict" if isinstance(value, cst.Dict | cst.DictComp) or source.code(value) == "dict()" else ""
 
 
-def wrap_in_container(source: Source, value: cst.BaseExpression, container: str) -> list[Edit]:
+def wrap_in_container(source: ParsedSource, value: cst.BaseExpression, container: str) -> list[Edit]:
     name, imports = reference(source, f"torch.nn.{container}", value)
     if source.code(value) in ("[]", "{}", "list()", "dict()"):
         return imports + replace(source, value, f"{name}()")
@@ -27,7 +27,7 @@ def wrap_in_container(source: Source, value: cst.BaseExpression, container: str)
     return imports + surround(source, value, f"{name}(", ")")
 
 
-def wrap_inner_containers(source: Source, value: cst.BaseExpression) -> list[Edit]:
+def wrap_inner_containers(source: ParsedSource, value: cst.BaseExpression) -> list[Edit]:
     """The lists and dicts that `value` holds, at any depth, or is given later in its function."""
     edits = []
     for item in _items(source, value):
@@ -38,7 +38,7 @@ def wrap_inner_containers(source: Source, value: cst.BaseExpression) -> list[Edi
     return list(dict.fromkeys(edits))
 
 
-def _items(source: Source, value: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
+def _items(source: ParsedSource, value: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
     if isinstance(value, cst.ListComp | cst.DictComp):
         yield value.elt if isinstance(value, cst.ListComp) else value.value
     elif isinstance(value, cst.List | cst.Tuple | cst.Dict):

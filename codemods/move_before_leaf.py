@@ -3,12 +3,12 @@
 import libcst as cst
 
 from .flow import definition
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .syntax import callee, device_argument, keyword, positional, receiver
 from .transfer import append, remove, retarget
 
 
-def move_before_leaf(source: Source, transfer: cst.Call) -> list[Edit]:
+def move_before_leaf(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
     leaf = receiver(transfer)
     if leaf is None:
         return []
@@ -43,7 +43,7 @@ def move_before_leaf(source: Source, transfer: cst.Call) -> list[Edit]:
     return _detach_after(source, transfer)
 
 
-def _detach_after(source: Source, transfer: cst.Call) -> list[Edit]:
+def _detach_after(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
     """Right for a bare tensor. A module's attribute would still not be registered."""
     assignment = source.parent(transfer)
     is_variable = isinstance(assignment, cst.Assign) and isinstance(assignment.targets[0].target, cst.Name)

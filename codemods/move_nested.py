@@ -2,12 +2,12 @@
 
 from .flow import unused_name
 from .imports import reference
-from .source import Edit, Source, Statement
+from .parsed import Edit, ParsedSource, Statement
 from .splice import insert_before
 
 
 def move_nested(
-    source: Source, before: Statement, name: str, containers: list[str], device: str
+    source: ParsedSource, before: Statement, name: str, containers: list[str], device: str
 ) -> list[Edit]:
     """`containers` goes from the outside in: a list of dicts is `["list", "dict"]`."""
     if containers not in (["dict"], ["list"], ["list", "dict"]):

@@ -2,11 +2,11 @@
 
 import libcst as cst
 
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import surround
 
 
-def register_buffer(source: Source, target: cst.Attribute) -> list[Edit]:
+def register_buffer(source: ParsedSource, target: cst.Attribute) -> list[Edit]:
     assignment = source.enclosing(target, cst.BaseSmallStatement)
     is_only_target = isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] == [
         target

@@ -2,23 +2,23 @@
 
 import libcst as cst
 
-from .source import Edit, Source, Statement
+from .parsed import Edit, ParsedSource, Statement
 
 _WHOLE_LINE = 10**9
 
 
-def replace(source: Source, node: cst.CSTNode, text: str) -> list[Edit]:
+def replace(source: ParsedSource, node: cst.CSTNode, text: str) -> list[Edit]:
     return [Edit(*source.span(node), text)]
 
 
-def surround(source: Source, node: cst.CSTNode, before: str, after: str) -> list[Edit]:
+def surround(source: ParsedSource, node: cst.CSTNode, before: str, after: str) -> list[Edit]:
     """Ordered by size, so that text around an inner node stays inside text around an outer one."""
     start, end = source.outer_span(node)
     edits = [Edit(start, start, before, start - end), Edit(end, end, after, end - start)]
     return [edit for edit in edits if edit.text]
 
 
-def add_argument(source: Source, call: cst.Call, text: str) -> list[Edit]:
+def add_argument(source: ParsedSource, call: cst.Call, text: str) -> list[Edit]:
     """Adds a keyword argument, on a line of its own if the others are, and ahead of `**kwargs`."""
     start, end = source.span(call)
     if not call.args:
@@ -41,7 +41,7 @@ def add_argument(source: Source, call: cst.Call, text: str) -> list[Edit]:
     return [line] if has_comma else [Edit(at, at, ",", end - start), line]
 
 
-def insert_before(source: Source, statement: Statement, *lines: str) -> list[Edit]:
+def insert_before(source: ParsedSource, statement: Statement, *lines: str) -> list[Edit]:
     """Goes above the comments that lead up to `statement`, since they describe it."""
     line = source.line_of(source.span(statement)[0]) - len(getattr(statement, "decorators", ()))
     for leading in reversed(statement.leading_lines):
@@ -52,40 +52,40 @@ def insert_before(source: Source, statement: Statement, *lines: str) -> list[Edi
     return [Edit(at, at, _block(source, statement, lines), -_WHOLE_LINE)]
 
 
-def insert_after(source: Source, statement: Statement, *lines: str) -> list[Edit]:
+def insert_after(source: ParsedSource, statement: Statement, *lines: str) -> list[Edit]:
     at, text = _line_range(source, statement)[1], _block(source, statement, lines)
     if not source.text[:at].endswith(("\n", "\r")):
         text = source.newline + text.removesuffix(source.newline)
     return [Edit(at, at, text, -2 * _WHOLE_LINE if source.text[:at].endswith(("\n", "\r")) else _WHOLE_LINE)]
 
 
-def delete(source: Source, statement: cst.SimpleStatementLine) -> list[Edit]:
+def delete(source: ParsedSource, statement: cst.SimpleStatementLine) -> list[Edit]:
     block = source.parent(statement)
     if isinstance(block, cst.IndentedBlock) and len(block.body) == 1:
         return replace(source, statement, "pass")
     return [Edit(*_line_range(source, statement), "")]
 
 
-def own_line(source: Source, node: cst.CSTNode) -> cst.SimpleStatementLine | None:
+def own_line(source: ParsedSource, node: cst.CSTNode) -> cst.SimpleStatementLine | None:
     """The statement around `node`, if it shares its line with no other."""
     statement = source.statement(node)
     return statement if isinstance(statement, cst.SimpleStatementLine) and len(statement.body) == 1 else None
 
 
-def move_above(source: Source, statement: cst.SimpleStatementLine, other: Statement) -> list[Edit]:
+def move_above(source: ParsedSource, statement: cst.SimpleStatementLine, other: Statement) -> list[Edit]:
     start, end = _line_range(source, statement)
     return insert_before(source, other, source.text[start:end].strip()) + delete(source, statement)
 
 
-def _starts_line(source: Source, offset: int) -> bool:
+def _starts_line(source: ParsedSource, offset: int) -> bool:
     return not source.text[source.line_start(source.line_of(offset)) : offset].strip()
 
 
-def _line_range(source: Source, statement: Statement) -> tuple[int, int]:
+def _line_range(source: ParsedSource, statement: Statement) -> tuple[int, int]:
     start, end = source.span(statement)
     return source.line_start(source.line_of(start)), source.line_start(source.line_of(end - 1) + 1)
 
 
-def _block(source: Source, like: Statement, lines: tuple[str, ...]) -> str:
+def _block(source: ParsedSource, like: Statement, lines: tuple[str, ...]) -> str:
     indent = source.indentation(like)
     return "".join((indent + line if line else "") + source.newline for line in lines)

@@ -3,12 +3,12 @@
 import libcst as cst
 
 from .flow import scope_of, unused_name
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import own_line, replace, surround
 from .syntax import callee, elements, path_text, paths_in, receiver
 
 
-def store_in_collection(source: Source, transfer: cst.Call) -> list[Edit]:
+def store_in_collection(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
     loop, line, moved = source.enclosing(transfer, cst.For), own_line(source, transfer), receiver(transfer)
     if loop is None or line is None or not isinstance(moved, cst.Name):
         return []
@@ -38,7 +38,7 @@ def store_in_collection(source: Source, transfer: cst.Call) -> list[Edit]:
     return []
 
 
-def _assign(source: Source, transfer: cst.Call, target: str) -> list[Edit]:
+def _assign(source: ParsedSource, transfer: cst.Call, target: str) -> list[Edit]:
     statement = source.parent(transfer)
     if isinstance(statement, cst.Assign):
         return replace(source, statement.targets[0].target, target)

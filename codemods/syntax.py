@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from .source import Source
+from .parsed import ParsedSource
 
 TRANSFERS = ("to", "cuda", "cpu")
 _ATOMS = cst.Name | cst.Attribute | cst.Subscript | cst.Call | cst.List | cst.ListComp
@@ -56,7 +56,7 @@ def path_text(node: cst.CSTNode) -> str:
     return ""
 
 
-def paths_in(source: Source, node: cst.CSTNode) -> Iterator[tuple[str, cst.BaseExpression]]:
+def paths_in(source: ParsedSource, node: cst.CSTNode) -> Iterator[tuple[str, cst.BaseExpression]]:
     """Every path that `node` reads, each before its own prefixes."""
     for part in source.walk(node, cst.CSTNode):
         parent = source.parent(part)
@@ -67,7 +67,7 @@ def paths_in(source: Source, node: cst.CSTNode) -> Iterator[tuple[str, cst.BaseE
             yield text, part
 
 
-def is_repeatable(source: Source, node: cst.CSTNode) -> bool:
+def is_repeatable(source: ParsedSource, node: cst.CSTNode) -> bool:
     """Whether evaluating `node` a second time does nothing."""
     effects = (cst.Call, cst.NamedExpr, cst.Await, cst.Yield)
     return not any(isinstance(part, effects) for part in source.walk(node, cst.CSTNode))
@@ -78,13 +78,13 @@ def is_atom(node: cst.BaseExpression) -> bool:
     return isinstance(node, _ATOMS) or bool(node.lpar)
 
 
-def is_dtype(source: Source, node: cst.BaseExpression) -> bool:
+def is_dtype(source: ParsedSource, node: cst.BaseExpression) -> bool:
     last = source.code(node).rpartition(".")[2]
     families = ("float", "int", "uint", "bfloat", "complex", "bool", "long", "half", "double", "short")
     return "dtype" in last.lower() or (isinstance(node, cst.Attribute) and last.startswith(families))
 
 
-def device_argument(source: Source, call: cst.Call) -> cst.BaseExpression | None:
+def device_argument(source: ParsedSource, call: cst.Call) -> cst.BaseExpression | None:
     """What names the device in a transfer or a factory."""
     if named := keyword(call, "device"):
         return named.value
@@ -92,7 +92,9 @@ def device_argument(source: Source, call: cst.Call) -> cst.BaseExpression | None
     return first[0] if first and not is_dtype(source, first[0]) else None
 
 
-def end_of_chain(source: Source, node: cst.BaseExpression, methods: frozenset[str]) -> cst.BaseExpression:
+def end_of_chain(
+    source: ParsedSource, node: cst.BaseExpression, methods: frozenset[str]
+) -> cst.BaseExpression:
     """Follows `node.a().b()` for as long as the methods are among `methods`."""
     while isinstance(attribute := source.parent(node), cst.Attribute) and attribute.attr.value in methods:
         call = source.parent(attribute)

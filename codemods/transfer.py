@@ -6,18 +6,35 @@ import libcst as cst
 
 from .flow import unused_name
 from .imports import reference
-from .source import Edit, Source
+from .parsed import Edit, ParsedSource
 from .splice import add_argument, delete, own_line, replace, surround
 from .syntax import callee, device_argument, is_atom, is_dtype, keyword, positional, receiver
 
 
-def append(source: Source, node: cst.BaseExpression, suffix: str) -> list[Edit]:
+def suffix_to(device: str) -> str:
+    return f".to({device})"
+
+
+def suffix_to_host(*, detach: bool = False) -> str:
+    return ".detach().cpu()" if detach else ".cpu()"
+
+
+def to_device(source: ParsedSource, node: cst.BaseExpression, device: str) -> list[Edit]:
+    return append(source, node, suffix_to(device))
+
+
+def array_to_device(source: ParsedSource, array: cst.BaseExpression, device: str) -> list[Edit]:
+    as_tensor, imports = reference(source, "torch.as_tensor", array)
+    return imports + surround(source, array, f"{as_tensor}(", f", device={device})")
+
+
+def append(source: ParsedSource, node: cst.BaseExpression, suffix: str) -> list[Edit]:
     """`node` becomes `node.suffix`, in parentheses if it needs them."""
     suffix = source.quoted(suffix, node)
     return surround(source, node, "", suffix) if is_atom(node) else surround(source, node, "(", ")" + suffix)
 
 
-def send(source: Source, node: cst.BaseExpression, device: str) -> list[Edit]:
+def send(source: ParsedSource, node: cst.BaseExpression, device: str) -> list[Edit]:
     """Moves the value of `node`. A cast that is already there takes the device too."""
     if isinstance(node, cst.Call) and callee(node) == "to" and len(node.args) == 1:
         [only] = node.args
@@ -27,11 +44,11 @@ def send(source: Source, node: cst.BaseExpression, device: str) -> list[Edit]:
             return [
                 Edit(start, start, f"{'device=' * is_named_dtype}{source.quoted(device, node)}, ", -(10**6))
             ]
-    return append(source, node, f".to({device})")
+    return to_device(source, node, device)
 
 
 def send_items(
-    source: Source, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
+    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
 ) -> list[Edit]:
     """Moves each item of a list."""
     item, moved, imports = _moved_item(source, node, suffix, only_tensors, "t", "item")
@@ -39,7 +56,7 @@ def send_items(
 
 
 def send_values(
-    source: Source, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
+    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
 ) -> list[Edit]:
     """Moves each value of a dict."""
     key = unused_name(source, source.statement(node), "k", "key")
@@ -47,7 +64,7 @@ def send_values(
     return imports + _comprehension(source, node, f"{{{key}: {moved} for {key}, {value} in ", ".items()}")
 
 
-def retarget(source: Source, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:
+def retarget(source: ParsedSource, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:
     """Makes a transfer or a factory name `device`, or its `index` in `.cuda()`. Other arguments stay."""
     keeps_method = callee(call) == "cuda" and index
     device, named = source.quoted(index if keeps_method else device, call), device_argument(source, call)
@@ -63,7 +80,7 @@ def retarget(source: Source, call: cst.Call, device: str, *, index: str = "") ->
     return [*edits, Edit(start, start, device + ", " * bool(call.args))]
 
 
-def remove(source: Source, call: cst.Call) -> list[Edit]:
+def remove(source: ParsedSource, call: cst.Call) -> list[Edit]:
     """`x.to(d)` becomes `x`. A statement that is left with nothing to do goes too."""
     moved, parent, line = receiver(call), source.parent(call), own_line(source, call)
     has_cast = keyword(call, "dtype") is not None or len(positional(call)) > 1
@@ -78,7 +95,7 @@ def remove(source: Source, call: cst.Call) -> list[Edit]:
 
 
 def _moved_item(
-    source: Source, node: cst.BaseExpression, suffix: str, only_tensors: bool, *names: str
+    source: ParsedSource, node: cst.BaseExpression, suffix: str, only_tensors: bool, *names: str
 ) -> tuple[str, str, list[Edit]]:
     in_suffix = re.findall(r"\w+", suffix)
     item = unused_name(source, source.statement(node), *(name for name in names if name not in in_suffix))
@@ -89,7 +106,7 @@ def _moved_item(
     return item, f"{moved} if {is_tensor}({item}) else {item}", imports
 
 
-def _comprehension(source: Source, node: cst.BaseExpression, before: str, after: str) -> list[Edit]:
+def _comprehension(source: ParsedSource, node: cst.BaseExpression, before: str, after: str) -> list[Edit]:
     if is_atom(node) or isinstance(node, cst.Dict | cst.DictComp):
         return surround(source, node, before, after)
     return surround(source, node, before + "(", ")" + after)

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from devfix.runtime import session
+from devfix.runtime import install
 from devfix.trace.settings import Settings
 
 GPUS = 2
@@ -35,7 +35,7 @@ def enter(root: Path) -> None:
     sys.path.insert(0, str(root))
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    session.start(Settings(root=str(root), gpus=GPUS))
+    install.start(Settings(root=str(root), gpus=GPUS))
 
 
 def attempt(library: str, scenario: str, device: str = DEVICE) -> Attempt:

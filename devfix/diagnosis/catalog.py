@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Protocol, cast
 
 from devfix.diagnosis import rules as rules_package
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
 from devfix.findings.model import Rule, Safety
 
 EXAMPLE_PRELUDE = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n\n"

@@ -7,10 +7,10 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Evidence, is_direct, is_module_move
+from devfix.diagnosis.evidence.symptoms import Evidence, is_direct, is_module_move
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rewrite
 from devfix.diagnosis.problems import finding_from
-from devfix.diagnosis.proposal import Proposal, Rewrite
-from devfix.diagnosis.workspace import Site
 from devfix.findings.model import Finding
 from devfix.trace.records import Placement, Span
 
@@ -78,12 +78,4 @@ def _device_for(
         )
         if is_variable or is_nearby_tensor:
             return name.text, []
-    variables = {text for text, _ in syntax.paths_in(source, source.module)}
-    variable = next(
-        name for name in ("device", "DEVICE", "default_device", "portable_device") if name not in variables
-    )
-    header = source.module.body[-1]
-    device, first_import = codemods.imports.reference(source, "torch.device", header)
-    available, second_import = codemods.imports.reference(source, "torch.cuda.is_available", header)
-    line = source.quoted(f'{variable} = {device}("cuda" if {available}() else "cpu")', header)
-    return variable, first_import + second_import + codemods.imports.define_after_imports(source, line)
+    return codemods.devices.define_default(source)

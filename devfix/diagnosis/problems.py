@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from devfix.diagnosis import catalog, story
-from devfix.diagnosis.evidence import Evidence, Key, Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.workspace import Workspace
+from devfix.diagnosis import catalog
+from devfix.diagnosis.evidence.symptoms import Evidence, Key, Symptom
+from devfix.diagnosis.evidence.workspace import Workspace
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 from devfix.findings.model import Finding, Fix, Location, Step
 
 _MAX_FIXES = 6

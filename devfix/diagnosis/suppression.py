@@ -2,7 +2,7 @@
 
 import re
 
-from devfix.diagnosis.workspace import Workspace
+from devfix.diagnosis.evidence.workspace import Workspace
 from devfix.findings.model import Edit, Finding, Fix
 from devfix.patching import split_lines
 

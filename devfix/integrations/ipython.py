@@ -13,8 +13,8 @@ from devfix.patching.edits import by_path
 from devfix.pipeline import plan
 from devfix.pipeline.options import Options
 from devfix.report.text import print_finding
-from devfix.runtime import session
-from devfix.runtime.cells import CellCompiler
+from devfix.runtime import install
+from devfix.runtime.notebook.cells import CellCompiler
 from devfix.trace.model import Trace
 from devfix.trace.records import Mismatch, Record, SourceFile
 from devfix.trace.settings import Settings
@@ -27,7 +27,7 @@ class _Extension:
 
     def __init__(self) -> None:
         self._root = Path.cwd().resolve()
-        self._session = session.start(Settings(str(self._root)))
+        self._session = install.start(Settings(str(self._root)))
         self._session.recorder.on_record = self._recorded
         self._context: list[Record] = []
         self._mismatches: list[Mismatch] = []

@@ -38,7 +38,7 @@ def _count(text: str) -> int:
 def _start(gpus: int, config: pytest.Config) -> None:
     from devfix.launch import environment
     from devfix.runtime.boot import startup
-    from devfix.runtime.boot.imports import after_import
+    from devfix.runtime.core.import_hooks import after_import
     from devfix.trace.settings import SETTINGS_VARIABLE, Settings
 
     # An xdist worker, or a suite under the devfix command, has its devices already.
@@ -53,8 +53,8 @@ def _start(gpus: int, config: pytest.Config) -> None:
             patch.setenv(name, value)
 
     def start_session(_torch: ModuleType) -> None:
-        from devfix.runtime import session
+        from devfix.runtime import install
 
-        session.start(settings)
+        install.start(settings)
 
     after_import("torch", start_session)

@@ -17,7 +17,7 @@ from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.program import Program
 from devfix.launch.stdin import StdinReplay
 from devfix.launch.supervisor import Supervisor
-from devfix.launch.workspace import Workspace
+from devfix.launch.work_folder import WorkFolder
 from devfix.trace import denials
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
@@ -70,19 +70,19 @@ class Launcher:
         variables = environment.recording(environment.entering(self._python and python))
         check_program(self._program, python, self._cwd, variables)
         with contextlib.ExitStack() as stack:
-            self._workspace = Workspace()
-            stack.callback(self._workspace.remove)
+            self._work = WorkFolder()
+            stack.callback(self._work.remove)
             made_folders: tuple[str, ...] = ()
             if self._program.kind == "command":
-                shims.shim_python(self._workspace.shims, variables)
+                shims.shim_python(self._work.shims, variables)
             if self._protects:
-                shims.shim_file_commands(self._workspace.shims, variables)
+                shims.shim_file_commands(self._work.shims, variables)
                 caches = stack.enter_context(download_caches(self._root, self._cwd, variables))
-                self._writable = (str(self._workspace.folder), *SYSTEM_FOLDERS, *caches.folders)
+                self._writable = (str(self._work.folder), *SYSTEM_FOLDERS, *caches.folders)
                 made_folders = caches.made
-                variables = environment.protecting(variables, self._workspace.temporary)
+                variables = environment.protecting(variables, self._work.temporary)
             self._supervisor = Supervisor(
-                self._program, python, self._cwd, variables, self._workspace.folder, made_folders
+                self._program, python, self._cwd, variables, self._work.folder, made_folders
             )
             stack.callback(self._supervisor.close)
             self._cleanup = stack.pop_all()
@@ -108,18 +108,18 @@ class Launcher:
             if not self._await_server(quiet):
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
             while True:  # Again only if the program needed torch imported in another way.
-                self._workspace.reset()
+                self._work.reset()
                 settings = Settings(
                     root=str(self._root),
                     gpus=self._gpus,
                     heal=True,
                     heal_guarded=heal_guarded,
-                    parts_folder=str(self._workspace.parts),
-                    patched=self._workspace.store(self._root, patched),
+                    parts_folder=str(self._work.parts),
+                    patched=self._work.store(self._root, patched),
                     fast_forward=fast_forward,
                     cuts=cuts,
-                    code_folder=str(self._workspace.code),
-                    shadow_folder=str(self._workspace.shadow) if self._protects else "",
+                    code_folder=str(self._work.code),
+                    shadow_folder=str(self._work.shadow) if self._protects else "",
                     writable=tuple(filter(os.path.isdir, self._writable)),
                 )
                 with self._stdin.for_run() as stdin:
@@ -142,7 +142,7 @@ class Launcher:
         return True
 
     def _watch(self, quiet: bool) -> tuple[list[Record], Reply, Stopped]:
-        parts = PartReader(self._workspace.parts)
+        parts = PartReader(self._work.parts)
         started = last_alive = time.monotonic()
         crashes: set[Crash] = set()
         stopped: Stopped = ""
@@ -178,7 +178,7 @@ class Launcher:
             return []
         if not (self._greeting and self._greeting.confines):
             return [_UNPROTECTED]
-        notices = (denials.explain(line, self._cwd, self._workspace.only_in_shadow) for line in lines)
+        notices = (denials.explain(line, self._cwd, self._work.only_in_shadow) for line in lines)
         return list(filter(None, notices))[:_MAX_DENIALS]
 
     @contextlib.contextmanager

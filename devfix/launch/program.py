@@ -9,7 +9,9 @@ from typing import Literal
 from devfix.errors import DevfixError
 from devfix.ipynb import read_cells
 
-_RUN_NOTEBOOK = "import sys; from devfix.runtime.notebook import run; del sys.argv[0]; run(sys.argv.pop(0))"
+_RUN_NOTEBOOK = (
+    "import sys; from devfix.runtime.notebook.runner import run; del sys.argv[0]; run(sys.argv.pop(0))"
+)
 
 
 @dataclass(frozen=True)

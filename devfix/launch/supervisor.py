@@ -108,4 +108,4 @@ def _modules_to_preload(program: Program, cwd: Path) -> tuple[str, ...]:
         with contextlib.suppress(OSError), open(cwd / program.target, "rb") as script:
             source = script.read(2**20)
     dynamo = ("torch._dynamo",) if any(hint in source for hint in _DYNAMO_HINTS) else ()
-    return ("torch", *dynamo, "devfix.runtime.session")
+    return ("torch", *dynamo, "devfix.runtime.install")

@@ -3,7 +3,7 @@
 from devfix.patching.edits import apply_edits, splice
 from devfix.patching.files import patched_files, unified_patch, write_files
 from devfix.patching.lines import LineReplacement, line_replacements
-from devfix.patching.sources import read_source, split_cell, split_lines
+from devfix.patching.reading import read_source, split_cell, split_lines
 from devfix.patching.unified import file_patch
 
 __all__ = [

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from devfix.errors import DevfixError
 from devfix.findings.model import Edit, Source
 from devfix.patching import notebook
-from devfix.patching.sources import declared_encoding, split_cell, split_lines
+from devfix.patching.reading import declared_encoding, split_cell, split_lines
 
 
 def by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:

@@ -9,7 +9,7 @@ from devfix.findings.model import Edit, Source
 from devfix.patching import notebook
 from devfix.patching.atomic import Change, replace_all
 from devfix.patching.edits import apply_edits
-from devfix.patching.sources import read_bytes, real_path, source_in, split_cell
+from devfix.patching.reading import read_bytes, real_path, source_in, split_cell
 from devfix.patching.unified import file_patch
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from devfix.device_names import index_in, is_gpu
 from devfix.diagnosis import catalog
-from devfix.diagnosis.evidence import Evidence
+from devfix.diagnosis.evidence.symptoms import Evidence
+from devfix.diagnosis.evidence.unreached import never_ran
 from devfix.diagnosis.portable import hard_coded
-from devfix.diagnosis.unreached import never_ran
 from devfix.errors import DevfixError
 from devfix.findings.model import Finding, Location, Report, Run, Step
 from devfix.pipeline.judge import failure_of
@@ -70,9 +71,9 @@ def _is_open(finding: Finding) -> bool:
 
 def _devices(trace: Trace) -> str:
     machines = trace.all(Machine)
-    used = [int(visit.device[5:]) + 1 for visit in trace.all(Visit) if visit.device.startswith("cuda:")]
+    used = [index_in(visit.device) + 1 for visit in trace.all(Visit) if is_gpu(visit.device)]
     count = max([*used, *(machine.gpus for machine in machines)], default=0)
-    real = next((machine for machine in machines if not machine.virtual), None)
+    real = max((each for each in machines if not each.virtual), key=lambda each: each.gpu_name, default=None)
     kind = "virtual GPU" if real is None else "real GPU"
     name = f" ({real.gpu_name})" if real and real.gpu_name else ""
     return f"{count} {kind}{'s' * (count != 1)}{name}" if count else "the CPU"

@@ -9,13 +9,13 @@ from devfix.findings.model import Edit, Finding, Fix, Report, Source
 from devfix.launch import Launcher, Program
 from devfix.pipeline.options import Options
 from devfix.pipeline.runner import Runner
-from devfix.pipeline.sources import add_sources
+from devfix.pipeline.traced_files import add_sources
 from devfix.trace.files import read_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Record
 
 if TYPE_CHECKING:
-    from devfix.diagnosis.evidence import Evidence
+    from devfix.diagnosis.evidence.symptoms import Evidence
     from devfix.pipeline.search import Search
 
 _NO_PROGRAM = "no program was given to run"
@@ -61,8 +61,8 @@ class Fixer:
         self._stack.close()
 
     def report(self) -> Report:
-        from devfix.diagnosis.evidence import Evidence
-        from devfix.diagnosis.workspace import Workspace
+        from devfix.diagnosis.evidence.symptoms import Evidence
+        from devfix.diagnosis.evidence.workspace import Workspace
         from devfix.pipeline.assembly import assemble, unverified_findings
         from devfix.pipeline.portability import verified_portable
         from devfix.pipeline.search import Search
@@ -100,8 +100,8 @@ class Fixer:
         return Verdict(tuple(each.reason if each else "" for each in objections), run.after.trace.succeeded)
 
     def suppress(self, finding: Finding) -> Fix:
+        from devfix.diagnosis.evidence.workspace import Workspace
         from devfix.diagnosis.suppression import ignore_comment
-        from devfix.diagnosis.workspace import Workspace
 
         self._comments.append(ignore_comment(Workspace(self._sources), finding))
         return self._comments[-1]
@@ -125,9 +125,9 @@ def record(program: Sequence[str], options: Options, on_record: Callable[[Record
 
 def plan(trace: Trace, sources: Mapping[str, Source], options: Options) -> Report:
     """Diagnoses a trace without running anything, so no fix is verified."""
-    from devfix.diagnosis.evidence import Evidence
+    from devfix.diagnosis.evidence.symptoms import Evidence
+    from devfix.diagnosis.evidence.workspace import Workspace
     from devfix.diagnosis.portable import portable_findings
-    from devfix.diagnosis.workspace import Workspace
     from devfix.pipeline.assembly import assemble, unverified_findings
     from devfix.pipeline.search import with_verdict
     from devfix.pipeline.selection import is_wanted

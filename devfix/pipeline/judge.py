@@ -4,7 +4,7 @@ import signal
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from devfix.diagnosis.evidence import Evidence, Key, span_of
+from devfix.diagnosis.evidence.symptoms import Evidence, Key, span_of
 from devfix.findings.model import Edit
 from devfix.patching import split_lines
 from devfix.trace.model import Trace

@@ -7,7 +7,7 @@ from devfix.findings.model import Edit, Source
 from devfix.launch import Launcher
 from devfix.patching import patched_files
 from devfix.pipeline.positions import in_original_positions
-from devfix.pipeline.sources import add_sources
+from devfix.pipeline.traced_files import add_sources
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, Escape, Mismatch
 

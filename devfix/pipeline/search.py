@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from devfix.diagnosis.evidence import MARKERS, Evidence, Key, Symptom, span_of
+from devfix.diagnosis.evidence.symptoms import MARKERS, Evidence, Key, Symptom, span_of
+from devfix.diagnosis.fixes.proposal import Rank
 from devfix.diagnosis.problems import Problem, candidates_for
-from devfix.diagnosis.proposal import Rank
 from devfix.errors import DevfixError
 from devfix.findings.model import Edit, Finding, Fix
 from devfix.patching.edits import apply_edits, by_path

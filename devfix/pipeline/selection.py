@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from devfix.diagnosis.evidence import Evidence, Symptom
+from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
 from devfix.diagnosis.problems import Problem, candidates_for, diagnose
 from devfix.diagnosis.suppression import is_suppressed
 from devfix.findings.model import Finding, Fix

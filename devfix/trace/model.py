@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
+from devfix.device_names import is_gpu
 from devfix.trace.records import Mismatch, Outcome, Placement, Progress, Record, Scope, Visit
 
 R = TypeVar("R", bound=Record)
@@ -53,4 +54,4 @@ class Trace:
 
     @property
     def touched_gpu(self) -> bool:
-        return bool(self.all(Mismatch)) or any(visit.device.startswith("cuda") for visit in self.all(Visit))
+        return bool(self.all(Mismatch)) or any(is_gpu(visit.device) for visit in self.all(Visit))

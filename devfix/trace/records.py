@@ -1,7 +1,7 @@
 """The facts a trace holds.
 
 A trace is a set: each fact is written once, when first seen, so its size follows the code and not the length
-of the run. Ids are hashes of content, so merging traces is a union. Devices are spelled `cpu`, `cuda:1` or
+of the run. Ids are hashes of content, so merging traces is a union. Hardware are spelled `cpu`, `cuda:1` or
 `meta`. Paths are relative to the project root, with `/`; a notebook cell is `analysis.ipynb#3`, from 1.
 """
 

@@ -32,12 +32,12 @@ def applied(source, edits):
     ],
 )
 def test_a_result_is_not_assigned(text):
-    source = codemods.Source(text)
+    source = codemods.ParsedSource(text)
     assert codemods.assign_result(source, next(source.walk(source.module, cst.Call))) == []
 
 
 def test_a_transfer_that_also_casts_is_not_removed():
-    source = codemods.Source("y = x.to(d, torch.half)\n")
+    source = codemods.ParsedSource("y = x.to(d, torch.half)\n")
     assert codemods.transfer.remove(source, node_for(source, "x.to(d, torch.half)")) == []
 
 
@@ -56,7 +56,7 @@ def test_a_transfer_that_also_casts_is_not_removed():
     ],
 )
 def test_a_name_is_bound_only_if_it_is_on_every_path(text, is_bound):
-    source = codemods.Source(text)
+    source = codemods.ParsedSource(text)
     assert codemods.flow.is_bound(source, "d", node_for(source, "use()")) == is_bound
 
 
@@ -74,7 +74,7 @@ def test_a_name_is_bound_only_if_it_is_on_every_path(text, is_bound):
     ],
 )
 def test_an_argument_follows_the_layout_of_the_call(before, after):
-    source = codemods.Source(before)
+    source = codemods.ParsedSource(before)
     assert (
         applied(source, codemods.splice.add_argument(source, node_for(source, before), "device=d")) == after
     )
@@ -82,7 +82,7 @@ def test_an_argument_follows_the_layout_of_the_call(before, after):
 
 @pytest.mark.parametrize("lead", ["\f", "try: pass\nexcept E : ", "é = '🔥'; ", "a = 1\r"])
 def test_positions_survive_what_libcst_does_not_print_back(lead):
-    source = codemods.Source(f"{lead}y = a + b")
+    source = codemods.ParsedSource(f"{lead}y = a + b")
     edits = codemods.transfer.send(source, node_for(source, "a + b"), "d")
     assert applied(source, edits) == f"{lead}y = (a + b).to(d)"
 
@@ -100,12 +100,12 @@ def test_positions_survive_what_libcst_does_not_print_back(lead):
     ],
 )
 def test_an_import_is_added_only_if_needed(header, spelled):
-    source = codemods.Source(header + "x = x")
+    source = codemods.ParsedSource(header + "x = x")
     assert applied(source, codemods.wrap_in_container(source, node_for(source, "x"), "ModuleList")) == spelled
 
 
 def test_a_line_can_follow_the_last_one_of_a_file_with_no_final_newline():
-    source = codemods.Source("if a:\n\tb()")
+    source = codemods.ParsedSource("if a:\n\tb()")
     line = source.statement(node_for(source, "b()"))
     assert applied(source, codemods.splice.insert_after(source, line, "c()")) == "if a:\n\tb()\n\tc()"
 
@@ -133,7 +133,7 @@ class WithoutTransfers(ast.NodeTransformer):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(EXPRESSIONS, st.randoms(use_true_random=False))
 def test_nested_transfers_change_nothing_else(expression, random):
-    source = codemods.Source(expression)
+    source = codemods.ParsedSource(expression)
     kinds = (cst.BinaryOperation, cst.UnaryOperation, cst.IfExp, cst.Call, cst.Subscript, cst.Attribute)
     chosen = [
         node
@@ -143,3 +143,9 @@ def test_nested_transfers_change_nothing_else(expression, random):
     text = applied(source, [edit for node in chosen for edit in codemods.transfer.send(source, node, "d")])
     assert text.count(".to(d)") == len(chosen)
     assert ast.dump(WithoutTransfers().visit(ast.parse(text))) == ast.dump(ast.parse(expression))
+
+
+def test_a_helper_with_no_parameters_gets_no_branch():
+    source = codemods.ParsedSource("def fetch():\n    return batch.to(device)\n")
+    [transfer] = source.walk(source.module, cst.Call)
+    assert codemods.add_container_branch(source, transfer, "list") == []

@@ -1,4 +1,4 @@
-from devfix.diagnosis.skipped import caused_by_cuts
+from devfix.diagnosis.evidence.cut_loops import caused_by_cuts
 from devfix.findings.model import Source
 from devfix.trace.records import Mismatch
 

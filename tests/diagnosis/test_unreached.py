@@ -1,6 +1,6 @@
 import pytest
 
-from devfix.diagnosis.unreached import never_ran
+from devfix.diagnosis.evidence.unreached import never_ran
 from devfix.findings.model import Location, Source
 from devfix.trace.model import Trace
 

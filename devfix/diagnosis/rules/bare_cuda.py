@@ -6,10 +6,10 @@ another. They do not mean the GPU that the model is on.
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import retargeted
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.existing_moves import retargeted
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"

@@ -6,10 +6,10 @@ These need every operand on one device, even an empty tensor or a scalar.
 import re
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import near_use
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.near_use import near_use
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.USE
 SAFETY = "safe"

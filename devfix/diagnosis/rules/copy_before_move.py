@@ -5,10 +5,10 @@ This is the usual fate of an average of the weights or a target network. The fix
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import hoisted_moves, moves_made_earlier
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.existing_moves import hoisted_moves, moves_made_earlier
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.INTENT
 SAFETY = "safe"

@@ -7,9 +7,9 @@ move in place. This is reported when the unmoved tensor goes on to cause a misma
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom, is_direct
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.evidence.symptoms import Symptom, is_direct
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 
 RANK = Rank.INTENT
 SAFETY = "safe"

@@ -6,8 +6,8 @@ made.
 
 from collections.abc import Iterator
 
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
 
 RANK = Rank.DECISION
 SAFETY = None

@@ -10,9 +10,9 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.batches import is_host_data
-from devfix.diagnosis.evidence import Symptom, is_direct, span_of
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.dataflow.batches import is_host_data
+from devfix.diagnosis.evidence.symptoms import Symptom, is_direct, span_of
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.trace.records import Placement
 
 RANK = Rank.ORIGIN

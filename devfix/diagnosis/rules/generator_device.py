@@ -10,9 +10,9 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
@@ -38,7 +38,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         and given
         and codemods.syntax.path_text(given.value)
     ):
-        device = f"{failing.source.code(given.value)}.device"
+        device = codemods.devices.of_tensor(failing.source.code(given.value))
         edits = codemods.transfer.retarget(failing.source, failing.call, device)
         yield Proposal(message, Rewrite(failing, f"Draw on `{device}`", edits))
     named = codemods.syntax.keyword(failing.call, "device") if failing and failing.call else None
@@ -49,21 +49,13 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         and placement
         and (placement.chosen, placement.device) == ("explicit", "cpu")
     ):
-        source = failing.source
-        edits = codemods.splice.replace(source, named.value, source.quoted('"cpu"', named))
-        edits += codemods.transfer.append(source, failing.call, f".to({source.code(named.value)})")
+        edits = codemods.generators.draw_on_host(failing.source, failing.call, named.value)
         yield Proposal(
             message, Rewrite(failing, "Draw on the CPU, as the generator asks, and then move", edits)
         )
     if placement and made and made.call and codemods.syntax.callee(made.call) == "Generator":
         for name in naming.at_origin(symptom, placement):
-            first = codemods.syntax.positional(made.call)[:1]
-            if first:
-                edits = codemods.splice.replace(
-                    made.source, first[0], made.source.quoted(name.text, made.call)
-                )
-            else:
-                edits = codemods.transfer.retarget(made.source, made.call, name.text)
+            edits = codemods.generators.make_on(made.source, made.call, name.text)
             yield Proposal(message, Rewrite(made, f"Make the generator on `{name.text}`", edits))
     if failing and "dataloader" in symptom.mismatch.via.lower():
         yield from (Proposal(message, rewrite) for rewrite in _for_loader(symptom, failing))
@@ -81,12 +73,4 @@ def _for_loader(symptom: Symptom, site: Site) -> Iterator[Rewrite]:
         and not codemods.syntax.keyword(call, "generator")
     ]
     for call in loaders:
-        generator, imports = codemods.imports.reference(source, "torch.Generator", call)
-        default, _ = codemods.imports.reference(source, "torch.get_default_device", call)
-        seed, _ = codemods.imports.reference(source, "torch.initial_seed", call)
-        argument = f"generator={generator}({default}()).manual_seed({seed}())"
-        yield Rewrite(
-            site,
-            "Give the loader a generator",
-            imports + codemods.splice.add_argument(source, call, argument),
-        )
+        yield Rewrite(site, "Give the loader a generator", codemods.generators.give_to_loader(source, call))

@@ -6,9 +6,9 @@ block did not run and was not checked.
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.DECISION
 SAFETY = None

@@ -6,8 +6,8 @@ else one new `device`. It is verified on the traced devices and again with no GP
 
 from collections.abc import Iterator
 
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
 
 RANK = Rank.LAST_RESORT
 SAFETY = "safe"

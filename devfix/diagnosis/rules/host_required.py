@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis import story
-from devfix.diagnosis.arrays import array_is_written, array_to_gpu, way_back
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.operands import gpu_arguments
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.uses import uses, where_collected
+from devfix.diagnosis.dataflow.spelling import gpu_arguments
+from devfix.diagnosis.dataflow.uses import uses, where_collected
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.arrays import array_is_written, array_to_gpu, way_back
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
@@ -46,7 +46,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 
 def _copied(symptom: Symptom) -> Iterator[Rewrite]:
-    suffix = ".detach().cpu()" if symptom.operand.requires_grad else ".cpu()"
+    suffix = codemods.transfer.suffix_to_host(detach=symptom.operand.requires_grad)
     site = symptom.site()
     # NumPy converts one argument after another, and the trace cannot tell those of one origin apart.
     if site and symptom.mismatch.op == "__array__" and len(arguments := gpu_arguments(site)) > 1:

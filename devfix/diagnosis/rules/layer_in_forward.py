@@ -7,8 +7,8 @@ real fault: it gets new random weights on every call and is never trained or sav
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
 
 RANK = Rank.DECISION
 SAFETY = None

@@ -8,10 +8,11 @@ An argument that could be either data or a size keeps the legacy call, with a tr
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis import naming, story
-from devfix.diagnosis.batches import is_host_data
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis import naming
+from devfix.diagnosis.dataflow.batches import is_host_data
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"

@@ -7,9 +7,10 @@ the first GPU.
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis import naming, story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis import naming
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
@@ -43,19 +44,14 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         or placement.library_line
     ):
         return
-    named = codemods.syntax.keyword(site.call, "map_location")
-    given = named.value if named else next(iter(codemods.syntax.positional(site.call)[1:]), None)
+    given = codemods.devices.map_location_of(site.call)
     # A checkpoint that is sent to the CPU on purpose may be too large for the GPU.
     if given is not None and placement.device == "cpu":
         return
     for device in naming.at_origin(symptom, placement):
-        text = site.source.quoted(
-            f'f"cuda:{{{device.text}}}"' if device.index == device.text else device.text, site.call
-        )
-        if given is None:
-            edits = codemods.splice.add_argument(site.source, site.call, f"map_location={text}")
-        else:
-            edits = codemods.splice.replace(site.source, given, text)
+        named = codemods.devices.from_index(device.text) if device.index == device.text else device.text
+        text = site.source.quoted(named, site.call)
+        edits = codemods.devices.load_onto(site.source, site.call, named)
         yield Proposal(
             f"{story.name_of(symptom)} is loaded onto {placement.device} and needed on {symptom.target}",
             Rewrite(site, f"Load onto `{text}`", edits),

@@ -5,10 +5,10 @@ The target moves, since the prediction is where the model left it and carries th
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import near_use
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.near_use import near_use
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 from devfix.trace.records import is_loss
 
 RANK = Rank.USE

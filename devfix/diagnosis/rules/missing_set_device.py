@@ -6,10 +6,11 @@ Every `.cuda()` and `"cuda"` in every rank then means the first GPU. One `set_de
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
+from devfix.device_names import FIRST_GPU
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.STRUCTURE
 SAFETY = "safe"
@@ -35,22 +36,19 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     mismatch, placement = symptom.mismatch, symptom.placement
     if not mismatch.process_group or placement is None or placement.chosen != "current":
         return
-    if mismatch.current_device != "cuda:0" or symptom.target in ("cpu", "cuda:0"):
+    if mismatch.current_device != FIRST_GPU or symptom.target in ("cpu", FIRST_GPU):
         return
     site = symptom.evidence.site_at(mismatch.process_group[0])
     line = codemods.splice.own_line(site.source, site.node) if site else None
     if site is None or line is None:
         return
-    set_device, imports = codemods.imports.reference(site.source, "torch.cuda.set_device", line)
-    environ, os_import = codemods.imports.reference(site.source, "os.environ", line)
-    devices = [(name, imports) for name in _rank_names(symptom, site)]
-    devices.append((site.source.quoted(f'int({environ}["LOCAL_RANK"])', line), imports + os_import))
-    for device, needed in devices:
-        edits = needed + codemods.splice.insert_after(site.source, line, f"{set_device}({device})")
+    devices: list[tuple[str, list[codemods.Edit]]] = [(name, []) for name in _rank_names(symptom, site)]
+    for device, imports in [*devices, codemods.devices.local_rank(site.source, line)]:
+        call, edits = codemods.devices.set_current(site.source, line, device)
         yield Proposal(
             f"rank {mismatch.rank} works on {symptom.target}, but its current GPU "
             f"is still {mismatch.current_device}",
-            Rewrite(site, f"Call `{set_device}({device})`", edits),
+            Rewrite(site, f"Call `{call}`", imports + edits),
         )
 
 
@@ -60,7 +58,7 @@ def _rank_names(symptom: Symptom, site: Site) -> list[str]:
     demands = [
         naming.Demand(case.process_group[0], case.target)
         for case in cases
-        if case.target not in ("cpu", "cuda:0")
+        if case.target not in ("cpu", FIRST_GPU)
     ]
     named = naming.names(symptom.evidence, site, site.source.statement(site.node), demands)
     return [each.text for each in named if each.text[0].isalpha()]

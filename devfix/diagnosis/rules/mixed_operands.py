@@ -5,10 +5,10 @@ This is the fallback, for when no earlier line is at fault. The tensor that is w
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import near_use
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.near_use import near_use
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.FALLBACK
 SAFETY = "safe"

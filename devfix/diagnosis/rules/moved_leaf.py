@@ -7,9 +7,9 @@ when nothing crashes. The fix is unsafe because the tensor starts to train, and 
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 from devfix.findings.model import Severity
 
 RANK = Rank.STRUCTURE

@@ -9,10 +9,10 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.batches import is_host_data
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.dataflow.batches import is_host_data
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
@@ -44,9 +44,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         if given is None:
             message = f"`{inner.function}` gets no `{name}`, so it uses the CPU; {symptom.target} is needed"
             for device in naming.at_origin(symptom, placement, depth):
-                argument = f"{name}={caller.source.quoted(device.text, caller.call)}"
-                edits = codemods.splice.add_argument(caller.source, caller.call, argument)
-                yield Proposal(message, Rewrite(caller, f"Pass `{argument}`", edits))
+                edits = codemods.devices.pass_as(caller.source, caller.call, name, device.text)
+                yield Proposal(message, Rewrite(caller, f"Pass `{name}={device.text}`", edits))
         inner = caller
 
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import hoisted_moves
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.existing_moves import hoisted_moves
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.STRUCTURE
 SAFETY = "safe"
@@ -53,7 +53,5 @@ def _reloaded(site: Site) -> Iterator[Rewrite]:
             and binding.kind == "optimizer"
             and codemods.flow.is_bound(site.source, re.split(r"[.\[]", name)[0], line)
         ):
-            edits = codemods.splice.insert_after(
-                site.source, line, site.source.quoted(f"{name}.load_state_dict({name}.state_dict())", line)
-            )
+            edits = codemods.statements.reload_state_after(site.source, line, name)
             yield Rewrite(site, f"Reload the state of `{name}` after the move", edits)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import retargeted
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.existing_moves import retargeted
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.INTENT
 SAFETY = "safe"
@@ -38,8 +38,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _first_id(site: Site) -> str:
     """From the `device_ids=` of a wrapper that is made in the same statement."""
     for call in site.source.walk(site.source.statement(site.node), cst.Call):
-        if ids := codemods.syntax.keyword(call, "device_ids"):
-            listed = codemods.syntax.elements(ids.value)
-            if codemods.syntax.is_repeatable(site.source, ids.value):
-                return site.source.code(listed[0]) if listed else f"{site.source.code(ids.value)}[0]"
+        ids = codemods.syntax.keyword(call, "device_ids")
+        if ids and (first := codemods.devices.first_of(site.source, ids.value)):
+            return first
     return ""

@@ -5,10 +5,10 @@ Every replica runs the same code on its own GPU, so the device has to come from 
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import retargeted
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.existing_moves import retargeted
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.OWNER
 SAFETY = "safe"

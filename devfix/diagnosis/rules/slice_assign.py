@@ -7,10 +7,10 @@ warning when autograd records that copy, since the step can then fail in backwar
 import dataclasses
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import near_use
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.near_use import near_use
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.USE
 SAFETY = "safe"

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.uses import Use, uses
+from devfix.diagnosis.dataflow.uses import Use, uses
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.INTENT
 SAFETY = "safe"

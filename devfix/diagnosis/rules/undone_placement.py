@@ -10,11 +10,12 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis import naming, story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.operands import written
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis import naming
+from devfix.diagnosis.dataflow.spelling import written
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 from devfix.trace.records import Placement
 
 RANK = Rank.STRUCTURE
@@ -64,9 +65,8 @@ def _never_reversed(symptom: Symptom, move: Placement, site: Site, call: cst.Cal
         for device in naming.names(
             symptom.evidence, site, line, [naming.Demand(move.frames[0], symptom.target)], symptom
         )[:1]:
-            edits = codemods.splice.insert_after(
-                site.source, line, site.source.quoted(f"{name}.to({device.text})", line)
-            )
+            back = codemods.transfer.suffix_to(device.text)
+            edits = codemods.statements.move_module_after(site.source, line, name, back)
             yield Proposal(message, Rewrite(site, f"Move it back to `{device.text}`", edits))
     else:
         yield from _inputs_follow(symptom, site)
@@ -84,8 +84,9 @@ def _inputs_follow(symptom: Symptom, move: Site) -> Iterator[Proposal]:
             and site.function != "<module>"
         ):
             inputs = [each for anchor in symptom.anchors if (each := written(symptom, anchor, depth))]
+            to_host = codemods.transfer.suffix_to_host()
             edits = [
-                edit for each in inputs for edit in codemods.transfer.append(site.source, each.node, ".cpu()")
+                edit for each in inputs for edit in codemods.transfer.append(site.source, each.node, to_host)
             ]
             message = f"the module was sent to the CPU, and its input is still on {symptom.target}"
             yield Proposal(message, Rewrite(site, "Copy the input to the CPU", edits))
@@ -95,7 +96,7 @@ def _dropped_index(symptom: Symptom) -> Iterator[Proposal]:
     site = symptom.site()
     named = site.device_expression if site else None
     if site and isinstance(named, cst.Attribute) and named.attr.value == "type":
-        edits = [codemods.Edit(site.source.outer_span(named.value)[1], site.source.span(named)[1], "")]
+        edits = codemods.devices.keep_index(site.source, named)
         yield Proposal(
             f"`.type` drops the GPU's index, so a module from {symptom.target} "
             f"comes back to {symptom.operand.device}",

@@ -6,9 +6,9 @@ line.
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom, is_direct
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom, is_direct
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.LAST_RESORT
 SAFETY = None

@@ -5,13 +5,13 @@ The fix moves it once, where its siblings are moved and in the same way. The dat
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.batch_moves import beside, imitation, whole_batch
-from devfix.diagnosis.batches import comes_from_loop, is_host_data, sibling_moves
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.transfers import at_variable
-from devfix.diagnosis.uses import uses
+from devfix.diagnosis.dataflow.batches import comes_from_loop, is_host_data, sibling_moves
+from devfix.diagnosis.dataflow.uses import uses
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.batch_moves import beside, imitation, whole_batch
+from devfix.diagnosis.fixes.near_use import at_variable
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.diagnosis.messages import story
 
 RANK = Rank.BATCH
 SAFETY = "safe"

@@ -5,11 +5,11 @@ The input moves and the module stays where it was placed.
 
 from collections.abc import Iterator
 
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.transfers import near_use
-from devfix.diagnosis.uses import is_module_input
+from devfix.diagnosis.dataflow.uses import is_module_input
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.near_use import near_use
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 from devfix.trace.records import is_loss
 
 RANK = Rank.USE

@@ -9,9 +9,9 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence import Evidence, Symptom
-from devfix.diagnosis.proposal import Proposal, Rank, Rewrite
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.trace.records import Placement
 
 RANK = Rank.OWNER
@@ -50,7 +50,7 @@ def _where_made(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
         for device in naming.at_origin(symptom, made, depth)[:1]:
             if site and site.call:
                 whole = codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING)
-                edits = codemods.transfer.append(site.source, whole, f".to({device.text})")
+                edits = codemods.transfer.to_device(site.source, whole, device.text)
                 yield Rewrite(site, f"Move it to `{device.text}` where it is made", edits)
 
 
@@ -68,15 +68,14 @@ def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
         for statement in later if user and user.shares_scope(site) else ():
             if user and source.span(statement)[0] <= source.span(user.node)[0]:
                 for device in naming.at_use(symptom, depth, statement)[:1]:
-                    edits = codemods.splice.insert_before(
-                        source, statement, source.quoted(f"{name}.to({device.text})", line)
-                    )
+                    suffix = codemods.transfer.suffix_to(device.text)
+                    edits = codemods.statements.move_module_before(source, statement, name, suffix)
                     yield Rewrite(site, f"Move `{name}` to `{device.text}`", edits)
                     return
 
 
 def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
-    """After the first call this moves nothing."""
+    """Moves the module on the line that calls it, which copies it only the first time."""
     for depth in reversed(range(len(symptom.mismatch.frames))):
         site = symptom.site(depth)
         called = codemods.syntax.path_text(site.call.func) if site and site.call else ""
@@ -93,7 +92,7 @@ def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
             and (binding or any(name.startswith(called) for name in held_by))
         ):
             for device in naming.at_use(symptom, depth, site.call.func)[:1]:
-                edits = codemods.transfer.append(site.source, site.call.func, f".to({device.text})")
+                edits = codemods.transfer.to_device(site.source, site.call.func, device.text)
                 yield Rewrite(site, f"Move `{called}` to `{device.text}` where it is called", edits)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.proposal import Proposal, Rank
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
 
 RANK = Rank.DECISION
 SAFETY = None

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis import story
-from devfix.diagnosis.evidence import Symptom
-from devfix.diagnosis.moves import retargeted
-from devfix.diagnosis.proposal import Proposal, Rank
-from devfix.diagnosis.workspace import Site
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.existing_moves import retargeted
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.messages import story
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"

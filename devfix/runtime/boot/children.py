@@ -7,8 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from devfix.runtime.boot.exits import drop_own_frame
-from devfix.runtime.boot.imports import after_import
+from devfix.runtime.core import patches
+from devfix.runtime.core.faults import drop_own_frame
+from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.shadow import system
 from devfix.trace import denials
 from devfix.trace.files import PartWriter
@@ -40,7 +41,7 @@ def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
             drop_own_frame(error)
             raise
 
-    subprocess.Popen.__init__ = __init__
+    patches.replace(subprocess.Popen, __init__=__init__)
 
 
 def _report_denials(writer: PartWriter, subprocess: ModuleType) -> None:
@@ -61,7 +62,7 @@ def _report_denials(writer: PartWriter, subprocess: ModuleType) -> None:
                 writer.write(notice)
         return streams
 
-    subprocess.Popen.communicate = communicate
+    patches.replace(subprocess.Popen, communicate=communicate)
 
 
 def _only_in_shadow(path: Path) -> bool:

@@ -9,7 +9,9 @@ import traceback
 from types import ModuleType, TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from devfix.runtime.boot.imports import after_import
+from devfix.runtime.core import patches
+from devfix.runtime.core.faults import drop_own_frame
+from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.files import PartWriter
 from devfix.trace.records import Crash
 from devfix.trace.settings import Settings
@@ -39,8 +41,8 @@ class Exits:
                 self._close()
             leave(status)
 
-        sys.excepthook = excepthook
-        os._exit = _exit
+        patches.replace(sys, excepthook=excepthook)
+        patches.replace(os, _exit=_exit)
         atexit.register(self._at_exit)
         after_import("multiprocessing.process", self._watch_processes)
 
@@ -65,7 +67,7 @@ class Exits:
             process.run = run_and_report
             return bootstrap(process, *args, **kwargs)
 
-        module.BaseProcess._bootstrap = _bootstrap
+        patches.replace(module.BaseProcess, _bootstrap=_bootstrap)
 
     def _at_exit(self) -> None:
         # The program may have replaced the hook. pytest sets last_value too, for a failed test.
@@ -88,12 +90,6 @@ class Exits:
         if self.recorder and self._closed_in != os.getpid():
             self._closed_in = os.getpid()
             self.recorder.close()
-
-
-def drop_own_frame(error: BaseException) -> None:
-    """Hide the handler's frame from the traceback. A bare `raise` does not add it again."""
-    if error.__traceback__:
-        error.__traceback__ = error.__traceback__.tb_next
 
 
 def _reached_the_top(tail: TracebackType) -> bool:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 
-from devfix.runtime.boot.imports import instead_of_import
+from devfix.runtime.core.import_hooks import instead_of_import
 
 # Read while torch, NumPy or their native libraries load. CUDA's own variables are read later, when it starts.
 _LOAD_TIME_VARIABLES = (

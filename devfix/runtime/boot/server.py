@@ -23,8 +23,8 @@ from typing import NoReturn
 
 from devfix import plaindata
 from devfix.runtime.boot import preload, processes
-from devfix.runtime.boot.imports import after_import
-from devfix.runtime.scratch import write_at_once
+from devfix.runtime.core.import_hooks import after_import
+from devfix.runtime.core.scratch import write_at_once
 from devfix.runtime.shadow import confinement
 from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Reply, Serving, Settings
 
@@ -76,7 +76,7 @@ class Server:
             self._forks = preload.preload(modules, self._serving.program_folder, self._load_variables)
 
     def _restart(self) -> NoReturn:
-        """Once, to import torch as the program would. The new server's greeting answers the abandoned run."""
+        """Starts again, once, with the variables that the program sets before it imports torch."""
         with open(self._again_marker) as marker:
             serving = dataclasses.replace(self._serving, load_variables=json.load(marker))
         os.remove(self._again_marker)

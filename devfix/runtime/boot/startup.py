@@ -9,9 +9,9 @@ from types import ModuleType
 
 from devfix import plaindata
 from devfix.runtime import shadow
-from devfix.runtime.boot import children, sources
+from devfix.runtime.boot import children, project_code
 from devfix.runtime.boot.exits import Exits
-from devfix.runtime.boot.imports import after_import
+from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.files import PartWriter
 from devfix.trace.records import Notice
 from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Serving, Settings
@@ -63,14 +63,14 @@ def _run_existing_sitecustomize() -> None:
 def _trace(settings: Settings) -> None:
     exits = Exits(settings)
     exits.install()
-    sources.install(settings)
+    project_code.install(settings)
     children.install(settings)
 
     def start_session(torch: ModuleType) -> None:
         try:
-            from devfix.runtime import fastforward, session
+            from devfix.runtime import fastforward, install
 
-            exits.recorder = recorder = session.start(settings).recorder
+            exits.recorder = recorder = install.start(settings).recorder
             fastforward.install(settings, recorder)
         except Exception as error:
             # Raised from `import torch`, this would look like the program's own failure.

@@ -20,14 +20,14 @@ __all__ = ["install", "instrument"]
 def install(settings: Settings, recorder: "Recorder") -> None:
     """Once per process. Without `settings.fast_forward` it only counts steps."""
     from devfix.runtime.fastforward.activity import report_progress
-    from devfix.runtime.fastforward.run import Run
+    from devfix.runtime.fastforward.shared_state import SharedState
     from devfix.runtime.fastforward.trainers import Trainers
     from devfix.runtime.fastforward.watched import WatchedLoop
 
     if settings.parts_folder:
         report_progress(settings.parts_folder)
     if settings.fast_forward:
-        run = Run(settings, recorder, hooks.catalog, hooks.branches)
+        run = SharedState(settings, recorder, hooks.catalog, hooks.branches)
         hooks.watch = functools.partial(WatchedLoop, run)
         Trainers(run).install()
 

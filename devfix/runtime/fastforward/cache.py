@@ -9,10 +9,10 @@ import sys
 from importlib.util import MAGIC_NUMBER
 from types import CodeType
 
+from devfix.runtime.core.scratch import write_at_once
 from devfix.runtime.fastforward import hooks
 from devfix.runtime.fastforward.rewrite import Rewriter
 from devfix.runtime.fastforward.sites import Catalog, LoopSite
-from devfix.runtime.scratch import write_at_once
 
 
 def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -> CodeType:

@@ -9,8 +9,8 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
+from devfix.runtime.core.private import untraced
 from devfix.runtime.fastforward.sites import is_lookup
-from devfix.runtime.record.internals import untraced
 from devfix.runtime.record.stack import local_variables
 
 Values = Mapping[str, Any]

@@ -6,7 +6,7 @@ from types import FrameType
 from devfix.runtime.fastforward.forecast import Exits, later_passes, turning_points
 from devfix.runtime.fastforward.loop import Loop, inside_forward, stack
 from devfix.runtime.fastforward.pace import SLOW_SECONDS, Pace, Reading
-from devfix.runtime.fastforward.run import Run
+from devfix.runtime.fastforward.shared_state import SharedState
 from devfix.runtime.fastforward.sites import LoopSite
 from devfix.trace.records import Cut, Notice
 
@@ -22,7 +22,7 @@ _SLOW_STEPS = Notice(
 
 
 class Outlook:
-    def __init__(self, run: Run, site: LoopSite, first_pass_seconds: float) -> None:
+    def __init__(self, run: SharedState, site: LoopSite, first_pass_seconds: float) -> None:
         self.passes_left: float | None = None
         """None if there is no telling."""
         self._run = run

@@ -9,13 +9,13 @@ from typing import Any
 
 from torch.nn.modules.module import register_module_forward_pre_hook
 
+from devfix.runtime.core.patches import observe
+from devfix.runtime.core.private import LoaderIterator
 from devfix.runtime.fastforward.lengths import length_of
-from devfix.runtime.fastforward.run import Run
+from devfix.runtime.fastforward.shared_state import SharedState
 from devfix.runtime.fastforward.sites import LoopSite
 from devfix.runtime.fastforward.watched import WatchedLoop
-from devfix.runtime.record.internals import LoaderIterator
 from devfix.runtime.record.stack import all_frames
-from devfix.runtime.record.wrapping import observe
 
 _LIGHTNING_BATCHES = {
     "on_validation_batch_end": "num_val_batches",
@@ -35,7 +35,7 @@ class _State(threading.local):
 class Trainers:
     """The trainers' lists of callbacks are the program's to see and to pickle, so none is added."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SharedState) -> None:
         self._run = run
         self._state = _State()
         self._sites: dict[tuple[str, str], LoopSite] = {}

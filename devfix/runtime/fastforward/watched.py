@@ -7,21 +7,21 @@ from time import monotonic
 from types import FrameType
 from typing import Any
 
+from devfix.runtime.core.faults import contained
 from devfix.runtime.fastforward import lengths
 from devfix.runtime.fastforward.loop import Lap, Loop, inside_forward
 from devfix.runtime.fastforward.outlook import Outlook
 from devfix.runtime.fastforward.pace import WINDOW_SECONDS
 from devfix.runtime.fastforward.ranks import Board, has_peers
-from devfix.runtime.fastforward.run import Run
+from devfix.runtime.fastforward.shared_state import SharedState
 from devfix.runtime.fastforward.sites import LoopSite
-from devfix.runtime.intercept.faults import contained
 from devfix.trace.records import Cut
 
 _FIRST_LOOK = 2
 
 
 class WatchedLoop(Loop):
-    def __init__(self, run: Run, site: LoopSite, frame: FrameType | None) -> None:
+    def __init__(self, run: SharedState, site: LoopSite, frame: FrameType | None) -> None:
         """`frame` holds the loop's variables. A trainer's loop and a comprehension have none to read."""
         super().__init__(site)
         site.runs += 1

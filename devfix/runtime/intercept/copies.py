@@ -1,22 +1,22 @@
 """Calls that give a tensor its memory by some other way than computing it."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, inherit
-from devfix.runtime.private import overridable, untraced
-from devfix.runtime.tags import origin_of
+from devfix.runtime.core import patches
+from devfix.runtime.core.arguments import Args, Handler, Kwargs, inherit
+from devfix.runtime.core.private import overridable, untraced
+from devfix.runtime.core.tags import origin_of
+from devfix.runtime.intercept.compute import Operators
+from devfix.runtime.session import Session
 
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
 
-
-def install(session: "Session") -> None:
+def install(session: Session, operators: Operators) -> None:
     session.handle(torch.Tensor.__deepcopy__, _deepcopy)
-    session.handle(torch.Tensor.set_, functools.partial(_set, session.operator("set_")))
-    torch.Tensor.set_ = overridable(torch.Tensor.set_)  # type: ignore[method-assign]
+    session.handle(torch.Tensor.set_, functools.partial(_set, operators.handler("set_")))
+    patches.replace(torch.Tensor, set_=overridable(torch.Tensor.set_))
 
 
 def _deepcopy(func: Any, args: Args, kwargs: Kwargs) -> Any:

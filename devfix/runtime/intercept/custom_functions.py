@@ -2,20 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch.autograd.function import BackwardCFunction
 
-from devfix.runtime.conflict import Origin
-from devfix.runtime.intercept.faults import hide_our_frames
-from devfix.runtime.intercept.gradients import checked, is_misplaced, labelled
-from devfix.runtime.legality import wording
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import device_of, origin_or_unseen
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.core import patches
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.faults import hide_our_frames
+from devfix.runtime.core.private import untraced
+from devfix.runtime.core.tags import device_of, origin_or_untracked
+from devfix.runtime.cuda_rules import wording
+from devfix.runtime.intercept.gradient_labels import checked, is_misplaced, labelled
+from devfix.runtime.session import Session
 
 
 class _Signature(NamedTuple):
@@ -24,11 +23,11 @@ class _Signature(NamedTuple):
     outputs: list[Origin | None]
 
 
-def install(session: "Session") -> None:
+def install(session: Session) -> None:
     function: Any = torch.autograd.Function
     node: Any = BackwardCFunction
-    function.apply = classmethod(_noting_devices(vars(function)["apply"]))
-    node.apply = _checking_devices(session, node.apply)
+    patches.replace(function, apply=classmethod(_noting_devices(vars(function)["apply"])))
+    patches.replace(node, apply=_checking_devices(session, node.apply))
 
 
 def _noting_devices(apply: Any) -> Callable[..., Any]:
@@ -51,14 +50,14 @@ def _noting_devices(apply: Any) -> Callable[..., Any]:
                         device_of(arg) if isinstance(arg, torch.Tensor) and arg.requires_grad else None
                         for arg in args
                     ],
-                    [origin_or_unseen(out) if isinstance(out, torch.Tensor) else None for out in outputs],
+                    [origin_or_untracked(out) if isinstance(out, torch.Tensor) else None for out in outputs],
                 )
         return result
 
     return noting
 
 
-def _checking_devices(session: "Session", apply: Callable[..., Any]) -> Callable[..., Any]:
+def _checking_devices(session: Session, apply: Callable[..., Any]) -> Callable[..., Any]:
     def run(node: Any, signature: _Signature, gradients: tuple[Any, ...]) -> Any:
         incoming = [
             gradient if origin is None else labelled(session, gradient, origin)

@@ -7,53 +7,27 @@ function, `.grad` or the result of `autograd.grad`.
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.conflict import Argument, Conflict, Origin
-from devfix.runtime.intercept.faults import hide_our_frames
-from devfix.runtime.intercept.operands import Args, Kwargs, inherit
-from devfix.runtime.legality import wording
-from devfix.runtime.tags import device_of, origin_of, origin_or_unseen, set_origin
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.core import private
+from devfix.runtime.core.arguments import Args, Kwargs, inherit
+from devfix.runtime.core.conflict import Argument, Conflict
+from devfix.runtime.core.faults import hide_our_frames
+from devfix.runtime.core.tags import device_of, origin_of, origin_or_untracked
+from devfix.runtime.cuda_rules import wording
+from devfix.runtime.intercept.gradient_labels import is_misplaced, labelled
+from devfix.runtime.intercept.moved_parameters import MovedParameters
+from devfix.runtime.session import Session
 
 _GRAD: Any = torch.Tensor.grad
 
 
-def labelled(session: "Session", gradient: Any, origin: Origin) -> Any:
-    """The gradient of a tensor of that origin, as the program should see it."""
-    if not isinstance(gradient, torch.Tensor):
-        return gradient
-    found = origin_of(gradient)
-    if found is None and (session.virtual or device_of(gradient) == origin.device):
-        set_origin(gradient, origin)
-    elif found is not None and session.virtual and found.device != origin.device:
-        # The CPU's engine handed the same memory to tensors on two devices.
-        return session.devices.move(gradient, origin.device)
-    return gradient
-
-
-def checked(session: "Session", op: str, gradient: Any, expected: str, slot: Any, message: str) -> Any:
-    """A gradient that the program supplied, healed if it is not on the `expected` device."""
-    conflict = Conflict("gradient", op, [Argument(gradient, slot, device_of(gradient))], message, expected)
-    return session.devices.move(gradient, session.refuse(conflict, RuntimeError(message)))
-
-
-def is_misplaced(gradient: Any, expected: str) -> bool:
-    """The engine moves a scalar itself, and a gradient with no tag is the engine's own."""
-    if not isinstance(gradient, torch.Tensor) or (origin := origin_of(gradient)) is None:
-        return False
-    with private.untraced():
-        return origin.device != expected and gradient.dim() > 0
-
-
-class Gradients:
-    def __init__(self, session: "Session") -> None:
+class Backward:
+    def __init__(self, session: Session, moved: MovedParameters) -> None:
         self._session = session
+        self._moved = moved
 
     def install(self) -> None:
         handle = self._session.handle
@@ -72,7 +46,7 @@ class Gradients:
             if not tensor.is_leaf:
                 self._session.grad_read(tensor)
         elif origin_of(gradient) is None and gradient.device == tensor.device:
-            inherit(gradient, origin_or_unseen(tensor))
+            inherit(gradient, origin_or_untracked(tensor))
         return gradient
 
     def _assign(self, func: Any, args: Args, kwargs: Kwargs) -> None:
@@ -93,14 +67,14 @@ class Gradients:
 
     def _register_hook(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         tensor, hook = args[0], args[1] if len(args) > 1 else kwargs["hook"]
-        session, origin = self._session, origin_or_unseen(tensor)
+        session, origin = self._session, origin_or_untracked(tensor)
         # A parameter may move after this. Any other tensor may be gone when its gradient comes.
         alive = weakref.ref(tensor)
 
         @functools.wraps(hook)
         def labelling(gradient: Any) -> Any:
             owner = alive()
-            home = origin if owner is None else origin_or_unseen(owner)
+            home = origin if owner is None else origin_or_untracked(owner)
             try:
                 return session.devices.as_engine_thread(home.device, hook, labelled(session, gradient, home))
             except Exception as error:
@@ -119,7 +93,7 @@ class Gradients:
         if supplied is not None:
             gradients = self._check_supplied(op, position, roots, supplied)
             kwargs = {**kwargs, keyword: gradients[0] if isinstance(supplied, torch.Tensor) else gradients}
-        return self._session.moves.run_backward(func, args, kwargs)
+        return self._moved.run_backward(func, args, kwargs)
 
     def _check_supplied(self, op: str, position: int, roots: Sequence[Any], supplied: Any) -> list[Any]:
         gradients = list(_as_tuple(supplied))
@@ -140,7 +114,7 @@ class Gradients:
         if not isinstance(results, tuple):
             return results
         return tuple(
-            labelled(self._session, result, origin_or_unseen(source))
+            labelled(self._session, result, origin_or_untracked(source))
             if isinstance(source, torch.Tensor)
             else result
             for result, source in zip(results, _as_tuple(args[1]), strict=False)

@@ -2,21 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.conflict import Argument, Conflict
-from devfix.runtime.intercept.faults import hide_our_frames
-from devfix.runtime.legality import wording
-from devfix.runtime.tags import device_of
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.core import private
+from devfix.runtime.core.conflict import Argument, Conflict
+from devfix.runtime.core.faults import hide_our_frames
+from devfix.runtime.core.tags import device_of
+from devfix.runtime.cuda_rules import wording
+from devfix.runtime.session import Session
 
 
-def install(session: "Session") -> None:
+def install(session: Session) -> None:
     private.wrap_grouping(functools.partial(_healing, session))
 
 
@@ -36,7 +34,7 @@ def strays(lists: Any) -> list[Argument]:
     ]
 
 
-def _healing(session: "Session", native: Callable[..., Any]) -> Callable[..., Any]:
+def _healing(session: Session, native: Callable[..., Any]) -> Callable[..., Any]:
     def run(lists: Any, with_indices: bool) -> Any:
         try:
             return session.devices.group(native, lists, with_indices)

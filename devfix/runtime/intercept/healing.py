@@ -1,26 +1,25 @@
 """Turns a refused call into a conflict, and gets past it by moving operands."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime.conflict import Argument, Conflict
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of, replace
-from devfix.runtime.legality import functions
-from devfix.runtime.legality.wording import type_of
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import device_of
-from devfix.runtime.unseen.generators import twin
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.device_names import type_of
+from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of, replace
+from devfix.runtime.core.conflict import Argument, Conflict
+from devfix.runtime.core.private import untraced
+from devfix.runtime.core.tags import device_of
+from devfix.runtime.cuda_rules import functions
+from devfix.runtime.session import Session
 
 _WRITING_UNANNOUNCED = ("batch_norm", "instance_norm", "_fused_", "_amp_")
 """These update arguments other than their first: running statistics, and optimizer and scaler state."""
+_default_twins: dict[str, torch.Generator] = {}
+"""For torch's default generators, which can hold no attribute."""
 
 
 def conflict_in(
-    session: "Session", op: str, args: Args, kwargs: Kwargs, error: Exception, device: str | None = None
+    session: Session, op: str, args: Args, kwargs: Kwargs, error: Exception, device: str | None = None
 ) -> Conflict | None:
     """The conflict that made a call fail, if one did. `device` is where a factory was to put its result."""
     if not session.devices.is_refusal(error):
@@ -44,7 +43,7 @@ def conflict_in(
 
 
 def heal(
-    session: "Session",
+    session: Session,
     conflict: Conflict,
     error: Exception,
     retry: Handler,
@@ -73,5 +72,14 @@ def heal(
     return result
 
 
-def _moved(session: "Session", value: Any, target: str) -> Any:
-    return session.devices.move(value, target) if isinstance(value, torch.Tensor) else twin(value, target)
+def _moved(session: Session, value: Any, target: str) -> Any:
+    return session.devices.move(value, target) if isinstance(value, torch.Tensor) else _twin(value, target)
+
+
+def _twin(generator: torch.Generator, device: str) -> torch.Generator:
+    """The generator to use in place of one on the wrong device. It starts anew with each new seed."""
+    twins = vars(generator).setdefault("_twins", {}) if hasattr(generator, "__dict__") else _default_twins
+    seed = generator.initial_seed()
+    if device not in twins or twins[device].initial_seed() != seed:
+        twins[device] = torch.Generator(device).manual_seed(seed)
+    return twins[device]

@@ -2,20 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.intercept.factories import tag_as_made
-from devfix.runtime.intercept.faults import hide_our_frames
-from devfix.runtime.intercept.operands import Kwargs
-from devfix.runtime.tags import device_of, origin_of
-from devfix.runtime.virtual.machine import name_of
+from devfix.device_names import GPU, type_of
+from devfix.runtime.core import patches, private
+from devfix.runtime.core.arguments import Kwargs
+from devfix.runtime.core.faults import hide_our_frames
+from devfix.runtime.core.specs import name_of
+from devfix.runtime.core.tags import device_of, origin_of
+from devfix.runtime.intercept.creation import tag_as_made
+from devfix.runtime.session import Session
 from devfix.trace.records import Chosen
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
 
 _KINDS = ("Float", "Double", "Half", "BFloat16", "Byte", "Char", "Short", "Int", "Long", "Bool")
 
@@ -39,28 +38,27 @@ class LegacyType(type):
         device = device_of(value)
         with private.untraced():
             is_alike = value.dtype == cls.native.dtype and value.layout == torch.strided
-        return is_alike and device.startswith("cuda" if cls.native.is_cuda else "cpu")
+        return is_alike and type_of(device) == (GPU if cls.native.is_cuda else "cpu")
 
     def __getattr__(cls, name: str) -> Any:
         return getattr(cls.native, name)
 
 
-def install(session: "Session") -> None:
+def install(session: Session) -> None:
     for module, prefix in ((torch, ""), (torch.cuda, "cuda.")):
         for name in (f"{kind}Tensor" for kind in _KINDS):
             native = getattr(module, name)
             construct = staticmethod(_constructor(session, prefix + name, native))
             members = {"native": native, "construct": construct, "__module__": module.__name__}
-            setattr(module, name, LegacyType(name, (), members))
-    tensor_class: Any = torch.Tensor
-    tensor_class.__new__ = staticmethod(_constructor(session, "Tensor", private.NativeTensor.__new__))
-    torch.from_numpy = functools.wraps(torch.from_numpy)(
-        _constructor(session, "from_numpy", torch.from_numpy)
-    )
+            patches.replace(module, **{name: LegacyType(name, (), members)})
+    new = _constructor(session, "Tensor", private.NativeTensor.__new__)
+    patches.replace(torch.Tensor, __new__=staticmethod(new))
+    from_numpy = _constructor(session, "from_numpy", torch.from_numpy)
+    patches.replace(torch, from_numpy=functools.wraps(torch.from_numpy)(from_numpy))
     _accept_stand_ins(session)
 
 
-def _constructor(session: "Session", op: str, native: Any) -> Callable[..., torch.Tensor]:
+def _constructor(session: Session, op: str, native: Any) -> Callable[..., torch.Tensor]:
     def construct(*args: Any, **kwargs: Any) -> torch.Tensor:
         try:
             with private.untraced():
@@ -82,7 +80,7 @@ def _chosen(op: str, kwargs: Kwargs) -> Chosen:
     return "current" if op.startswith("cuda.") else "default"
 
 
-def _accept_stand_ins(session: "Session") -> None:
+def _accept_stand_ins(session: Session) -> None:
     set_type = torch.set_default_tensor_type
 
     @functools.wraps(set_type)
@@ -91,4 +89,4 @@ def _accept_stand_ins(session: "Session") -> None:
             t = functools.reduce(getattr, t.split(".")[1:], torch)
         session.devices.set_default_type(set_type, t.native if isinstance(t, LegacyType) else t)
 
-    torch.set_default_tensor_type = set_default_tensor_type
+    patches.replace(torch, set_default_tensor_type=set_default_tensor_type)

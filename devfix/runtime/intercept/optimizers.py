@@ -3,25 +3,21 @@
 Whatever makes or computes a tensor is still traced.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.intercept.operands import inherit
-from devfix.runtime.tags import origin_or_unseen
-from devfix.runtime.unseen.patching import Function, around
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.core import private
+from devfix.runtime.core.arguments import inherit
+from devfix.runtime.core.patches import Function, around
+from devfix.runtime.core.tags import origin_or_untracked
 
 
-def install(session: "Session") -> None:
+def install() -> None:
     around("zero_grad", torch.optim.Optimizer)(_zero_grad)
     # Once a parameter has state, these only list what there is. AdamW has its own before torch 2.7.
     for optimizer in (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD):
-        if "_init_group" in vars(optimizer):
-            around("_init_group", optimizer)(_list_tensors)
+        private.around_listing_of_state(optimizer, _list_tensors)
 
 
 def _zero_grad(original: Function, optimizer: Any, set_to_none: bool = True) -> Any:
@@ -46,5 +42,5 @@ def _is_ready(parameter: torch.Tensor, state: Any) -> bool:
     if gradient is None:
         return True
     if gradient.device == parameter.device:
-        inherit(gradient, origin_or_unseen(parameter))
+        inherit(gradient, origin_or_untracked(parameter))
     return bool(state.get(parameter))

@@ -1,31 +1,32 @@
 """`to`, `cuda`, `cpu`, `type` and `type_as`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from devfix.device_names import GPU, is_gpu
+from devfix.runtime.core.arguments import Args, Handler, Kwargs
+from devfix.runtime.core.specs import name_of
+from devfix.runtime.core.tags import device_of
+from devfix.runtime.intercept.compute import Operators
 from devfix.runtime.intercept.legacy import LegacyType
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs
-from devfix.runtime.tags import device_of
-from devfix.runtime.virtual.machine import name_of
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.intercept.moved_parameters import MovedParameters
+from devfix.runtime.session import Session
 
 Reader = Callable[[Args, Kwargs], Any]
 """Gives where a call sends its tensor: a device spec, another tensor, or None if it names no place."""
 
 
-def install(session: "Session") -> None:
+def install(session: Session, operators: Operators, moved: MovedParameters) -> None:
     readers: dict[str, Reader] = {"to": _to, "type_as": _to, "cuda": _cuda, "cpu": _cpu, "type": _type}
     for op, read in readers.items():
-        session.handle(getattr(torch.Tensor, op), _handler(session, op, read))
+        session.handle(getattr(torch.Tensor, op), _handler(session, moved, operators.handler(op), op, read))
 
 
-def _handler(session: "Session", op: str, read: Reader) -> Handler:
-    as_operator = session.operator(op)
-
+def _handler(
+    session: Session, moved: MovedParameters, as_operator: Handler, op: str, read: Reader
+) -> Handler:
     def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
         if op == "type":
             args, kwargs = tuple(map(_native, args)), {key: _native(value) for key, value in kwargs.items()}
@@ -33,8 +34,8 @@ def _handler(session: "Session", op: str, read: Reader) -> Handler:
         if destination is None:
             return as_operator(func, args, kwargs)
         source = args[0]
-        if session.moves.left_behind:
-            args, kwargs = session.moves.guard(op, args, kwargs)
+        if moved.left_behind:
+            args, kwargs = moved.guard(op, args, kwargs)
         result = session.devices.transfer(op, func, args, kwargs, destination)
         chosen = "like" if isinstance(destination, torch.Tensor) else name_of(destination)[1]
         session.transferred(source, result, op, device_of(result), chosen)
@@ -55,7 +56,7 @@ def _to(args: Args, kwargs: Kwargs) -> Any:
 
 def _cuda(args: Args, kwargs: Kwargs) -> Any:
     spec = args[1] if len(args) > 1 else kwargs.get("device")
-    return "cuda" if spec is None else spec
+    return GPU if spec is None else spec
 
 
 def _cpu(args: Args, kwargs: Kwargs) -> Any:
@@ -73,4 +74,4 @@ def _type(args: Args, kwargs: Kwargs) -> Any:
     if not is_cuda:
         return "cpu"
     # A CUDA type names no index, and leaves a tensor on the GPU that it is on.
-    return args[0] if device_of(args[0]).startswith("cuda") else "cuda"
+    return args[0] if is_gpu(device_of(args[0])) else GPU

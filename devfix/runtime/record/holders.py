@@ -7,10 +7,10 @@ from typing import Any, cast
 import torch
 from torch import nn
 
-from devfix.runtime.record.internals import module_tensors, registered, storage_of
+from devfix.runtime.core.private import module_tensors, registered, storage_of
+from devfix.runtime.core.tags import device_of, origin_of
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.scope import module_devices, plain_attributes
-from devfix.runtime.tags import device_of, origin_of
 from devfix.trace.records import Holder
 
 Link = tuple[nn.Module, str, str]

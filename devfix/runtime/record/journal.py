@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
 from typing import TypeVar
 
+from devfix.runtime.core.faults import contained
+from devfix.runtime.core.patches import Function
 from devfix.runtime.project import Project
 from devfix.runtime.record import scope
 from devfix.runtime.record.stack import span_at
@@ -38,6 +40,9 @@ class Journal:
                 self.placements[record.id] = record
             if self.listener is not None:
                 self.listener(record)
+
+    def contained(self, hook: Function) -> Function:
+        return contained(hook, self.emit)
 
     @staticmethod
     def identify(record: Identified) -> Identified:

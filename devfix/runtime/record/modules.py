@@ -3,26 +3,26 @@
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import nn
 
-from devfix.runtime.conflict import Origin
+from devfix.device_names import is_gpu
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.patches import observe
+from devfix.runtime.core.private import module_tensors, submodules, untraced
+from devfix.runtime.core.tags import device_of, origin_of, set_origin
 from devfix.runtime.project import OWN_FOLDER
-from devfix.runtime.record.internals import module_tensors, submodules, untraced
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.scope import module_devices
 from devfix.runtime.record.stack import Call, first_argument
-from devfix.runtime.record.wrapping import observe
-from devfix.runtime.tags import device_of, origin_of, set_origin
 from devfix.trace.records import Chosen, Mismatch, Operand, PlacementKind
 
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, nn.ParameterList, nn.ParameterDict)
-Shield = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass
@@ -41,12 +41,15 @@ class Modules:
         # By id, since modules may define their own hash and equality.
         self._histories: dict[int, History] = {}
 
-    def install(self, shield: Shield) -> None:
-        observe(nn.Module, "__init__", shield(functools.partial(self._made, "module")))
-        observe(nn.Module, "__setstate__", shield(functools.partial(self._made, "copy")))
-        observe(nn.Module, "__setattr__", shield(self._assigned))
+    def install(self) -> None:
+        contained = self._journal.contained
+        observe(nn.Module, "__init__", contained(functools.partial(self._made, "module")))
+        observe(nn.Module, "__setstate__", contained(functools.partial(self._made, "copy")))
+        observe(nn.Module, "__setattr__", contained(self._assigned))
         for name in ("to", "cuda", "cpu"):
-            observe(nn.Module, name, shield(functools.partial(self._moved, name)), shield(_devices_before))
+            observe(
+                nn.Module, name, contained(functools.partial(self._moved, name)), contained(_devices_before)
+            )
 
     def alive(self) -> Iterator[nn.Module]:
         modules = (history.module() for history in list(self._histories.values()))
@@ -116,7 +119,7 @@ class Modules:
             self._check_return(self._journal.placements[previous.id].before, move)
 
     def _check_return(self, home: tuple[str, ...], move: Origin) -> None:
-        if len(home) == 1 and home[0].startswith("cuda") and home[0] != move.device:
+        if len(home) == 1 and is_gpu(home[0]) and home[0] != move.device:
             frames = self._journal.placements[move.id].frames
             operands = (Operand((0,), move.device, move.id),)
             self._journal.emit(

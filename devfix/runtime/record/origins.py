@@ -1,8 +1,8 @@
 """Interns origins, so that their number follows the size of the code and not the length of the run."""
 
-from devfix.runtime.conflict import Origin
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.private import untraced
 from devfix.runtime.record import scope
-from devfix.runtime.record.internals import untraced
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.stack import Call
 from devfix.trace.records import Chosen, Placement, PlacementKind
@@ -25,7 +25,7 @@ class _Site:
     def __init__(self) -> None:
         self.runs = 0
         self.frames: dict[object, Placement] = {}
-        """A parentless placement for each arrangement of devices that the scope was seen in."""
+        """For each combination of devices that the variables were seen on, a placement with no parent."""
         self.latest: Placement | None = None
         self.by_parent: dict[tuple[int, Origin | None], Origin] = {}
 
@@ -88,7 +88,7 @@ class Origins:
 
 
 def _without_cycle(site: _Site, parent: Origin | None) -> Origin | None:
-    """A tensor that comes round a loop to the same site starts again from what preceded its first visit."""
+    """Keeps chains short in a loop: if `parent` already passed `site`, gives the origin before that."""
     step, length = parent, 0
     while step is not None:
         if step.site is site:

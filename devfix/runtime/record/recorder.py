@@ -1,7 +1,6 @@
 """The one object that the interceptor reports to."""
 
 import dataclasses
-import functools
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
@@ -11,20 +10,20 @@ from typing import Any
 
 import torch
 
-from devfix.runtime.conflict import Argument, Conflict, Origin
-from devfix.runtime.record import evidence, scope
-from devfix.runtime.record.copies import leaf_behind, mark_copy
+from devfix.runtime.core.conflict import Argument, Conflict, Origin
+from devfix.runtime.core.patches import observe
+from devfix.runtime.core.private import LoaderIterator, untraced
+from devfix.runtime.core.tags import device_of, origin_of, set_origin
+from devfix.runtime.record import scope, witnesses
 from devfix.runtime.record.guards import is_guarded
-from devfix.runtime.record.internals import LoaderIterator, untraced
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.stack import Call, all_frames, discards_result
 from devfix.runtime.record.target import choose_target
 from devfix.runtime.record.training import Training
-from devfix.runtime.record.wrapping import observe
-from devfix.runtime.tags import device_of, origin_of, set_origin
-from devfix.trace.records import Chosen, Crash, Escape, Frame, Mismatch, Notice, PlacementKind, Record, Visit
+from devfix.runtime.record.twins import leaf_behind, mark_copy
+from devfix.trace.records import Chosen, Crash, Escape, Frame, Mismatch, PlacementKind, Record, Visit
 from devfix.trace.settings import Settings
 
 _MISMATCH_DEPTH = 8
@@ -42,7 +41,7 @@ class Witness:
 class Recorder:
     """One per process. Every method may be called with the function mode on or off, from any thread."""
 
-    def __init__(self, settings: Settings, *, virtual: bool) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.backward_passes = 0
         self.rank: int | None = None
         self.process_group: tuple[Frame, ...] = ()
@@ -57,9 +56,12 @@ class Recorder:
         self._witnesses: dict[object, Witness] = {}
         self._gave_way: set[tuple[str, str]] = set()
         self._last_guarded: tuple[Mismatch, int] | None = None
-        self._modules.install(self._shield)
-        self._training.install(self._shield)
-        observe(LoaderIterator, "__next__", self._shield(self._loaded_batch))
+
+    def install(self) -> None:
+        """Starts watching modules, optimizers and loaders."""
+        self._modules.install()
+        self._training.install()
+        observe(LoaderIterator, "__next__", self._journal.contained(self._loaded_batch))
 
     @property
     def novelty(self) -> int:
@@ -193,17 +195,17 @@ class Recorder:
         guarded = self._last_guarded[0] if self._last_guarded else None
         if guarded and guarded.frames and entries and guarded.frames[0].span == entries[-1].span:
             self._journal.emit(Escape(guarded.id))
-        self._shield(self._training.audit)()
+        self._journal.contained(self._training.audit)()
 
     def close(self) -> None:
         if self._last_guarded and self._last_guarded[1] == len(self._visited):
             self._journal.emit(Escape(self._last_guarded[0].id))
 
     def _gather(self, conflict: Conflict, call: Call) -> Witness:
-        operands = evidence.describe_operands(
+        operands = witnesses.describe_operands(
             conflict.arguments, call.frames, self._modules, self._training.state_owners()
         )
-        in_replica = evidence.in_replica()
+        in_replica = witnesses.in_replica()
         target = choose_target(
             conflict, operands, scope.current_gpu() if in_replica else None, self._gave_way
         )
@@ -265,20 +267,6 @@ class Recorder:
                     pending.extend(
                         part for part in scope.plain_attributes(item).values() if torch.is_tensor(part)
                     )
-
-    def _shield(self, hook: Callable[..., Any]) -> Callable[..., Any]:
-        """A fault in a hook is ours: the program must not see it."""
-
-        @functools.wraps(hook)
-        def shielded(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return hook(*args, **kwargs)
-            except Exception as error:
-                where = traceback.extract_tb(error.__traceback__)[-1]
-                self.emit(Notice("fault", f"{type(error).__name__} in {where.name}: {error}"))
-                return None
-
-        return shielded
 
 
 def _representatives(arguments: list[Argument]) -> list[Argument]:

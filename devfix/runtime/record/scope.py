@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from devfix.runtime.record.internals import REGISTRIES, module_tensors, registered
+from devfix.device_names import GPU, gpu_named, is_device_name
+from devfix.runtime.core.private import REGISTRIES, module_tensors, registered
+from devfix.runtime.core.tags import device_of, origin_of
 from devfix.runtime.record.stack import local_variables
-from devfix.runtime.tags import device_of, origin_of
 from devfix.trace.records import Binding
 
-_DEVICE_TEXT = re.compile(r"cpu|cuda(:\d+)?")
 _MAY_NAME_A_GPU = re.compile(r"gpu|rank|dev|card|cuda", re.IGNORECASE)
 _OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, str, int, float, torch.Tensor)
 _DEVICE = type(torch.empty(0).device)
@@ -78,7 +78,7 @@ def signature(frame: types.FrameType) -> tuple[str, ...]:
             kind = type(value)
         if issubclass(kind, torch.Tensor):
             devices.append(device_of(value))
-        elif kind is _DEVICE or (kind is str and _DEVICE_TEXT.fullmatch(value)):
+        elif kind is _DEVICE or (kind is str and is_device_name(value)):
             devices.append(str(value))
     return tuple(devices)
 
@@ -98,7 +98,7 @@ def plain_attributes(value: Any) -> dict[str, Any]:
 
 def current_gpu() -> str:
     """Asking a real machine would start CUDA, which a program that is yet to fork cannot afford."""
-    return f"cuda:{torch.cuda.current_device() if torch.cuda.is_initialized() else 0}"
+    return gpu_named(torch.cuda.current_device() if torch.cuda.is_initialized() else 0)
 
 
 def _is_plain(name: object) -> bool:
@@ -140,10 +140,10 @@ def _describe(expression: str, value: Any, is_global: bool) -> Iterator[Binding]
     if issubclass(kind, torch.Tensor):
         origin = origin_of(value)
         yield Binding(expression, "tensor", device_of(value), origin.id if origin else "", is_global)
-    elif (kind is _DEVICE or kind is str) and _DEVICE_TEXT.fullmatch(name := str(value)):
-        yield Binding(expression, "device", current_gpu() if name == "cuda" else name, "", is_global)
+    elif (kind is _DEVICE or kind is str) and is_device_name(name := str(value)):
+        yield Binding(expression, "device", current_gpu() if name == GPU else name, "", is_global)
     elif kind is int and 0 <= value < 16 and _MAY_NAME_A_GPU.search(expression):
-        yield Binding(expression, "index", f"cuda:{value}", "", is_global)
+        yield Binding(expression, "index", gpu_named(value), "", is_global)
     elif issubclass(kind, torch.optim.Optimizer):
         yield Binding(expression, "optimizer", "", "", is_global)
     elif issubclass(kind, nn.Module) and expression.count(".") < 2:

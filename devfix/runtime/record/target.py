@@ -4,9 +4,10 @@ from collections.abc import Container, Sequence
 
 import torch
 
-from devfix.runtime.conflict import Argument, Conflict, Origin
+from devfix.device_names import is_gpu
+from devfix.runtime.core.conflict import Argument, Conflict, Origin
+from devfix.runtime.core.tags import origin_of
 from devfix.runtime.record.origins import PLACED_WITH_MODULE
-from devfix.runtime.tags import origin_of
 from devfix.trace.records import Operand, is_loss
 
 
@@ -39,7 +40,7 @@ def choose_target(
         is_weight = bool(operand.holders) and operand.holders[0].link in ("parameter", "buffer")
         return (
             is_tensor,
-            operand.device.startswith("cuda"),
+            is_gpu(operand.device),
             not operand.optimizer,
             not any(holder.left_behind(operand.device) for holder in operand.holders[:1]),
             origin.kind != "discarded",

@@ -9,15 +9,15 @@ import torch
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from devfix.runtime.record.copies import leaf_behind
-from devfix.runtime.record.internals import module_tensors, untraced
+from devfix.runtime.core.patches import observe
+from devfix.runtime.core.private import module_tensors, untraced
+from devfix.runtime.core.tags import device_of, origin_of
 from devfix.runtime.record.journal import Journal
-from devfix.runtime.record.modules import Modules, Shield
+from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.scope import plain_attributes
 from devfix.runtime.record.stack import Call
-from devfix.runtime.record.wrapping import observe
-from devfix.runtime.tags import device_of, origin_of
+from devfix.runtime.record.twins import leaf_behind
 from devfix.trace.records import Gradients, Holder, Mismatch, Operand
 
 _COUNTED_RUNS = 8
@@ -40,9 +40,10 @@ class Training:
         self._runs: Counter[object] = Counter()
         self._reached: dict[object, set[int]] = defaultdict(set)
 
-    def install(self, shield: Shield) -> None:
-        observe(Optimizer, "add_param_group", before=shield(self._adding_group))
-        register_optimizer_step_pre_hook(shield(self._stepping))
+    def install(self) -> None:
+        contained = self._journal.contained
+        observe(Optimizer, "add_param_group", before=contained(self._adding_group))
+        register_optimizer_step_pre_hook(contained(self._stepping))
 
     def state_owners(self) -> dict[int, str]:
         """The id of each tensor of optimizer state, with the placement of its optimizer."""

@@ -9,6 +9,7 @@ import os
 import sys
 from typing import Any
 
+from devfix.runtime.core import patches
 from devfix.runtime.shadow import system
 from devfix.runtime.shadow.functions import OS_FUNCTIONS, Function, open_file
 from devfix.runtime.shadow.overlay import Overlay
@@ -73,17 +74,17 @@ def install() -> None:
                 if original in supported:
                     supported.add(wrapper)
     # By identity, to reach copies such as `tokenize._builtin_open` too.
-    for module in list(sys.modules.values()):
+    for module_name, module in list(sys.modules.items()):
         namespace = getattr(module, "__dict__", {}) if module is not system else {}
         for name, value in list(namespace.items()):
             if id(value) in wrappers:
-                namespace[name] = wrappers[id(value)]
+                patches.replace_item(namespace, name, wrappers[id(value)], module_name)
     # On Python 3.13 `Path.glob` keeps its copies on a class.
     globber = getattr(sys.modules.get("glob"), "_StringGlobber", None)
     for name in ("lstat", "scandir"):
         if wrapped := wrappers.get(id(getattr(globber, name, None))):
-            setattr(globber, name, wrapped)
-    vars(io)["FileIO"] = FileIO
+            patches.replace(globber, **{name: wrapped})
+    patches.replace(io, FileIO=FileIO)
 
 
 def _name_given_paths(error: OSError, arguments: tuple[Any, ...]) -> None:

@@ -9,7 +9,8 @@ from stat import S_ISDIR, S_ISREG
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from devfix.runtime.boot.imports import after_import
+from devfix.runtime.core import patches
+from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.shadow import calls, system
 from devfix.runtime.shadow.overlay import MAX_COPY_BYTES, Overlay
 
@@ -208,7 +209,7 @@ def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
             is_static = isinstance(owner, type) and (
                 native.position == 0 or isinstance(vars(owner).get(name), staticmethod)
             )
-            setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
+            patches.replace(owner, **{name: staticmethod(wrapper) if is_static else wrapper})
 
 
 def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]:

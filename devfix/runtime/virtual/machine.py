@@ -1,15 +1,13 @@
 """The virtual machine: how many GPUs it has, which one is current, and what a device spec names."""
 
-import functools
 import threading
 from collections.abc import Callable
 
 import torch
 
-from devfix.runtime.private import untraced
+from devfix.device_names import GPU, gpu_named, index_in, is_gpu
+from devfix.runtime.core.specs import DeviceSpec, name_of
 from devfix.trace.records import Chosen
-
-DeviceSpec = torch.device | str | int | None
 
 MOST_GPUS = 64
 """Where a growing machine stops, so that a program which probes for the last index ends."""
@@ -21,7 +19,7 @@ class _Current(threading.local):
     index = 0
 
 
-class Machine:
+class VirtualMachine:
     def __init__(self, gpus: int | None) -> None:
         """With `gpus=None` it starts with one GPU and grows to the highest index named."""
         self.count = 1 if gpus is None else gpus
@@ -53,33 +51,16 @@ class Machine:
     def resolve(self, spec: DeviceSpec) -> tuple[str, Chosen]:
         """The name of the device that `spec` means now, such as `cuda:1` or `cpu`, and how it was chosen."""
         name, chosen = name_of(spec)
-        if name == "cuda":
+        if name == GPU:
             self.require(self.current)
-            return f"cuda:{self.current}", chosen
-        if name.startswith("cuda:"):
-            self.require(int(name[5:]))
+            return gpu_named(self.current), chosen
+        if is_gpu(name):
+            self.require(index_in(name))
         return name, chosen
 
     def index_of(self, spec: DeviceSpec) -> int:
         """The GPU that an argument of a `torch.cuda` function means. None is the current one."""
-        name, _ = self.resolve("cuda" if spec is None else spec)
-        if not name.startswith("cuda:"):
+        name, _ = self.resolve(GPU if spec is None else spec)
+        if not is_gpu(name):
             raise ValueError(f"Expected a cuda device, but got: {spec}")
-        return int(name[5:])
-
-
-@functools.lru_cache(maxsize=256)
-def name_of(spec: DeviceSpec) -> tuple[str, Chosen]:
-    """Spells a device spec, on any machine. The current GPU is left as `cuda`."""
-    if spec is None:
-        return "cpu", "default"
-    if not isinstance(spec, torch.device | str | bytes):
-        index = spec.__index__()
-        if index < 0:
-            raise RuntimeError("Device index must not be negative")
-        return f"cuda:{index}", "explicit"
-    with untraced():
-        device = torch.device(spec)
-    if device.type in ("cpu", "meta"):
-        return device.type, "explicit"
-    return str(device), "current" if device.index is None else "explicit"
+        return index_in(name)

@@ -4,15 +4,16 @@ from typing import Any
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.conflict import Argument, Slot
-from devfix.runtime.intercept.operands import Args, Kwargs
-from devfix.runtime.tags import carrier_of, device_of, set_origin, unseen
+from devfix.device_names import GPU, is_gpu
+from devfix.runtime.core import private
+from devfix.runtime.core.arguments import Args, Kwargs
+from devfix.runtime.core.conflict import Argument, Slot
+from devfix.runtime.core.tags import carrier_of, device_of, set_origin, untracked
 
 
 def arrive(copy: torch.Tensor, device: str) -> torch.Tensor:
     """Labels a fresh copy as being on `device`."""
-    set_origin(copy, unseen(device))
+    set_origin(copy, untracked(device))
     _separate_gradients(copy)
     return copy
 
@@ -26,7 +27,7 @@ def with_own_gradient(value: Argument) -> dict[Slot, torch.Tensor]:
 
 
 def _separate_gradients(copy: torch.Tensor) -> None:
-    """On the CPU the two sides of a copy would share one gradient, which can bear only one label."""
+    """On the CPU a tensor and its copy would share one gradient, which cannot be on two devices."""
     with private.untraced():
         if copy.grad_fn is not None:
             copy.grad_fn.register_hook(_copy_gradient)
@@ -60,8 +61,8 @@ def toward_cpu(op: str, func: Any, args: Args, kwargs: Kwargs, is_like: bool) ->
 def check_legacy_source(source: torch.Tensor, is_cuda: bool) -> None:
     """`FloatTensor(tensor)` only aliases, so the tensor must be on the constructor's kind of device."""
     device = device_of(source)
-    if device.startswith("cuda") != is_cuda:
-        expected = "cuda" if is_cuda else "cpu"
+    if is_gpu(device) != is_cuda:
+        expected = GPU if is_cuda else "cpu"
         raise TypeError(f"expected TensorOptions(device={expected}) (got TensorOptions(device={device}))")
 
 

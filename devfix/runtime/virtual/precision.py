@@ -4,16 +4,15 @@ import functools
 import re
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of, inherit, replace
-from devfix.runtime.legality.names import names
-from devfix.runtime.tags import origin_of
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.device_names import GPU
+from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of, inherit, replace
+from devfix.runtime.core.mode import Interceptor
+from devfix.runtime.core.tables import names
+from devfix.runtime.core.tags import origin_of
 
 _HALVES = (torch.float16, torch.bfloat16)
 
@@ -49,10 +48,10 @@ _UNSAFE_LOSS = (
 )
 
 
-def kernel(op: str, session: "Session") -> Handler | None:
+def kernel(op: str, mode: Interceptor) -> Handler | None:
     """What runs in place of the function on a GPU, if precision bears on it."""
     if op == "multi_head_attention_forward":
-        return functools.partial(_in_parts, session)
+        return functools.partial(_in_parts, mode)
     if op == "binary_cross_entropy":
         return _refusing_autocast
     if op not in _HEAVY and not any(
@@ -65,7 +64,7 @@ def kernel(op: str, session: "Session") -> Handler | None:
         if torch.is_autocast_enabled("cpu"):
             with torch.autocast("cpu", enabled=False):
                 return run(func, args, kwargs)
-        if torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
+        if torch.is_autocast_enabled(GPU) and kwargs.get("out") is None:
             args, kwargs = _autocast(op, args, kwargs)
         if is_heavy and _leading_dtype(args) in _HALVES and kwargs.get("out") is None:
             return through_float(func, args, kwargs)
@@ -101,10 +100,10 @@ def through_float(func: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _autocast(op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     if op in _TO_LOWER:
-        return _cast_call(args, kwargs, torch.get_autocast_dtype("cuda"))
+        return _cast_call(args, kwargs, torch.get_autocast_dtype(GPU))
     if op in _TO_WIDEST:
         is_wide = torch.float32 in _floating_dtypes((args, tuple(kwargs.values())))
-        return _cast_call(args, kwargs, torch.float32 if is_wide else torch.get_autocast_dtype("cuda"))
+        return _cast_call(args, kwargs, torch.float32 if is_wide else torch.get_autocast_dtype(GPU))
     if any(isinstance(value, torch.dtype) for value in (*args, *kwargs.values())):
         return args, kwargs
     return _cast_call(args, kwargs, torch.float32)
@@ -146,17 +145,17 @@ def _leading_dtype(values: Any) -> torch.dtype | None:
 
 
 def _refusing_autocast(func: Any, args: Args, kwargs: Kwargs) -> Any:
-    if torch.is_autocast_enabled("cuda"):
+    if torch.is_autocast_enabled(GPU):
         raise RuntimeError(_UNSAFE_LOSS)
     return func(*args, **kwargs)
 
 
-def _in_parts(session: "Session", func: Any, args: Args, kwargs: Kwargs) -> Any:
+def _in_parts(mode: Interceptor, func: Any, args: Args, kwargs: Kwargs) -> Any:
     """Attention is written in Python. Where precision matters, the mode has to see its calls."""
-    is_plain = not torch.is_autocast_enabled("cuda") and _leading_dtype(args) not in _HALVES
+    is_plain = not torch.is_autocast_enabled(GPU) and _leading_dtype(args) not in _HALVES
     if is_plain or "has_torch_function" not in func.__code__.co_names:
         return func(*args, **kwargs)
-    with session.intercepting():
+    with mode.active():
         return _body_of(func)(*args, **kwargs)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 
-from devfix.runtime.intercept.operands import Args, Handler, Kwargs, arguments_of
-from devfix.runtime.legality import wording
-from devfix.runtime.legality.names import names
-from devfix.runtime.tags import device_of
-from devfix.runtime.virtual.machine import Machine
+from devfix.device_names import index_in, is_gpu, type_of
+from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of
+from devfix.runtime.core.tables import names
+from devfix.runtime.core.tags import device_of
+from devfix.runtime.cuda_rules import wording
+from devfix.runtime.virtual.machine import VirtualMachine
 from devfix.runtime.virtual.referee import refusal
 
 _RANDOM = names("""
@@ -34,12 +35,12 @@ def with_cpu_generator(kwargs: Kwargs, device: str) -> Kwargs:
     if not isinstance(generator, torch.Generator) or device == "meta":
         return kwargs
     found = device_of(generator)
-    if wording.type_of(found) != wording.type_of(device):
+    if type_of(found) != type_of(device):
         raise refusal(RuntimeError(wording.wrong_generator(device, found)))
-    return {**kwargs, "generator": generator.draw()} if found.startswith("cuda") else kwargs  # type: ignore[attr-defined]
+    return {**kwargs, "generator": generator.draw()} if is_gpu(found) else kwargs  # type: ignore[attr-defined]
 
 
-def drawing_on_gpu(machine: Machine, kernel: Handler | None) -> Handler:
+def drawing_on_gpu(machine: VirtualMachine, kernel: Handler | None) -> Handler:
     def run(func: Any, args: Args, kwargs: Kwargs) -> Any:
         first = (
             args[0] if args and isinstance(args[0], torch.Tensor) else arguments_of("", args, kwargs)[0].value
@@ -49,18 +50,21 @@ def drawing_on_gpu(machine: Machine, kernel: Handler | None) -> Handler:
     return run
 
 
-def draw(machine: Machine, device: str, kernel: Handler | None, func: Any, args: Args, kwargs: Kwargs) -> Any:
+def draw(
+    machine: VirtualMachine, device: str, kernel: Handler | None, func: Any, args: Args, kwargs: Kwargs
+) -> Any:
     if kwargs.get("generator") is not None or machine.default_generator is None or device == "cpu":
         return kernel(func, args, kwargs) if kernel else func(*args, **kwargs)
     cpu = torch.default_generator
     with _borrowing:
         saved = cpu.get_state()
-        cpu.set_state(machine.default_generator(int(device[5:])).get_state())
+        cpu.set_state(machine.default_generator(index_in(device)).get_state())
         try:
             return kernel(func, args, kwargs) if kernel else func(*args, **kwargs)
         finally:
             cpu.set_state(saved)
 
 
-def forget_borrower_after_fork() -> None:
+def reset_lock_after_fork() -> None:
+    """A fork would inherit the lock from a thread that it does not have."""
     os.register_at_fork(after_in_child=_borrowing._at_fork_reinit)  # type: ignore[attr-defined]

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from devfix.runtime import private
-from devfix.runtime.intercept.operands import Args, Kwargs, inherit, tensors_in
-from devfix.runtime.legality import kernels
-from devfix.runtime.tags import origin_of, unseen
+from devfix.runtime.core import private
+from devfix.runtime.core.arguments import Args, Kwargs, inherit, tensors_in
+from devfix.runtime.core.tags import origin_of, untracked
+from devfix.runtime.cuda_rules import kernels
 
 
 class _Plan(NamedTuple):
@@ -39,7 +39,7 @@ class Referee(private.KernelMode):
                     return plan.body(*args, **kwargs)
             home = plan.rule(plan.kernel, operands)
         result = func(*args, **kwargs)
-        inherit(result, unseen(home))
+        inherit(result, untracked(home))
         return result
 
 
@@ -64,7 +64,7 @@ def _is_pointwise(name: str) -> bool:
     return any(torch.Tag.pointwise in overload.tags for overload in overloads)
 
 
-def _operands(plan: _Plan, args: Args, kwargs: Kwargs) -> tuple[list[kernels.Operand], bool]:
+def _operands(plan: _Plan, args: Args, kwargs: Kwargs) -> tuple[list[kernels.KernelOperand], bool]:
     operands, is_dense = [], True
     with private.untraced():
         for position, (name, is_written) in enumerate(plan.parameters):
@@ -72,7 +72,7 @@ def _operands(plan: _Plan, args: Args, kwargs: Kwargs) -> tuple[list[kernels.Ope
                 is_dense &= tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
                 if (origin := origin_of(tensor)) is not None:
                     operands.append(
-                        kernels.Operand(
+                        kernels.KernelOperand(
                             name, origin.device, tensor.dim() == 0, tensor.numel() == 1, is_written
                         )
                     )

@@ -1,9 +1,8 @@
 """The parts of CUDA that are not tensor operators: `torch.cuda`, storages, DataParallel and NCCL."""
 
-from typing import TYPE_CHECKING
-
 import torch
 
+from devfix.runtime.session import Session
 from devfix.runtime.virtual.api import (
     backends,
     batchnorm,
@@ -11,7 +10,7 @@ from devfix.runtime.virtual.api import (
     driver,
     exporting,
     graphs,
-    memory,
+    memory_statistics,
     nccl,
     random,
     storages,
@@ -19,22 +18,18 @@ from devfix.runtime.virtual.api import (
     torchscript,
     unsupported,
 )
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.runtime.virtual.machine import VirtualMachine
 
 
-def install(session: "Session") -> None:
+def install(session: Session, machine: VirtualMachine) -> None:
     """Makes this process see the session's virtual GPUs, and no real one."""
-    machine = session.machine
-    assert machine is not None
     driver.install(machine)
     random.install(machine)
     storages.install(machine)
     if not machine.count:
         return
     streams.install(session, machine)
-    memory.install(machine)
+    memory_statistics.install(machine)
     graphs.install()
     backends.install()
     torchscript.install(machine)

@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
-from devfix.runtime.unseen.patching import Function, around, nothing, replace
+from devfix.device_names import GPU
+from devfix.runtime.core.patches import Function, around, nothing, replace
+from devfix.runtime.core.private import bindings
 
 
 def install() -> None:
@@ -24,7 +26,7 @@ def install() -> None:
 
     @around("__init__", torch.autograd.profiler.profile)
     def profile_the_cpu(original: Function, *args: Any, **kwargs: Any) -> None:
-        if kwargs.pop("use_cuda", False) or kwargs.get("use_device") == "cuda":
+        if kwargs.pop("use_cuda", False) or kwargs.get("use_device") == GPU:
             kwargs.update(use_device=None, use_cpu=True)
         original(*args, **kwargs)
 
@@ -32,10 +34,9 @@ def install() -> None:
 def _keep_math_attention() -> None:
     """A program that allows only CUDA's attention kernels would be left with none."""
     math = SimpleNamespace(enabled=True)
-    replace(
-        torch._C,
-        _set_sdp_use_math=lambda enabled: setattr(math, "enabled", enabled),
-        _get_math_sdp_enabled=lambda: math.enabled,
+    bindings.provide(
+        allow_math_attention=lambda enabled: setattr(math, "enabled", enabled),
+        is_math_attention_allowed=lambda: math.enabled,
     )
 
 
@@ -56,5 +57,5 @@ def _install_nvtx() -> None:
     nvtx = SimpleNamespace(
         rangePushA=push, rangePop=pop, markA=nothing, rangeStartA=lambda message: next(ids), rangeEnd=nothing
     )
-    replace(torch.cuda.nvtx, _nvtx=nvtx)
+    bindings.provide(nvtx=nvtx)
     replace(torch.autograd.profiler.emit_nvtx, __enter__=lambda self: self, __exit__=nothing)

@@ -1,25 +1,24 @@
 """The copies under DataParallel. Its replicas and threads are torch's own code on top of these."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import torch.cuda.nccl
 
-from devfix.runtime.conflict import Origin
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import device_of, set_origin
-from devfix.runtime.unseen.patching import replace
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.device_names import gpu_named, is_gpu
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.patches import replace
+from devfix.runtime.core.private import bindings, untraced
+from devfix.runtime.core.tags import device_of, set_origin
+from devfix.runtime.session import Session
 
 Tensors = Sequence[torch.Tensor]
 
 
-def install(session: "Session") -> None:
+def install(session: Session) -> None:
     def copy_to(tensor: torch.Tensor, index: int) -> torch.Tensor:
-        device = f"cuda:{index}"
+        device = gpu_named(index)
         return tensor if device_of(tensor) == device else session.devices.move(tensor, device)
 
     def scatter(
@@ -29,19 +28,18 @@ def install(session: "Session") -> None:
         return [copy_to(chunk, index) for chunk, index in zip(chunks, devices, strict=False)]
 
     def broadcast_coalesced(tensors: Tensors, devices: Sequence[int], buffer_size: int) -> list[Tensors]:
-        if any(device_of(tensor) != f"cuda:{devices[0]}" for tensor in tensors):
+        if any(device_of(tensor) != gpu_named(devices[0]) for tensor in tensors):
             raise RuntimeError(f"All tensors must be on devices[0]: {devices[0]}")
         return [list(tensors), *([copy_to(tensor.detach(), i) for tensor in tensors] for i in devices[1:])]
 
-    replace(
-        torch._C,
-        _scatter=scatter,
-        _scatter_out=_scatter_out,
-        _gather=_gather,
-        _gather_out=lambda tensors, out, dim: out.copy_(_gather(tensors, dim, -1)),
-        _broadcast=lambda tensor, devices: [copy_to(tensor, index) for index in devices],
-        _broadcast_out=lambda tensor, outputs: [output.copy_(tensor) for output in outputs],
-        _broadcast_coalesced=broadcast_coalesced,
+    bindings.provide(
+        scatter=scatter,
+        scatter_into=_scatter_out,
+        gather=_gather,
+        gather_into=lambda tensors, out, dim: out.copy_(_gather(tensors, dim, -1)),
+        broadcast=lambda tensor, devices: [copy_to(tensor, index) for index in devices],
+        broadcast_into=lambda tensor, outputs: [output.copy_(tensor) for output in outputs],
+        broadcast_coalesced=broadcast_coalesced,
     )
     # Without NCCL, torch sums the replicas' gradients with plain transfers.
     replace(torch.cuda.nccl, is_available=lambda tensors: False, version=lambda: (2, 21, 5))
@@ -54,7 +52,7 @@ def _scatter_out(tensor: torch.Tensor, outputs: Tensors, dim: int, streams: Any)
 
 def _gather(tensors: Tensors, dim: int, destination: int) -> torch.Tensor:
     for position, device in enumerate(map(device_of, tensors)):
-        if not device.startswith("cuda"):
+        if not is_gpu(device):
             raise RuntimeError(
                 "Expected all input tensors to be CUDA tensors, "
                 f"but tensor at index {position} has device {device}"
@@ -62,5 +60,5 @@ def _gather(tensors: Tensors, dim: int, destination: int) -> torch.Tensor:
     with untraced():
         gathered = torch.cat(list(tensors), dim)
     if destination >= 0:
-        set_origin(gathered, Origin(f"cuda:{destination}"))
+        set_origin(gathered, Origin(gpu_named(destination)))
     return gathered

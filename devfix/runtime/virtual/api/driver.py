@@ -1,6 +1,6 @@
 """Device queries and the current device.
 
-The functions of `torch.cuda` and `torch.accelerator` are thin Python over `torch._C`. Replacing that layer
+The functions of `torch.cuda` and `torch.accelerator` are thin Python over native code. Replacing that layer
 keeps their argument handling and errors, and reaches the names that were imported before devfix started.
 """
 
@@ -12,8 +12,10 @@ from typing import Any
 
 import torch
 
-from devfix.runtime.unseen.patching import Function, around, nothing, replace
-from devfix.runtime.virtual.machine import Machine
+from devfix.device_names import GPU
+from devfix.runtime.core.patches import Function, nothing, replace
+from devfix.runtime.core.private import bindings
+from devfix.runtime.virtual.machine import VirtualMachine
 
 TOTAL_MEMORY = 80 * 2**30
 CUDA_VERSION = "12.6"
@@ -49,7 +51,7 @@ class DeviceProperties:
     is_multi_gpu_board: int = 0
 
 
-def install(machine: Machine) -> None:
+def install(machine: VirtualMachine) -> None:
     _install_count(machine)
     _install_current_device(machine)
     if machine.count:
@@ -58,7 +60,7 @@ def install(machine: Machine) -> None:
         _grow_before_range_checks(machine)
 
 
-def _install_count(machine: Machine) -> None:
+def _install_count(machine: VirtualMachine) -> None:
     visible_at_start = os.environ.get("CUDA_VISIBLE_DEVICES")
 
     def device_count() -> int:
@@ -66,39 +68,36 @@ def _install_count(machine: Machine) -> None:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         if visible is None or visible == visible_at_start:
             return machine.count
-        named = len(torch.cuda._parse_visible_devices())
+        named = bindings.count_visible_devices()
         return named if machine.grows else min(named, machine.count)
 
     def initialize() -> None:
         if not machine.count:
             machine.require()
 
-    accelerator = torch.device("cuda") if machine.count else None
-    replace(
-        torch._C,
-        _cuda_init=initialize,
-        _cuda_getDeviceCount=device_count,
-        _accelerator_deviceCount=device_count,
-        _accelerator_getAccelerator=lambda: accelerator,
-        _get_accelerator=lambda check=False: accelerator or torch.device("cpu"),
+    accelerator = torch.device(GPU) if machine.count else None
+    bindings.provide(
+        initialize=initialize,
+        device_count=device_count,
+        accelerator=lambda: accelerator,
+        accelerator_or_cpu=lambda check=False: accelerator or torch.device("cpu"),
     )
     # torch's own function asks NVML, and caches the answer.
     replace(torch.cuda.random, device_count=device_count)
-    replace(
-        torch.cuda,
-        device_count=device_count,
-        _cudart=SimpleNamespace(
+    replace(torch.cuda, device_count=device_count)
+    bindings.provide(
+        runtime_library=SimpleNamespace(
             cudaError=SimpleNamespace(success=0),
             cudaProfilerStart=lambda: 0,
             cudaProfilerStop=lambda: 0,
             cudaHostRegister=lambda pointer, size, flags: 0,
             cudaHostUnregister=lambda pointer: 0,
-            cudaMemGetInfo=lambda index: torch._C._accelerator_getMemoryInfo(index),
+            cudaMemGetInfo=lambda index: bindings.free_and_total_memory(index),
         ),
     )
 
 
-def _install_current_device(machine: Machine) -> None:
+def _install_current_device(machine: VirtualMachine) -> None:
     def exchange(index: int) -> int:
         if index < 0:
             return -1
@@ -113,47 +112,39 @@ def _install_current_device(machine: Machine) -> None:
         machine.require(machine.current)
         return machine.current
 
-    replace(torch.cuda, _exchange_device=exchange, _maybe_exchange_device=exchange)
-    replace(
-        torch._C,
-        _cuda_getDevice=current,
-        _cuda_setDevice=select,
-        _cuda_exchangeDevice=exchange,
-        _cuda_maybeExchangeDevice=exchange,
-        _accelerator_getDeviceIndex=current,
-        _accelerator_setDeviceIndex=select,
-        _accelerator_exchangeDevice=exchange,
-        _accelerator_maybeExchangeDevice=exchange,
+    bindings.provide(
+        current_device=current,
+        set_device=select,
+        exchange_device=exchange,
     )
 
 
-def _install_properties(machine: Machine) -> None:
+def _install_properties(machine: VirtualMachine) -> None:
     dtypes = {value for value in vars(torch).values() if isinstance(value, torch.dtype)}
-    torch.version.cuda = torch.version.cuda or CUDA_VERSION
+    replace(torch.version, cuda=torch.version.cuda or CUDA_VERSION)
     replace(torch.backends.cuda, is_built=lambda: True)
-    replace(
-        torch._C,
-        _cuda_getArchFlags=lambda: "sm_80",
-        _cuda_getCompiledVersion=lambda: 12060,
-        _cuda_canDeviceAccessPeer=lambda index, peer: index != peer,
-        _cuda_hasPrimaryContext=lambda index: torch.cuda.is_initialized(),
-        _cuda_clearCublasWorkspaces=nothing,
-        _accelerator_getDeviceCapability=lambda index: {"supported_dtypes": dtypes},
+    bindings.provide(
+        architectures=lambda: "sm_80",
+        compiled_version=lambda: 12060,
+        can_access_peer=lambda index, peer: index != peer,
+        has_context=lambda index: torch.cuda.is_initialized(),
+        clear_workspaces=nothing,
+        capability=lambda index: {"supported_dtypes": dtypes},
     )
 
     def idle(device: Any = None) -> int:
         machine.index_of(device)
         return 0
 
+    bindings.provide(properties=lambda index: DeviceProperties(uuid.UUID(int=index + 1), index))
     replace(
         torch.cuda,
-        _get_device_properties=lambda index: DeviceProperties(uuid.UUID(int=index + 1), index),
         **dict.fromkeys(("utilization", "memory_usage", "temperature", "power_draw", "clock_rate"), idle),
     )
 
 
-def _grow_before_range_checks(machine: Machine) -> None:
-    @around("_get_device_index", torch.cuda._utils, torch.cuda)
+def _grow_before_range_checks(machine: VirtualMachine) -> None:
+    @bindings.around_device_index
     def get_device_index(original: Function, *args: Any, **kwargs: Any) -> Any:
         index = original(*args, **kwargs)
         if index >= machine.count:

@@ -3,10 +3,10 @@
 from types import ModuleType
 from typing import Any
 
-from devfix.runtime import private
-from devfix.runtime.boot.imports import after_import
-from devfix.runtime.intercept.mode import Interceptor
-from devfix.runtime.unseen.patching import Function, around
+from devfix.runtime.core import private
+from devfix.runtime.core.import_hooks import after_import
+from devfix.runtime.core.mode import Interceptor
+from devfix.runtime.core.patches import Function, around
 from devfix.runtime.virtual.api.storages import as_host_memory
 
 

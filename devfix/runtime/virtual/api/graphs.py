@@ -4,11 +4,18 @@ import itertools
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from devfix.runtime.private import KernelMode, operator_parameters, untraced
-from devfix.runtime.tags import device_of
-from devfix.runtime.unseen.patching import nothing, replace
+from devfix.runtime.core.patches import nothing, replace
+from devfix.runtime.core.private import (
+    KernelMode,
+    bindings,
+    operator_parameters,
+    tree_leaves,
+    tree_map_only,
+    untraced,
+    without_autocast,
+)
+from devfix.runtime.core.tags import device_of
 
 _pool_ids = itertools.count(1)
 _captures: list["_Capture"] = []
@@ -58,7 +65,7 @@ class CUDAGraph:
     def replay(self) -> None:
         if self._capture is None:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
-        with untraced(), torch._C._DisableAutocast(), torch.inference_mode():
+        with untraced(), without_autocast(), torch.inference_mode():
             for func, args, kwargs, captured in self._capture.steps:
                 for output, value in zip(
                     tree_leaves(captured), tree_leaves(func(*args, **kwargs)), strict=True
@@ -76,13 +83,11 @@ class CUDAGraph:
 
 
 def install() -> None:
-    replace(torch._C, _host_emptyCache=nothing)
     replace(torch.cuda, CUDAGraph=CUDAGraph, make_graphed_callables=lambda callables, *_, **__: callables)
-    replace(
-        torch.cuda.graphs,
-        CUDAGraph=CUDAGraph,
-        _graph_pool_handle=_new_pool,
-        _cuda_isCurrentStreamCapturing=lambda: bool(_captures),
+    replace(torch.cuda.graphs, CUDAGraph=CUDAGraph)
+    bindings.provide(
+        new_graph_pool=_new_pool,
+        is_capturing=lambda: bool(_captures),
     )
 
 

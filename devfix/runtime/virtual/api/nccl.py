@@ -7,11 +7,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import origin_of, set_origin
-from devfix.runtime.unseen.patching import Function, around, replace
-
-_REDUCTIONS = ("allreduce", "reduce", "reduce_scatter", "reduce_scatter_single", "_reduce_scatter_base")
+from devfix.runtime.core.patches import Function, around, replace
+from devfix.runtime.core.private import distributed, untraced
+from devfix.runtime.core.tags import origin_of, set_origin
 
 
 def install() -> None:
@@ -19,7 +17,7 @@ def install() -> None:
     replace(dist, is_nccl_available=lambda: True)
     replace(c10d, default_pg_nccl_timeout=c10d.default_pg_nccl_timeout or timedelta(minutes=10))
 
-    @around("_new_process_group_helper", c10d)
+    @distributed.around_new_group
     def new_group(original: Function, *args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(original).bind(*args, **kwargs)
         call.arguments["device_id"] = None
@@ -29,9 +27,7 @@ def install() -> None:
             return original(*call.args, **call.kwargs)
         call.arguments.update(backend=dist.Backend.GLOO, backend_options=None)
         group, store = original(*call.args, **call.kwargs)
-        if group in c10d._world.pg_map:
-            c10d._world.pg_map[group] = backend, store
-            c10d._world.pg_backend_config[group] = config
+        distributed.rename_backend(group, backend, config, store)
         return group, store
 
     @around("barrier", dist.ProcessGroup)
@@ -41,17 +37,17 @@ def install() -> None:
                 options.device, options.device_ids = torch.device("cpu"), []
         return original(group, *args, **kwargs)
 
-    for name in _REDUCTIONS:
+    for name in distributed.REDUCTIONS:
         if hasattr(dist.ProcessGroup, name):
             around(name, dist.ProcessGroup)(_reduce)
 
     @around("batch_isend_irecv", dist)
     def batch_isend_irecv(original: Function, p2p_op_list: list[dist.P2POp]) -> Any:
         """One by one: torch 2.6 asks the backend to coalesce GPU tensors, which gloo cannot."""
-        c10d._check_p2p_op_list(p2p_op_list)
+        distributed.check_point_to_point(p2p_op_list)
         return [each.op(each.tensor, each.peer, each.group, each.tag) for each in p2p_op_list]
 
-    @around("buffer", torch._C._distributed_c10d.GradBucket)
+    @around("buffer", distributed.gradient_bucket_class())
     def buffer(original: Function, bucket: Any) -> Any:
         """DDP makes its buckets in C++, and hands them to communication hooks."""
         gradients = original(bucket)

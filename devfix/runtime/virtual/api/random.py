@@ -11,12 +11,15 @@ from typing import Any, Self
 
 import torch
 
-from devfix.runtime.conflict import Origin
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import set_origin
-from devfix.runtime.unseen.generators import Generator, state_on_host
-from devfix.runtime.unseen.patching import replace
-from devfix.runtime.virtual.machine import DeviceSpec, Machine, name_of
+from devfix.device_names import GPU, gpu_named
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.patches import replace
+from devfix.runtime.core.private import untraced
+from devfix.runtime.core.private.natives import NativeGenerator
+from devfix.runtime.core.specs import DeviceSpec, name_of
+from devfix.runtime.core.tags import set_origin
+from devfix.runtime.virtual.machine import VirtualMachine
+from devfix.runtime.wrappers.generators import Generator, state_on_host
 
 _STATE = struct.Struct("<Qq")
 _STEP = 4
@@ -31,9 +34,9 @@ class GpuGenerator(Generator):
 
     @classmethod
     def on(cls, device: torch.device, index: int) -> Self:
-        generator = torch._C.Generator.__new__(cls)
+        generator = NativeGenerator.__new__(cls)
         generator._device = device
-        set_origin(generator, Origin(f"cuda:{index}"))
+        set_origin(generator, Origin(gpu_named(index)))
         return generator.manual_seed(_DEFAULT_SEED)
 
     @property
@@ -44,7 +47,7 @@ class GpuGenerator(Generator):
         """The CPU generator for one random operator."""
         self._offset += _STEP
         # The CPU generator uses 32 bits of a seed, so both halves of the state are folded into those.
-        return torch._C.Generator().manual_seed(hash((self._seed, self._offset)) % 2**32)
+        return NativeGenerator().manual_seed(hash((self._seed, self._offset)) % 2**32)
 
     def manual_seed(self, seed: int) -> Self:
         super().manual_seed(seed)
@@ -97,7 +100,7 @@ class GpuGenerator(Generator):
 class DefaultGenerators:
     """`torch.cuda.default_generators`: a tuple, but for growing with the machine."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: VirtualMachine) -> None:
         self._machine = machine
         self._made = {index: self._make(index) for index in range(machine.count)}
 
@@ -116,12 +119,12 @@ class DefaultGenerators:
 
     @staticmethod
     def _make(index: int) -> GpuGenerator:
-        generator = GpuGenerator.on(torch.device("cuda", index), index)
+        generator = GpuGenerator.on(torch.device(GPU, index), index)
         generator.seed()
         return generator
 
 
-def install(machine: Machine) -> None:
+def install(machine: VirtualMachine) -> None:
     def make_virtual(device: DeviceSpec) -> GpuGenerator:
         return GpuGenerator.on(torch.device(name_of(device)[0]), machine.index_of(device))
 

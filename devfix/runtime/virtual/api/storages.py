@@ -14,14 +14,16 @@ from typing import Any
 import torch
 from torch.multiprocessing import reductions
 
-from devfix.runtime.conflict import Origin
-from devfix.runtime.private import untraced
-from devfix.runtime.tags import origin_of, set_origin
-from devfix.runtime.unseen.patching import Function, around, replace
-from devfix.runtime.virtual.machine import DeviceSpec, Machine
+from devfix.device_names import is_gpu
+from devfix.runtime.core.conflict import Origin
+from devfix.runtime.core.patches import Function, around, replace
+from devfix.runtime.core.private import NativeStorage, untraced
+from devfix.runtime.core.private.natives import NativeDevice
+from devfix.runtime.core.specs import DeviceSpec
+from devfix.runtime.core.tags import origin_of, set_origin
+from devfix.runtime.virtual.machine import VirtualMachine
 
-_Device = torch._C.device
-_real_device = torch._C.StorageBase.device.__get__  # type: ignore[attr-defined]
+_real_device = NativeStorage.device.__get__
 _DLPACK_NEEDS_CURRENT = torch.__version__ >= "2.9"
 
 
@@ -32,13 +34,13 @@ class _HostView(threading.local):
 _host_view = _HostView()
 
 
-def install(machine: Machine) -> None:
+def install(machine: VirtualMachine) -> None:
     def new(cls: type, *args: Any, device: DeviceSpec = None, **kwargs: Any) -> Any:
         name, chosen = machine.resolve(device)
-        if not name.startswith("cuda"):
+        if not is_gpu(name):
             placement = {} if device is None else {"device": device}
-            return torch._C.StorageBase.__new__(cls, *args, **placement, **kwargs)
-        storage: Any = torch._C.StorageBase.__new__(cls, *args, **kwargs)
+            return NativeStorage.__new__(cls, *args, **placement, **kwargs)
+        storage: Any = NativeStorage.__new__(cls, *args, **kwargs)
         set_origin(storage, Origin(name, chosen=chosen))
         return storage
 
@@ -57,7 +59,7 @@ def install(machine: Machine) -> None:
     ForkingPickler.register(torch.UntypedStorage, _reduce_storage)
 
 
-def _install_dlpack(machine: Machine) -> None:
+def _install_dlpack(machine: VirtualMachine) -> None:
     exported: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
     """By address, since a capsule can hold nothing else of ours."""
 
@@ -83,10 +85,10 @@ def _install_dlpack(machine: Machine) -> None:
 
 def _device(storage: torch.UntypedStorage) -> Any:
     origin = None if _host_view.is_active else origin_of(storage)
-    if origin is None or not origin.device.startswith("cuda"):
+    if origin is None or not is_gpu(origin.device):
         return _real_device(storage)
     with untraced():
-        return _Device(origin.device)
+        return NativeDevice(origin.device)
 
 
 def _like(alias: Any, source: Any) -> Any:
@@ -114,7 +116,7 @@ def _reduce_storage(storage: torch.UntypedStorage) -> Any:
     origin = origin_of(storage)
     with as_host_memory():
         reduced = reductions.reduce_storage(storage)
-    if origin is None or not origin.device.startswith("cuda"):
+    if origin is None or not is_gpu(origin.device):
         return reduced
     return _rebuild_storage, (*reduced, origin.device, origin.id, origin.strength)
 

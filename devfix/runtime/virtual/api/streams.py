@@ -3,16 +3,18 @@
 import itertools
 import threading
 import time
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
 
-from devfix.runtime.tags import device_of
-from devfix.runtime.unseen.patching import Function, nothing, replace, stand_in_for
-from devfix.runtime.virtual.machine import DeviceSpec, Machine, name_of
-
-if TYPE_CHECKING:
-    from devfix.runtime.session import Session
+from devfix.device_names import is_gpu
+from devfix.runtime.core.patches import Function, nothing, replace, stand_in_for
+from devfix.runtime.core.private import bindings
+from devfix.runtime.core.private.natives import NativeEvent, NativeStream
+from devfix.runtime.core.specs import DeviceSpec, name_of
+from devfix.runtime.core.tags import device_of
+from devfix.runtime.session import Session
+from devfix.runtime.virtual.machine import VirtualMachine
 
 _CUDA = 1
 """c10::DeviceType::CUDA."""
@@ -29,10 +31,10 @@ class _ThreadStreams(threading.local):
 _thread = _ThreadStreams()
 
 
-class Stream(torch._C.Stream):
+class Stream(NativeStream):
     """`torch.cuda.Stream`."""
 
-    machine: ClassVar[Machine]
+    machine: ClassVar[VirtualMachine]
     priority = 0
 
     def __new__(cls, device: DeviceSpec = None, priority: int = 0, **identity: int) -> Self:
@@ -116,23 +118,23 @@ class Event:
     synchronize = wait = nothing
 
 
-class AnyStream(torch._C.Stream, metaclass=stand_in_for(torch._C.Stream)):  # type: ignore[metaclass]
+class AnyStream(NativeStream, metaclass=stand_in_for(NativeStream)):  # type: ignore[metaclass]
     """`torch.Stream`, which makes a stream for any type of device."""
 
     def __new__(cls, device: DeviceSpec = None, **options: Any) -> Any:
-        if options.get("device_type", _CUDA) == _CUDA and _is_gpu(device):
+        if options.get("device_type", _CUDA) == _CUDA and _means_gpu(device):
             return Stream(device, **options)
-        return torch._C.Stream(**options) if device is None else torch._C.Stream(device, **options)
+        return NativeStream(**options) if device is None else NativeStream(device, **options)
 
 
-class AnyEvent(torch._C.Event, metaclass=stand_in_for(torch._C.Event, Event)):  # type: ignore[metaclass]
+class AnyEvent(NativeEvent, metaclass=stand_in_for(NativeEvent, Event)):  # type: ignore[metaclass]
     """`torch.Event`."""
 
     def __new__(cls, device: DeviceSpec = None, **options: Any) -> Any:
-        return Event(**options) if _is_gpu(device) else torch._C.Event(device, **options)
+        return Event(**options) if _means_gpu(device) else NativeEvent(device, **options)
 
 
-def install(session: "Session", machine: Machine) -> None:
+def install(session: Session, machine: VirtualMachine) -> None:
     Stream.machine = machine
     for module in (torch.cuda, torch.cuda.streams):
         replace(module, Stream=Stream, ExternalStream=ExternalStream, Event=Event)
@@ -142,26 +144,26 @@ def install(session: "Session", machine: Machine) -> None:
         machine.require(index)
         return stream_id, index, _CUDA
 
-    replace(
-        torch._C,
-        _cuda_getCurrentStream=lambda index: identify(_thread.current.get(index, 0), index),
-        _cuda_getDefaultStream=lambda index: identify(0, index),
-        _cuda_getStreamFromExternal=identify,
-        _cuda_getCurrentRawStream=lambda index: _thread.current.get(index, 0),
-        _cuda_setStream=lambda stream_id, device_index, device_type: _select(stream_id, device_index),
-        _accelerator_getStream=_current_stream,
-        _accelerator_setStream=lambda stream: _select(stream.stream_id, stream.device_index),
-        _accelerator_synchronizeDevice=machine.require,
-        _cuda_synchronize=nothing,
-        _cuda_sleep=nothing,
-        _cuda_set_sync_debug_mode=nothing,
-        _cuda_get_sync_debug_mode=lambda: 0,
+    bindings.provide(
+        current_stream_identity=lambda index: identify(_thread.current.get(index, 0), index),
+        default_stream_identity=lambda index: identify(0, index),
+        external_stream_identity=identify,
+        raw_stream=lambda index: _thread.current.get(index, 0),
+        select_stream_by_identity=lambda stream_id, device_index, device_type: _select(
+            stream_id, device_index
+        ),
+        current_stream=_current_stream,
+        select_stream=lambda stream: _select(stream.stream_id, stream.device_index),
+        synchronize_device=machine.require,
+        wait=nothing,
+        set_sync_debug_mode=nothing,
+        sync_debug_mode=lambda: 0,
     )
     session.handle(torch.Tensor.record_stream, _record_stream)
 
 
-def _is_gpu(device: DeviceSpec) -> bool:
-    return device is None or name_of(device)[0].startswith("cuda")
+def _means_gpu(device: DeviceSpec) -> bool:
+    return device is None or is_gpu(name_of(device)[0])
 
 
 def _current_stream(index: int) -> Stream:
@@ -176,5 +178,5 @@ def _select(stream_id: int, index: int) -> None:
 
 
 def _record_stream(func: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if not device_of(args[0]).startswith("cuda"):
+    if not is_gpu(device_of(args[0])):
         func(*args, **kwargs)

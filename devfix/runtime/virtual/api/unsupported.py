@@ -4,51 +4,46 @@ import importlib.machinery
 import mmap
 import os
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
-import torch
-
-from devfix.runtime.boot.imports import after_import
-from devfix.runtime.unseen.patching import Function, around, replace
+from devfix.runtime.core.import_hooks import after_import
+from devfix.runtime.core.patches import Function, around
+from devfix.runtime.core.private import bindings
+from devfix.runtime.record import Recorder
 from devfix.trace.records import Notice
-
-if TYPE_CHECKING:
-    from devfix.runtime.record import Recorder
 
 _REFUSED = (
     # The module, the attribute in it, and what to call it.
     ("triton.runtime.jit", "JITFunction.run", "A Triton kernel"),
     ("triton.runtime.autotuner", "Autotuner.run", "A Triton kernel"),
-    ("torch.distributed.fsdp._fully_shard._fsdp_state", "FSDPState.init", "`fully_shard`"),
+    (*bindings.FULLY_SHARD_SETUP, "`fully_shard`"),
 )
 _HEADER_BYTES = 4 * 2**20
 """How far into a shared library the names of its dependencies are looked for."""
 
 
-def notify(recorder: "Recorder", what: str) -> str:
+def notify(recorder: Recorder, what: str) -> str:
     message = f"{what} cannot run on virtual GPUs. Record the program on real hardware with `devfix trace`."
     recorder.emit(Notice("unsupported", message))
     return message
 
 
-def install(recorder: "Recorder") -> None:
+def install(recorder: Recorder) -> None:
     for module_name, attribute, what in _REFUSED:
         _refuse(recorder, module_name, attribute, what)
-    replace(torch._C, _cuda_jiterator_compile_and_launch_kernel=_refusal(recorder, "A jiterator kernel"))
+    bindings.provide(launch_jiterator=_refusal(recorder, "A jiterator kernel"))
 
     # Seeing a GPU, Transformers would download CUDA kernels to replace layers that run well without them.
     after_import("transformers", _decline_hub_kernels)
 
-    def watch_builds(module: ModuleType) -> None:
-        @around("_jit_compile", module)
-        def build(original: Function, name: str, sources: Any, *args: Any, **kwargs: Any) -> Any:
-            if any(
-                str(source).endswith(".cu") for source in ([sources] if isinstance(sources, str) else sources)
-            ):
-                _refusal(recorder, f"The CUDA extension {name}")()
-            return original(name, sources, *args, **kwargs)
+    def build(original: Function, name: str, sources: Any, *args: Any, **kwargs: Any) -> Any:
+        if any(
+            str(source).endswith(".cu") for source in ([sources] if isinstance(sources, str) else sources)
+        ):
+            _refusal(recorder, f"The CUDA extension {name}")()
+        return original(name, sources, *args, **kwargs)
 
-    after_import("torch.utils.cpp_extension", watch_builds)
+    after_import("torch.utils.cpp_extension", lambda module: bindings.around_extension_build(module, build))
 
     # Only a notice: many extensions have CPU kernels too, and many are imported and never called.
     @around("create_module", importlib.machinery.ExtensionFileLoader)
@@ -62,7 +57,7 @@ def _decline_hub_kernels(transformers: ModuleType) -> None:
     os.environ.setdefault("USE_HUB_KERNELS", "NO")
 
 
-def _refuse(recorder: "Recorder", module_name: str, attribute: str, what: str) -> None:
+def _refuse(recorder: Recorder, module_name: str, attribute: str, what: str) -> None:
     class_name, method = attribute.split(".")
 
     def patch(module: ModuleType) -> None:
@@ -72,7 +67,7 @@ def _refuse(recorder: "Recorder", module_name: str, attribute: str, what: str) -
     after_import(module_name, patch)
 
 
-def _refusal(recorder: "Recorder", what: str) -> Function:
+def _refusal(recorder: Recorder, what: str) -> Function:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"devfix: {notify(recorder, what)}")
 

@@ -13,7 +13,8 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from devfix.runtime import session, tags
+from devfix.runtime import install
+from devfix.runtime.core import tags
 
 
 def failure_of(action):
@@ -123,7 +124,7 @@ def check_origins_reach_every_kind_of_tensor():
 
 
 def check_a_fault_of_ours_is_a_notice():
-    current, notices = session.current(), []
+    current, notices = install.current(), []
     current.recorder.on_record = notices.append
     current.handle(torch.erfinv, lambda func, args, kwargs: tags.device_of(args))
     assert torch.erfinv(torch.zeros(1)).item() == 0

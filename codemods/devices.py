@@ -1,0 +1,78 @@
+"""Expressions and statements that name a device."""
+
+import libcst as cst
+
+from .imports import define_after_imports, reference
+from .parsed import Edit, ParsedSource
+from .splice import add_argument, insert_after, replace
+from .syntax import elements, is_repeatable, keyword, paths_in, positional
+
+_VARIABLES = ("device", "DEVICE", "default_device", "portable_device")
+
+
+def of_tensor(tensor: str) -> str:
+    return f"{tensor}.device"
+
+
+def of_module(module: str) -> str:
+    return f"next({module}.parameters()).device"
+
+
+def literal(device: str) -> str:
+    return f'"{device}"'
+
+
+def from_index(index: str) -> str:
+    return f'f"cuda:{{{index}}}"'
+
+
+def first_of(source: ParsedSource, ids: cst.BaseExpression) -> str:
+    """The first GPU of a `device_ids` argument, if the argument can be written twice."""
+    if not is_repeatable(source, ids):
+        return ""
+    listed = elements(ids)
+    return source.code(listed[0]) if listed else f"{source.code(ids)}[0]"
+
+
+def local_rank(source: ParsedSource, at: cst.CSTNode) -> tuple[str, list[Edit]]:
+    environ, imports = reference(source, "os.environ", at)
+    return source.quoted(f'int({environ}["LOCAL_RANK"])', at), imports
+
+
+def define_default(source: ParsedSource) -> tuple[str, list[Edit]]:
+    """A new global that is the GPU where there is one: its name, and the edits that define it."""
+    taken = {text for text, _ in paths_in(source, source.module)}
+    variable = next(name for name in _VARIABLES if name not in taken)
+    header = source.module.body[-1]
+    device, first_import = reference(source, "torch.device", header)
+    available, second_import = reference(source, "torch.cuda.is_available", header)
+    line = source.quoted(f'{variable} = {device}("cuda" if {available}() else "cpu")', header)
+    return variable, first_import + second_import + define_after_imports(source, line)
+
+
+def set_current(source: ParsedSource, after: cst.SimpleStatementLine, device: str) -> tuple[str, list[Edit]]:
+    """The call of `set_device`, and the edits that add it."""
+    set_device, imports = reference(source, "torch.cuda.set_device", after)
+    call = f"{set_device}({device})"
+    return call, imports + insert_after(source, after, call)
+
+
+def pass_as(source: ParsedSource, call: cst.Call, parameter: str, device: str) -> list[Edit]:
+    return add_argument(source, call, f"{parameter}={source.quoted(device, call)}")
+
+
+def map_location_of(load: cst.Call) -> cst.BaseExpression | None:
+    named = keyword(load, "map_location")
+    return named.value if named else next(iter(positional(load)[1:]), None)
+
+
+def load_onto(source: ParsedSource, load: cst.Call, device: str) -> list[Edit]:
+    given = map_location_of(load)
+    if given is None:
+        return pass_as(source, load, "map_location", device)
+    return replace(source, given, source.quoted(device, load))
+
+
+def keep_index(source: ParsedSource, device_type: cst.Attribute) -> list[Edit]:
+    """`device.type` becomes `device`."""
+    return [Edit(source.outer_span(device_type.value)[1], source.span(device_type)[1], "")]

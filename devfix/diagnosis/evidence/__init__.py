@@ -1,0 +1,1 @@
+"""The trace, joined to the parsed sources."""

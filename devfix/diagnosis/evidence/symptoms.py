@@ -1,0 +1,228 @@
+"""A trace, indexed for the questions that rules ask."""
+
+import dataclasses
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from devfix.bundled import codemods
+from devfix.diagnosis.evidence.cut_loops import caused_by_cuts
+from devfix.diagnosis.evidence.workspace import Site, Workspace
+from devfix.findings.model import Finding
+from devfix.trace.model import Trace
+from devfix.trace.records import Binding, Frame, Holder, Mismatch, Operand, Placement, Span, Visit
+
+MARKERS = ("attribute", "discarded")
+"""Steps in a chain that say something about a tensor and do not move it."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """Identifies a symptom from one run to the next."""
+
+    kind: str
+    op: str
+    span: Span | None
+    argument: int | str
+    root: Span | None
+    """Where the misplaced tensor was placed, or stored in a module."""
+
+
+@dataclass(eq=False)
+class Symptom:
+    """One operand that was on the wrong device at one site, in however many executions."""
+
+    evidence: "Evidence"
+    key: Key
+    cases: list[tuple[Mismatch, Operand]] = field(default_factory=list)
+
+    @property
+    def mismatch(self) -> Mismatch:
+        return self.cases[0][0]
+
+    @property
+    def operand(self) -> Operand:
+        return self.cases[0][1]
+
+    @property
+    def target(self) -> str:
+        return self.mismatch.target
+
+    @property
+    def anchors(self) -> list[Operand]:
+        """The operands that stay."""
+        return [operand for operand in self.mismatch.operands if operand.device == self.target]
+
+    @cached_property
+    def chain(self) -> list[Placement]:
+        return self.evidence.trace.chain(self.operand.origin)
+
+    @property
+    def placement(self) -> Placement | None:
+        """The step that decided the operand's device."""
+        return self.evidence.deciding(self.operand)
+
+    @property
+    def origin_site(self) -> Site | None:
+        """Where the project itself placed the operand."""
+        placement = self.placement
+        return self.evidence.site_of(placement) if placement and is_direct(placement) else None
+
+    @cached_property
+    def device_source(self) -> str:
+        """The origin of `y`, if the operand was placed on `y.device`."""
+        site = self.origin_site
+        named = site.device_expression if site else None
+        owner = codemods.syntax.path_text(named).removesuffix(".device") if named else ""
+        return site.bindings[owner].origin if site and owner in site.bindings else ""
+
+    @property
+    def stray_modules(self) -> list[Holder]:
+        """The modules around the operand that are wholly on its device, innermost first."""
+        strays = []
+        for holder in self.operand.holders:
+            if holder.link not in ("parameter", "buffer", "child") or holder.devices != (
+                self.operand.device,
+            ):
+                break
+            strays.append(holder)
+        return strays
+
+    def site(self, depth: int = 0) -> Site | None:
+        return self.evidence.site_of(self.mismatch, depth)
+
+
+class Evidence:
+    def __init__(self, trace: Trace, workspace: Workspace) -> None:
+        self.trace = trace
+        self.workspace = workspace
+        self.candidates: dict[Key, list[Finding]] = {}
+        self._sites: dict[Frame, Site | None] = {}
+
+    @cached_property
+    def symptoms(self) -> list[Symptom]:
+        found: dict[Key, Symptom] = {}
+        for mismatch in self._independent_mismatches():
+            for operand in misplaced(mismatch):
+                key = self.key(mismatch, operand)
+                found.setdefault(key, Symptom(self, key)).cases.append((mismatch, operand))
+        return list(found.values())
+
+    @cached_property
+    def caused_by_cuts(self) -> set[str]:
+        return caused_by_cuts(self.trace, self.workspace.sources)
+
+    @cached_property
+    def keys(self) -> set[Key]:
+        """Those of every mismatch that the program did not expect, also if it only follows from another."""
+        cases = [
+            (mismatch, operand) for mismatch in self.trace.all(Mismatch) for operand in misplaced(mismatch)
+        ]
+        cases += [case for symptom in self.symptoms for case in symptom.cases]
+        return {self.key(mismatch, operand) for mismatch, operand in cases if mismatch.action != "guarded"}
+
+    @cached_property
+    def wanted(self) -> dict[str, set[str]]:
+        """For each placement that went wrong, the devices it should have chosen."""
+        devices = defaultdict(set)
+        for symptom in self.symptoms:
+            for mismatch, operand in symptom.cases:
+                deciding = self.deciding(operand)
+                made = [holder.made for holder in operand.holders if holder.devices == (operand.device,)]
+                for placement in (operand.origin, deciding.id if deciding else "", *made):
+                    if placement and mismatch.action != "guarded" and mismatch.kind != "host":
+                        devices[placement].add(mismatch.target)
+        return dict(devices)
+
+    def key(self, mismatch: Mismatch, operand: Operand) -> Key:
+        steps = (span_of(step) for step in self.trace.chain(operand.origin) if step.kind != "discarded")
+        return Key(mismatch.kind, mismatch.op, span_of(mismatch), operand.slot[0], next(steps, None))
+
+    def deciding(self, operand: Operand) -> Placement | None:
+        return next((step for step in self.trace.chain(operand.origin) if step.kind not in MARKERS), None)
+
+    def bindings(self, frame: Frame) -> tuple[Binding, ...]:
+        scope = self.trace.scopes.get(frame.scope)
+        return scope.bindings if scope else ()
+
+    def site_of(self, record: Mismatch | Placement | None, depth: int = 0) -> Site | None:
+        return self.site_at(record.frames[depth]) if record and depth < len(record.frames) else None
+
+    def site_at(self, frame: Frame) -> Site | None:
+        if frame not in self._sites:
+            self._sites[frame] = self.workspace.site(frame, self.bindings(frame))
+        return self._sites[frame]
+
+    def placement(self, id: str) -> Placement | None:
+        return self.trace.placements.get(id)
+
+    def gpus_seen_at(self, span: Span) -> set[str]:
+        return {
+            visit.device for visit in self.trace.all(Visit) if visit.span == span and visit.device != "cpu"
+        }
+
+    def _independent_mismatches(self) -> list[Mismatch]:
+        """Leaves out the mismatches that only follow from another, or from how another was healed."""
+        mismatches = [each for each in self.trace.all(Mismatch) if each.id not in self.caused_by_cuts]
+        errors = [mismatch for mismatch in mismatches if mismatch.kind != "slice-copy"]
+        astray = {operand.origin for mismatch in errors for operand in misplaced(mismatch)} - {""}
+        explained = {span_of(mismatch) for mismatch in errors if mismatch.kind == "stale-view"}
+        kept: list[Mismatch] = []
+        for mismatch in mismatches:
+            if mismatch.kind == "slice-copy":
+                written = next((each for each in mismatch.operands if each.is_written), mismatch.operands[0])
+                if span_of(mismatch) not in explained and written.origin not in astray:
+                    kept.append(dataclasses.replace(mismatch, target=written.device))
+            elif not self._reverses_earlier(mismatch, kept):
+                kept.append(mismatch)
+        return kept
+
+    @staticmethod
+    def _reverses_earlier(mismatch: Mismatch, earlier: list[Mismatch]) -> bool:
+        """Whether `mismatch` only shows that an earlier one was healed onto the wrong GPU.
+
+        With nothing to choose between two GPUs, healing picks either. If a layer then needs the result on the
+        other one, the earlier mismatch gets that GPU as its target.
+        """
+        needs_it = any(each.holders and each.device == mismatch.target for each in mismatch.operands)
+        for index, other in enumerate(earlier if needs_it and mismatch.frames else ()):
+            was_arbitrary = other.kind == "operands" and not any(
+                each.holders or each.is_written or each.device == "cpu" for each in other.operands
+            )
+            stayed = {each.origin for each in other.operands if each.device == other.target}
+            if (
+                was_arbitrary
+                and [frame.function for frame in other.frames]
+                == [frame.function for frame in mismatch.frames]
+                and other.frames[0].span.line <= mismatch.frames[0].span.end_line
+                and mismatch.target in {each.device for each in misplaced(other)}
+                and all(each.origin in stayed for each in misplaced(mismatch))
+            ):
+                earlier[index] = dataclasses.replace(other, target=mismatch.target)
+                return True
+        return False
+
+
+def misplaced(mismatch: Mismatch) -> list[Operand]:
+    """Some kinds are about a tensor's history, and then its device may well be the right one."""
+    return [each for each in mismatch.operands if each.device != mismatch.target] or list(
+        mismatch.operands[:1]
+    )
+
+
+def span_of(record: Mismatch | Placement) -> Span | None:
+    return record.frames[0].span if record.frames else None
+
+
+def is_direct(record: Mismatch | Placement) -> bool:
+    """Whether the project called the operator itself, and not a library that then did."""
+    via = record.via.rpartition(".")[2]
+    return (
+        via in ("", "wrapped", record.op.rpartition(".")[2])
+        and not record.library_line
+        and not is_module_move(record)
+    )
+
+
+def is_module_move(record: Mismatch | Placement) -> bool:
+    return record.via in ("Module.to", "Module.cuda", "Module.cpu")

@@ -1,0 +1,113 @@
+"""The traced sources, parsed when first needed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import PurePosixPath
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.findings.model import Edit, Location, Source
+from devfix.magics import mask_magics
+from devfix.trace.records import Binding, Frame, Span
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A traced frame, found in its source."""
+
+    frame: Frame
+    location: Location
+    source: codemods.ParsedSource
+    node: cst.CSTNode
+    bindings: Mapping[str, Binding]
+
+    @property
+    def path(self) -> str:
+        return self.location.path
+
+    @property
+    def call(self) -> cst.Call | None:
+        return self.node if isinstance(self.node, cst.Call) else None
+
+    @property
+    def device_argument(self) -> cst.BaseExpression | None:
+        return codemods.syntax.device_argument(self.source, self.call) if self.call else None
+
+    @property
+    def device_expression(self) -> cst.BaseExpression | None:
+        """The device argument or, if that is a local variable, what it was assigned."""
+        named = self.device_argument
+        defined = (
+            codemods.flow.definition(self.source, named.value, named) if isinstance(named, cst.Name) else None
+        )
+        return defined.value if defined else named
+
+    @property
+    def function(self) -> str:
+        return self.frame.function.rpartition(".")[2]
+
+    def shares_scope(self, other: "Site") -> bool:
+        scope_of = codemods.flow.scope_of
+        return scope_of(self.source, self.node) is scope_of(other.source, other.node)
+
+    def placed(self, edits: Sequence[codemods.Edit]) -> tuple[Edit, ...]:
+        return tuple(Edit(self.path, edit.start, edit.end, edit.text, edit.order) for edit in edits)
+
+
+class Workspace:
+    def __init__(self, sources: Mapping[str, Source], exclude: Sequence[str] = ()) -> None:
+        self.sources = sources
+        self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
+        self._parsed: dict[str, codemods.ParsedSource | None] = {}
+        self._lines: dict[str, list[bytes]] = {}
+
+    def is_excluded(self, path: str) -> bool:
+        file = PurePosixPath(path.partition(".ipynb#")[0] + ".ipynb" * is_cell(path))
+        return any(
+            fnmatch(str(part), pattern) for part in (file, *file.parents[:-1]) for pattern in self._exclude
+        )
+
+    def parsed(self, path: str) -> codemods.ParsedSource | None:
+        """None for a file that must not or cannot be rewritten."""
+        if path not in self._parsed:
+            self._parsed[path] = None
+            if path in self.sources and not self.is_excluded(path):
+                text = self.sources[path].text
+                try:
+                    self._parsed[path] = codemods.ParsedSource(mask_magics(text) if is_cell(path) else text)
+                except (cst.ParserSyntaxError, RecursionError):
+                    return None
+        return self._parsed[path]
+
+    def line(self, path: str, number: int) -> bytes:
+        if path not in self._lines:
+            self._lines[path] = self.sources[path].text.encode().splitlines() if path in self.sources else []
+        return self._lines[path][number - 1] if 0 < number <= len(self._lines[path]) else b""
+
+    def location(self, span: Span) -> Location:
+        def column(line: int, utf8_column: int) -> int:
+            return len(self.line(span.path, line)[:utf8_column].decode(errors="ignore"))
+
+        return Location(
+            span.path,
+            span.line,
+            column(span.line, span.column),
+            span.end_line,
+            column(span.end_line, span.end_column),
+        )
+
+    def site(self, frame: Frame, bindings: Sequence[Binding]) -> Site | None:
+        source = self.parsed(frame.span.path)
+        if source is None:
+            return None
+        at = self.location(frame.span)
+        node = source.find(
+            source.line_start(at.line) + at.column, source.line_start(at.end_line) + at.end_column
+        )
+        return Site(frame, at, source, node, {each.expression: each for each in bindings}) if node else None
+
+
+def is_cell(path: str) -> bool:
+    return ".ipynb#" in path

@@ -1,0 +1,1 @@
+"""Chooses a place and a rewrite. The code's text is made in `codemods/`."""

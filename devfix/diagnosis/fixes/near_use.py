@@ -1,0 +1,197 @@
+"""Puts a transfer near the use of a tensor that is not to be moved where it was made."""
+
+import itertools
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis import naming
+from devfix.diagnosis.dataflow.spelling import variable, written
+from devfix.diagnosis.dataflow.uses import Use, is_used_whole, uses
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.neighbours import beside_other_moves
+from devfix.diagnosis.fixes.proposal import Proposal, Rewrite
+
+flow, splice, syntax, transfer = codemods.flow, codemods.splice, codemods.syntax, codemods.transfer
+
+
+def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
+    """One transfer for the misplaced operand, best place first."""
+    if (
+        symptom.mismatch.kind not in ("operands", "slice-copy", "gradient", "collective")
+        or symptom.operand.optimizer
+    ):
+        return
+    if symptom.operand.is_written:
+        rewrites = _towards_destination(symptom)
+    else:
+        at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
+        rewrites = itertools.chain(beside_other_moves(symptom), at_each)
+    yield from (Proposal(message, rewrite) for rewrite in rewrites)
+
+
+def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> Iterator[Rewrite]:
+    """Moves a local variable once, for every use that follows. `suffix` is a transfer to imitate."""
+    name, source = use.variable, use.site.source
+    group = _sharing_variable(use)
+    first = min(group, key=lambda each: source.span(each.site.node)[0])
+    defined = flow.definition(source, name, first.site.node) if name.isidentifier() else None
+    if (
+        defined is None
+        or isinstance(defined.node, cst.CompFor)
+        or source.enclosing(first.site.node, cst.Lambda)
+    ):
+        return
+    is_leaf = use.symptom.operand.requires_grad and use.symptom.operand.device == "cpu"
+    if is_leaf or flow.is_written_in_place(source, name, flow.scope_of(source, first.site.node)):
+        return
+    if not is_used_whole(use):
+        return
+    preferred += _anchor_paths(first)
+    places: list[cst.CSTNode] = [defined.value] if defined.value else []
+    if isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
+        places.append(defined.node.body.body[0])
+    places.append(_statement_before(source, [each.site.node for each in group], first.site.node))
+    for at in places:
+        for device in naming.at_use(first.symptom, first.depth, at, preferred)[:1]:
+            imitated = suffix if device.text in preferred[:1] else ""
+            if isinstance(at, codemods.Statement):
+                moved = imitated or transfer.suffix_to(device.text)
+                edits = codemods.statements.rebind_before(source, at, name, moved)
+            elif isinstance(at, cst.BaseExpression):
+                edits = (
+                    transfer.append(source, at, imitated)
+                    if imitated
+                    else transfer.send(source, at, device.text)
+                )
+            yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits)
+
+
+def _for_use(use: Use) -> Iterator[Rewrite]:
+    defined = flow.definition(use.site.source, use.variable, use.site.node)
+    is_cast = (
+        defined is not None and syntax.callee(defined.value) == "to" and _only_casts(use.site, defined.value)
+    )
+    if use.variable and (len(_sharing_variable(use)) > 1 or is_cast):
+        yield from at_variable(use)
+    yield from _at_expression(use)
+
+
+def _at_expression(use: Use) -> Iterator[Rewrite]:
+    source, node, symptom = use.site.source, use.written.node, use.symptom
+    devices = naming.at_use(symptom, use.depth, node, _anchor_paths(use))
+    if not use.written.container and not _anchor_paths(use):
+        devices = [*_anchor_as_written(use), *devices]
+    if use.written.container and not devices and symptom.operand.device != "cpu":
+        # Any one of the GPUs will do for a collection, so it can be one that has a name.
+        devices = naming.at_use(symptom, use.depth, node, device=symptom.operand.device)
+    for device in devices or ([] if use.depth else naming.new_literal(symptom, use.site)):
+        title = f"Move {symptom_name(use)} to `{device.text}`"
+        if not use.written.container:
+            yield Rewrite(use.site, title, transfer.send(source, node, device.text))
+        elif isinstance(node, cst.ListComp | cst.GeneratorExp):
+            yield Rewrite(use.site, title, transfer.send(source, node.elt, device.text))
+        else:
+            send = transfer.send_items if use.written.container == "list" else transfer.send_values
+            for only_tensors in (False, True):
+                yield Rewrite(
+                    use.site,
+                    title,
+                    send(source, node, transfer.suffix_to(device.text), only_tensors=only_tensors),
+                )
+
+
+def symptom_name(use: Use) -> str:
+    code = use.site.source.code(use.written.node)
+    whole = f"`{code}`" if len(code) <= 40 and "\n" not in code else "the operand"
+    return f"the items of {whole}" if use.written.container else whole
+
+
+def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:
+    """A write must reach the tensor itself, so the values come to it."""
+    site, destination = symptom.site(), written(symptom, symptom.operand)
+    values = [written(symptom, anchor) for anchor in symptom.anchors]
+    if site is None or destination is None or not all(value and not value.container for value in values):
+        return
+    if name := variable(site, destination.node, symptom.operand) or _lookup_text(site, destination.node):
+        edits = [
+            edit
+            for value in values
+            if value
+            for edit in transfer.send(site.source, value.node, codemods.devices.of_tensor(name))
+        ]
+        yield Rewrite(site, f"Move the value to `{name}.device`", edits)
+
+
+def _anchor_paths(use: Use) -> tuple[str, ...]:
+    """The variables of the operands that stay: their device is right whenever the line runs."""
+    if use.depth:
+        return ()
+    spelled = ((written(use.symptom, anchor), anchor) for anchor in use.symptom.anchors)
+    paths = (variable(use.site, each.node, anchor) for each, anchor in spelled if each)
+    return tuple(path for path in paths if path)
+
+
+def _anchor_as_written(use: Use) -> list[naming.DeviceName]:
+    """For an operand such as `totals[key]`, which no scope lists."""
+    spelled = (written(use.symptom, anchor) for anchor in use.symptom.anchors if not use.depth)
+    texts = (_lookup_text(use.site, each.node) for each in spelled if each and not each.container)
+    return [naming.DeviceName(codemods.devices.of_tensor(text)) for text in texts if text][:1]
+
+
+def _lookup_text(site: Site, node: cst.BaseExpression) -> str:
+    """The expression, if it only looks something up, so that it can be written twice."""
+    is_lookup = isinstance(node, cst.Name | cst.Attribute | cst.Subscript) and syntax.is_repeatable(
+        site.source, node
+    )
+    return site.source.code(node) if is_lookup else ""
+
+
+def _sharing_variable(use: Use) -> list[Use]:
+    """The uses in this function that are fixed by moving the same variable."""
+    found = [use]
+    for other in use.symptom.evidence.symptoms:
+        is_related = other is not use.symptom and (other.key.root, other.target) == (
+            use.symptom.key.root,
+            use.symptom.target,
+        )
+        for each in uses(other) if is_related and not other.operand.is_written else ():
+            if (
+                each.site.shares_scope(use.site)
+                and each.variable == use.variable
+                and _same_binding(each, use)
+            ):
+                found.append(each)
+    return list(
+        {
+            id(each.site.node): each
+            for each in sorted(found, key=lambda each: -use.symptom.evidence.symptoms.index(each.symptom))
+        }.values()
+    )
+
+
+def _same_binding(one: Use, other: Use) -> bool:
+    first, second = (
+        flow.definition(each.site.source, each.variable, each.site.node) for each in (one, other)
+    )
+    return first == second
+
+
+def _statement_before(
+    source: codemods.ParsedSource, nodes: list[cst.CSTNode], first: cst.CSTNode
+) -> cst.CSTNode:
+    """The innermost statement around `first` from which all of `nodes` are reached."""
+    return next(
+        statement
+        for statement in source.ancestors(first)
+        if isinstance(block := source.parent(statement), cst.IndentedBlock | cst.Module)
+        and all(source.contains(block, node) for node in nodes)
+    )
+
+
+def _only_casts(site: Site, call: cst.CSTNode | None) -> bool:
+    return (
+        isinstance(call, cst.Call) and bool(call.args) and syntax.device_argument(site.source, call) is None
+    )

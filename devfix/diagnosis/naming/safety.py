@@ -1,0 +1,116 @@
+"""Whether an expression that was seen in scope is sure to mean the same at an edit, on every path."""
+
+import re
+from functools import cached_property
+
+import libcst as cst
+
+from devfix.bundled import codemods
+from devfix.diagnosis.evidence.workspace import Site, is_cell
+from devfix.trace.records import Binding
+
+flow, syntax = codemods.flow, codemods.syntax
+
+
+def root_of(expression: str) -> str:
+    return re.split(r"[.\[]", expression)[0]
+
+
+class Surroundings:
+    """The code around `at`, where an edit is to go. `site` is where the scope was seen."""
+
+    def __init__(self, site: Site, at: cst.CSTNode) -> None:
+        self.site, self.at, self.source = site, at, site.source
+        self.scope = flow.scope_of(site.source, at)
+        self.is_top_level = isinstance(self.scope, cst.Module)
+
+    @cached_property
+    def read_in_scope(self) -> set[str]:
+        return self._paths(self.scope)
+
+    @cached_property
+    def read_in_statement(self) -> set[str]:
+        """Empty if the edit is a new statement."""
+        if isinstance(self.at, codemods.Statement):
+            return set()
+        statement = self.source.enclosing(self.at, cst.BaseSmallStatement) or self.at
+        return self._paths(statement.value if isinstance(statement, cst.Assign) else statement)
+
+    @cached_property
+    def device_arguments(self) -> list[cst.BaseExpression]:
+        """Whatever the file passes as a device."""
+        calls = self.source.walk(self.source.module, cst.Call)
+        return [named for call in calls if (named := syntax.device_argument(self.source, call))]
+
+    def is_parameter(self, name: str) -> bool:
+        found = flow.definition(self.source, name, self.at)
+        return found is not None and isinstance(found.node, cst.Param)
+
+    def is_safe(self, binding: Binding, *, is_anchor: bool) -> bool:
+        name = root_of(binding.expression)
+        if binding.kind == "tensor" and self._starts_as_number(name):
+            return False
+        if binding.expression in self.read_in_statement:
+            has_condition = any(self.source.walk(self.source.statement(self.at), cst.IfExp))
+            return not self._belongs_to_another_clause(name) and not (
+                has_condition and self._may_be_none(name)
+            )
+        if (binding.kind != "device" and self._may_be_none(name)) or self._is_rebound_before_site(name):
+            return False
+        if binding.is_global and not self.is_top_level:
+            return self._may_use_global(binding, name)
+        is_from_earlier_cell = is_cell(self.site.path) and not self._is_assigned_here(name)
+        is_lasting = binding.kind != "tensor" or is_anchor
+        return flow.is_bound(self.source, name, self.at) or (is_from_earlier_cell and is_lasting)
+
+    def _may_use_global(self, binding: Binding, name: str) -> bool:
+        """A function is not made to depend on a global object, only on a global setting."""
+        if self._is_assigned_here(name):
+            return False
+        if name in self.read_in_scope:
+            return True
+        parts = (each for each in self.site.bindings.values() if root_of(each.expression) == name)
+        in_functions = (
+            each for each in self.device_arguments if self.source.enclosing(each, cst.FunctionDef)
+        )
+        is_defined = (
+            flow.is_bound(self.source, name, self.at)
+            or is_cell(self.site.path)
+            or binding.expression in map(syntax.path_text, in_functions)
+        )
+        return is_defined and all(each.kind in ("device", "index") for each in parts)
+
+    def _is_assigned_here(self, name: str) -> bool:
+        return any(flow.bindings(self.source, name, self.scope))
+
+    def _is_rebound_before_site(self, name: str) -> bool:
+        span = self.source.span
+        start, end = span(self.at)[0], span(self.source.statement(self.site.node))[0]
+        return any(start <= span(node)[0] < end for node in flow.bindings(self.source, name, self.scope))
+
+    def _belongs_to_another_clause(self, name: str) -> bool:
+        """A comprehension's variable means nothing outside it."""
+        clauses = self.source.walk(self.source.statement(self.at), cst.CompFor)
+        is_clause_variable = any(name in self._paths(clause.target) for clause in clauses)
+        return is_clause_variable and flow.definition(self.source, name, self.at) is None
+
+    def _starts_as_number(self, name: str) -> bool:
+        """After `total = 0`, `total.device` fails until a tensor has been added."""
+        found = flow.definition(self.source, name, self.at)
+        return found is not None and isinstance(found.value, cst.BaseNumber)
+
+    def _may_be_none(self, name: str) -> bool:
+        found = flow.definition(self.source, name, self.at)
+        declared = None if found is None else found.node if isinstance(found.node, cst.Param) else found.value
+        if not isinstance(declared, cst.Param | cst.Name | cst.IfExp):
+            return False
+        words = {each.value for each in self.source.walk(declared, cst.Name)}
+        is_tested = any(
+            f"{name} is not None" in self.source.code(each.test)
+            for each in self.source.ancestors(self.at)
+            if isinstance(each, cst.If) and self.source.contains(each.body, self.at)
+        )
+        return bool(words & {"None", "Optional"}) and not is_tested
+
+    def _paths(self, node: cst.CSTNode) -> set[str]:
+        return {text for text, _ in syntax.paths_in(self.source, node)}

@@ -1,0 +1,118 @@
+"""Compiles the project's files as this run wants them: patched, and with loops that can be cut.
+
+The patched text itself comes through `open`, from the shadow. This module keeps bytecode caches out of the
+way, and covers the main script, which Python would read without `open`.
+"""
+
+import io
+import os
+import runpy
+import sys
+from importlib.machinery import FileFinder, SourceFileLoader
+from types import CodeType
+
+from devfix.runtime import shadow
+from devfix.runtime.core import patches
+from devfix.runtime.core.faults import drop_own_frame
+from devfix.runtime.project import Project
+from devfix.trace.settings import Settings
+
+
+def install(settings: Settings) -> None:
+    compiler = _Compiler(settings)
+    if settings.patched or settings.fast_forward:
+        _hook_loaders(compiler)
+    script = sys.argv[0]
+    is_script = script not in ("-c", "-m", "-") and os.path.isfile(script)
+    if (
+        is_script
+        and (compiler.changes(script) or shadow.readable(script) != script)
+        and not _is_binary(script)
+    ):
+        _take_over_script(compiler, script)
+
+
+class _Compiler:
+    def __init__(self, settings: Settings) -> None:
+        self._cuts_loops = settings.fast_forward
+        self._code_folder = settings.code_folder
+        self._project = Project(settings.root)
+        self._patched = {os.path.realpath(os.path.join(settings.root, path)) for path in settings.patched}
+
+    def changes(self, filename: str) -> bool:
+        is_patched = self._patched and os.path.realpath(filename) in self._patched
+        return bool(is_patched or self._cuttable_path(filename))
+
+    def compile(self, source: bytes, filename: str, mode: str = "exec") -> CodeType:
+        if path := self._cuttable_path(filename):
+            from devfix.runtime.fastforward.cache import compile_instrumented
+
+            return compile_instrumented(source, filename, path, self._code_folder)
+        code: CodeType = compile(source, filename, mode, dont_inherit=True)
+        return code
+
+    def _cuttable_path(self, filename: str) -> str:
+        return self._project.path_of(filename) if self._cuts_loops else ""
+
+
+def _hook_loaders(compiler: _Compiler) -> None:
+    get_cached_code = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        try:
+            filename = os.fspath(self.get_filename(fullname))
+            if compiler.changes(filename):
+                return compiler.compile(self.get_data(filename), filename)
+            return get_cached_code(self, fullname)
+        except SyntaxError as error:
+            error.__traceback__ = None
+            raise
+
+    patches.replace(SourceFileLoader, get_code=get_code)
+    # A global that hides the builtin. `run_path` is how multiprocessing's spawn loads the main script.
+    patches.replace(runpy, compile=compiler.compile)
+
+
+def _is_binary(script: str) -> bool:
+    """A zip application or bytecode, which Python loads by other means."""
+    if script.endswith((".py", ".pyc")):
+        return script.endswith(".pyc")
+    import zipfile
+
+    return zipfile.is_zipfile(script)
+
+
+def _take_over_script(compiler: _Compiler, script: str) -> None:
+    """Claim the script as an importable folder, for which Python calls `runpy._run_module_as_main`."""
+    filename = os.path.join(os.getcwd(), script)
+    run_module = vars(runpy)["_run_module_as_main"]
+
+    def claim(path: str) -> FileFinder:
+        if not path.endswith(script):
+            raise ImportError(path)
+        return FileFinder(path)
+
+    def run_script(*_: object) -> None:
+        patches.replace(runpy, _run_module_as_main=run_module)
+        sys.path_hooks.remove(claim)
+        del sys.path_importer_cache[sys.path.pop(0)]
+        if not sys.flags.safe_path:
+            sys.path.insert(0, os.path.dirname(os.path.realpath(filename)))
+        namespace = vars(sys.modules["__main__"])
+        namespace.update(
+            __file__=filename, __cached__=None, __loader__=SourceFileLoader("__main__", filename)
+        )
+        try:
+            with io.open_code(filename) as file:
+                code = compiler.compile(file.read(), filename)
+        except SyntaxError as error:
+            error.__traceback__ = None
+            raise
+        try:
+            exec(code, namespace)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
+
+    sys.path_hooks.insert(0, claim)
+    patches.replace(runpy, _run_module_as_main=run_script)

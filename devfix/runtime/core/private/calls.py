@@ -1,0 +1,174 @@
+"""Function modes, operators and the autograd engine."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+from torch._C import _functorch
+from torch.utils import _device, checkpoint
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from devfix.runtime.core.patches import Function, around, replace, replace_item
+
+untraced: Any = torch._C.DisableTorchFunction
+"""A context in which no function mode and no subclass sees a call."""
+push_mode: Callable[[Any], None] = torch._C._push_on_torch_function_stack
+pop_mode: Callable[[], Any] = torch._C._pop_torch_function_stack
+count_modes: Callable[[], int] = torch._C._len_torch_function_stack
+is_transformed: Callable[[torch.Tensor], bool] = _functorch.is_functorch_wrapped_tensor
+"""Whether it is one of the wrappers that `torch.func` passes to a function."""
+
+DefaultDeviceMode = _device.DeviceContext
+Operator = torch._ops.OpOverload
+NativeTensor: Any = torch._C.TensorBase
+without_autocast: Any = torch._C._DisableAutocast
+parse_module_to: Any = torch._C._nn._parse_to
+
+_Key = torch._C.DispatchKey
+_STRUCTURED = _Key.CompositeExplicitAutogradNonFunctional
+
+
+class KernelMode(TorchDispatchMode):
+    """A dispatch mode that sets none of torch's process-wide flags, and does not import the compiler."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __enter__(self) -> None:
+        torch._C._push_on_torch_dispatch_stack(self)
+
+    def __exit__(self, *_: object) -> None:
+        torch._C._pop_torch_dispatch_stack(None)
+
+
+def modes() -> Iterator[Any]:
+    """This thread's function modes, from the bottom."""
+    return map(torch._C._get_function_stack_at, range(count_modes()))
+
+
+def overrides_functions(types: Iterable[Any]) -> bool:
+    """Whether one of the classes has a `__torch_function__` that PyTorch would call now."""
+    disabled = torch._C._disabled_torch_function_impl
+    for kind in types:
+        if kind is not torch.Tensor and kind.__torch_function__ is not disabled:
+            return torch._C._is_torch_function_enabled()
+    return False
+
+
+def overridable(native: Any) -> Callable[..., Any]:
+    """Wraps a native function that does not ask the function modes, so that it does."""
+
+    @functools.wraps(native)
+    def asking(*args: Any, **kwargs: Any) -> Any:
+        if torch._C._is_torch_function_mode_enabled():
+            return torch.overrides.handle_torch_function(native, (), *args, **kwargs)
+        return native(*args, **kwargs)
+
+    return asking
+
+
+def show_nested_factory_to_modes() -> None:
+    nested: Any = torch._C._nested  # type: ignore[attr-defined]
+    replace(nested, nested_tensor=overridable(nested.nested_tensor))
+
+
+def default_device() -> torch.device | None:
+    """What `torch.set_default_device` or `with torch.device(...)` has chosen for this thread."""
+    if not count_modes():
+        return None
+    return next((mode.device for mode in modes() if isinstance(mode, DefaultDeviceMode)), None)
+
+
+def factories() -> set[Any]:
+    """The functions that obey the default device."""
+    return set(_device._device_constructors()) - {torch.fill}  # Listed by mistake in 2.6.
+
+
+def in_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
+
+
+def in_transform() -> bool:
+    """Whether `vmap`, `grad` or another function of `torch.func` is running."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def wrap_backward_engine(wrap: Callable[[Any], Any]) -> None:
+    """Wraps the one function through which `backward` and `grad` reach the engine."""
+    autograd: Any = torch.autograd
+    replace(autograd, _engine_run_backward=wrap(autograd._engine_run_backward))
+
+
+def wrap_grouping(wrap: Callable[[Any], Any]) -> None:
+    """Wraps the function that sorts an optimizer's tensors by device for the foreach and fused kernels."""
+    replace(torch._C, _group_tensors_by_device_and_dtype=wrap(torch._C._group_tensors_by_device_and_dtype))
+
+
+def around_listing_of_state(optimizer: type, wrapper: Function) -> None:
+    """Wraps the method in which an optimizer lists a group's tensors, if the class has its own."""
+    if "_init_group" in vars(optimizer):
+        around("_init_group", optimizer)(wrapper)
+
+
+def around_restore_location(wrapper: Function) -> Function:
+    """Wraps what turns a `map_location` into the function that places each loaded storage."""
+    return around("_get_restore_location", torch.serialization)(wrapper)
+
+
+def is_unpickling_storage(frame: FrameType) -> bool:
+    return frame.f_code is torch.storage._load_from_bytes.__code__
+
+
+def is_replica_thread(frame: FrameType) -> bool:
+    return frame.f_code.co_qualname == "parallel_apply.<locals>._worker"
+
+
+def compare_checkpoints_untraced() -> None:
+    """Checkpointing compares devices that it read inside an operator with ones that it read outside."""
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    describe = checks["default"]
+
+    def describe_untraced(tensor: torch.Tensor) -> Any:
+        with untraced():
+            return describe(tensor)
+
+    replace_item(checks, "default", describe_untraced, "torch.utils.checkpoint's determinism checks")
+
+
+def operator_names(operator: Operator) -> tuple[str, str, str]:
+    """Its namespace, name and overload."""
+    namespace, _, name = operator._schema.name.partition("::")
+    return namespace, name, operator._schema.overload_name
+
+
+def operator_parameters(operator: Operator) -> list[tuple[str, bool]]:
+    """The name of each parameter, and whether the operator writes to it."""
+    return [
+        (parameter.name, bool(parameter.alias_info and parameter.alias_info.is_write))
+        for parameter in operator._schema.arguments
+    ]
+
+
+def is_structured(operator: Operator) -> bool:
+    return _has_kernel(operator, _STRUCTURED) and _has_kernel(operator, _Key.CPU)
+
+
+def composite_body(operator: Operator) -> Callable[..., Any] | None:
+    """For an operator that only calls others, a way in that shows a dispatch mode its parts."""
+    if _has_kernel(operator, _Key.CPU):
+        return None
+    shared = (_Key.CompositeExplicitAutograd, _STRUCTURED, _Key.CompositeImplicitAutograd)
+    return next(
+        (functools.partial(operator._op_dk, key) for key in shared if _has_kernel(operator, key)), None
+    )
+
+
+def _has_kernel(operator: Operator, key: Any) -> bool:
+    name = operator.name()
+    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)

@@ -1,0 +1,103 @@
+"""The insides of tensors, storages, modules and loaders."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import nn
+from torch._C import _functorch
+from torch.utils import _pytree
+from torch.utils.data import dataloader
+
+from devfix.runtime.core.private.calls import is_transformed
+
+REGISTRIES = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "child"}
+LoaderIterator = dataloader._BaseDataLoaderIter
+NativeStorage: Any = torch._C.StorageBase
+ScriptFunction = torch._C.ScriptFunction
+ScriptMethod = torch._C.ScriptMethod
+tree_leaves: Callable[[Any], list[Any]] = _pytree.tree_leaves
+tree_map_only: Callable[..., Any] = _pytree.tree_map_only
+
+
+def registered(module: nn.Module) -> Iterator[tuple[str, str, Any]]:
+    """The link, name and value of what `module` itself registers, without calling any override."""
+    state = object.__getattribute__(module, "__dict__")
+    for registry, link in REGISTRIES.items():
+        entries = state.get(registry)
+        if isinstance(entries, dict):
+            for name, value in list(entries.items()):
+                if value is not None:
+                    yield link, name, value
+
+
+def submodules(module: nn.Module) -> Iterator[nn.Module]:
+    """`module` and every module that is registered below it."""
+    pending, seen = [module], {id(module)}
+    while pending:
+        yield (current := pending.pop())
+        children = [
+            value for link, _, value in registered(current) if link == "child" and id(value) not in seen
+        ]
+        seen.update(map(id, children))
+        pending += reversed(children)
+
+
+def module_tensors(module: nn.Module) -> Iterator[torch.Tensor]:
+    """Every parameter and buffer at or below `module`."""
+    return (value for each in submodules(module) for link, _, value in registered(each) if link != "child")
+
+
+def storage_of(tensor: torch.Tensor) -> Any:
+    """None for layouts that have no storage."""
+    try:
+        return tensor.untyped_storage()
+    except (RuntimeError, ValueError):
+        return None
+
+
+def version_of(tensor: torch.Tensor) -> int:
+    """Counts in-place writes. Inference tensors keep no count."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def inner_tensor(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor that holds the values of a sparse, wrapped or transformed one. Call it untraced."""
+    while is_transformed(tensor):
+        tensor = _functorch.get_unwrapped(tensor)
+    if tensor.layout is torch.sparse_coo:
+        return tensor._values()
+    if hasattr(type(tensor), "__tensor_flatten__"):
+        names = tensor.__tensor_flatten__()[0]  # type: ignore[attr-defined]
+        return inner_tensor(getattr(tensor, names[0])) if names else tensor
+    if tensor.layout in (torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc):
+        return tensor.detach().values()
+    return tensor
+
+
+def base_of(view: torch.Tensor) -> torch.Tensor | None:
+    return view._base
+
+
+def is_held_by_torch(tensor: torch.Tensor) -> bool:
+    """Whether a view or an autograd graph refers to the tensor, besides its Python object."""
+    return bool(tensor._use_count() > 1)  # type: ignore[attr-defined]
+
+
+def untyped(storage: Any) -> Any:
+    return getattr(storage, "_untyped_storage", storage)
+
+
+def ignored_by_ddp(module: nn.Module) -> Any:
+    return getattr(module, "_ddp_params_and_buffers_to_ignore", ())
+
+
+def python_source_of(function: Any) -> Any:
+    """The function that a `ScriptFunction` was compiled from, if torch has kept it."""
+    return getattr(function, "_torchdynamo_inline", None)
+
+
+def scripted_tensors(method: Any) -> list[torch.Tensor]:
+    """The parameters and buffers of the module that a `ScriptMethod` belongs to."""
+    members = torch._C._jit_debug_module_iterators(method.owner)  # type: ignore[attr-defined]
+    return [*members["parameters_r"], *members["buffers_r"]]

@@ -1,0 +1,34 @@
+"""Reads the many ways in which a program can give torch a device."""
+
+import functools
+
+import torch
+
+from devfix.device_names import GPU, gpu_named
+from devfix.runtime.core.private import untraced
+from devfix.trace.records import Chosen
+
+DeviceSpec = torch.device | str | int | None
+
+
+@functools.lru_cache(maxsize=256)
+def name_of(spec: DeviceSpec) -> tuple[str, Chosen]:
+    """Spells a device spec, on any machine. The current GPU is left as `cuda`."""
+    if spec is None:
+        return "cpu", "default"
+    if not isinstance(spec, torch.device | str | bytes):
+        index = spec.__index__()
+        if index < 0:
+            raise RuntimeError("Device index must not be negative")
+        return gpu_named(index), "explicit"
+    with untraced():
+        device = torch.device(spec)
+    if device.type in ("cpu", "meta"):
+        return device.type, "explicit"
+    return str(device), "current" if device.index is None else "explicit"
+
+
+def resolved(spec: DeviceSpec) -> str:
+    """The device that `spec` means now, with the current GPU's index filled in."""
+    name, _ = name_of(spec)
+    return gpu_named(torch.cuda.current_device()) if name == GPU else name

@@ -1,0 +1,100 @@
+"""Starts tracing in this process. It is the only file that knows every part."""
+
+import dataclasses
+import os
+import threading
+
+import torch
+
+from devfix.runtime import wrappers
+from devfix.runtime.core.faults import contained
+from devfix.runtime.core.hardware import Hardware
+from devfix.runtime.core.mode import Interceptor
+from devfix.runtime.core.private import bindings
+from devfix.runtime.intercept import (
+    copies,
+    custom_functions,
+    factories,
+    grouping,
+    legacy,
+    optimizers,
+    transfers,
+)
+from devfix.runtime.intercept.compute import Operators
+from devfix.runtime.intercept.gradients import Backward
+from devfix.runtime.intercept.moved_parameters import MovedParameters
+from devfix.runtime.record import Recorder
+from devfix.runtime.session import Session
+from devfix.runtime.virtual import api, inspection
+from devfix.runtime.virtual.gpus import VirtualGpus
+from devfix.runtime.virtual.machine import VirtualMachine
+from devfix.trace.records import Machine
+from devfix.trace.settings import Settings
+
+_session: Session | None = None
+_starting = threading.RLock()
+
+
+def start(settings: Settings) -> Session:
+    """Traces this thread and every later one. A second call gives the first call's session."""
+    global _session
+    with _starting:
+        if _session is None:
+            _session = _install(settings)
+        return _session
+
+
+def current() -> Session | None:
+    return _session
+
+
+def _install(settings: Settings) -> Session:
+    is_virtual = settings.gpus is not None or torch.cuda.device_count() == 0
+    machine = VirtualMachine(settings.gpus) if is_virtual else None
+    recorder = Recorder(settings)
+    mode = Interceptor(recorder.emit)
+    session = Session(recorder, mode, VirtualGpus(machine, recorder, mode) if machine else Hardware())
+    recorder.install()
+    operators = _install_handlers(session)
+    if machine:
+        _hide_real_gpus()
+        inspection.install(session, operators)
+        api.install(session, machine)
+    wrappers.install(session)
+    mode.install(operators.route)
+    gpus = machine.count if machine else torch.cuda.device_count()
+    description = Machine(is_virtual, gpus, str(torch.__version__))
+    recorder.emit(description)
+    if not is_virtual:
+        _name_gpu_when_started(recorder, description)
+    return session
+
+
+def _install_handlers(session: Session) -> Operators:
+    moved = MovedParameters(session)
+    operators = Operators(session, moved)
+    factories.install(session, operators)
+    transfers.install(session, operators, moved)
+    legacy.install(session)
+    copies.install(session, operators)
+    custom_functions.install(session)
+    grouping.install(session)
+    optimizers.install()
+    Backward(session, moved).install()
+    moved.install()
+    return operators
+
+
+def _name_gpu_when_started(recorder: Recorder, machine: Machine) -> None:
+    """Asking now would start CUDA, which a program that is yet to fork cannot afford."""
+
+    def name() -> None:
+        recorder.emit(dataclasses.replace(machine, gpu_name=torch.cuda.get_device_name(0)))
+
+    bindings.when_cuda_starts(contained(name, recorder.emit))
+
+
+def _hide_real_gpus() -> None:
+    """Native code that looks for the driver finds no GPU. `os.environ` stays as the program expects it."""
+    if torch.version.cuda or torch.version.hip:
+        os.putenv("CUDA_VISIBLE_DEVICES", "")

@@ -1,0 +1,1 @@
+"""Runs notebooks, and keeps the positions of their cells."""

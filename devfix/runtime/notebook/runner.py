@@ -1,0 +1,103 @@
+"""Runs a notebook as the main program, cell by cell, with IPython."""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from devfix.errors import DevfixError
+from devfix.ipynb import Cell, read_cells
+from devfix.runtime.boot import startup
+from devfix.runtime.core.import_hooks import after_import
+from devfix.runtime.fastforward import instrument
+from devfix.runtime.notebook.cells import CellCompiler
+from devfix.trace.records import SourceFile
+
+
+def run(path: str) -> None:
+    """A cell's error ends the run, as in a script. Reading the file gives its patched text, if any."""
+    settings = startup.settings()
+    if settings is None:
+        raise DevfixError("a notebook can only be run through the devfix command")
+    file = os.path.realpath(path)
+    name = Path(os.path.relpath(file, os.path.realpath(settings.root))).as_posix()
+    is_own = not name.startswith("../")
+    cuts_loops = is_own and settings.fast_forward
+    cells = read_cells(Path(file))
+    if is_own:
+        after_import("torch", functools.partial(_register, cells, file, name))
+    os.chdir(os.path.dirname(path) or ".")
+    with tempfile.TemporaryDirectory() as profile:
+        shell = _shell(profile)
+        shell.compile = compiler = CellCompiler(shell.compile)
+        for cell in cells:
+            if "skip-execution" in cell.tags:
+                continue
+            filename = f"{file}#{cell.number}"
+            rewrite = functools.partial(instrument, path=f"{name}#{cell.number}") if cuts_loops else None
+            compiler.begin(cell.text, filename=filename, rewrite=rewrite)
+            shell.failure = None
+            result = shell.run_cell(cell.text, store_history=True)
+            error = shell.failure or result.error_before_exec or result.error_in_exec
+            if error and "raises-exception" not in cell.tags:
+                raise _from_cell(error, filename)
+
+
+def _register(cells: list[Cell], file: str, name: str, _torch: ModuleType) -> None:
+    from devfix.runtime import install
+
+    if current := install.current():
+        for cell in cells:
+            path = f"{name}#{cell.number}"
+            current.recorder.project.register(f"{file}#{cell.number}", path, cell.text)
+            # Also a cell that calls nothing, since it may hold the imports, or a function that never runs.
+            current.recorder.emit(SourceFile(path, hashlib.sha256(cell.text.encode()).hexdigest()))
+
+
+def _shell(profile: str) -> Any:
+    try:
+        from IPython.core.interactiveshell import InteractiveShell
+        from traitlets.config import Config
+    except ImportError:
+        raise DevfixError(f"notebooks need IPython: run `{sys.executable} -m pip install ipython`") from None
+
+    class Shell(InteractiveShell):
+        failure: BaseException | None = None
+        system = InteractiveShell.system_raw
+
+        def showtraceback(self, *_: Any, **__: Any) -> None:
+            # Kept here, since `%%capture` would swallow it.
+            self.failure = self.failure or sys.exception()
+
+        def showsyntaxerror(self, *_: Any, **__: Any) -> None:
+            self.showtraceback()
+
+        def showindentationerror(self) -> None:
+            self.showtraceback()
+
+        def enable_gui(self, gui: Any = None) -> None:
+            """`%matplotlib` asks for an event loop, and there is no screen."""
+
+        def ask_exit(self) -> None:
+            raise SystemExit
+
+        def init_virtualenv(self) -> None:
+            """The interpreter's own packages are the ones to use."""
+
+    config = Config({"HistoryManager": {"enabled": False}})
+    return Shell.instance(config=config, ipython_dir=profile, display_page=True, colors="nocolor")
+
+
+def _from_cell(error: BaseException, filename: str) -> BaseException:
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_code.co_filename != filename:
+        entry = entry.tb_next
+    if entry is None and isinstance(error, SyntaxError):
+        if type(error).__name__.startswith("_"):
+            error = SyntaxError(*error.args)  # Python 3.13 has a private kind for an unfinished cell.
+        error.add_note(f"in {filename}")
+    return error.with_traceback(entry)
