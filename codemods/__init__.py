@@ -2,14 +2,18 @@
 
 from . import devices, flow, generators, imports, modern_types, splice, statements, syntax, transfer
 from .assign_result import assign_result, assign_results
+from .attribute_to_property import attribute_to_property
 from .container_branch import add_container_branch
 from .inline_attribute import inline_attribute
 from .module_container import container_kind, wrap_in_container, wrap_inner_containers
 from .move_before_leaf import move_before_leaf
 from .move_nested import move_nested
 from .parsed import Edit, ParsedSource, Statement
+from .per_item_device import loop_around, make_beside_item
 from .register_buffer import register_buffer
+from .split_sequential import call_in_parts
 from .store_in_collection import store_in_collection
+from .write_back import write_back
 
 __all__ = [
     "Edit",
@@ -18,12 +22,16 @@ __all__ = [
     "add_container_branch",
     "assign_result",
     "assign_results",
+    "attribute_to_property",
+    "call_in_parts",
     "container_kind",
     "devices",
     "flow",
     "generators",
     "imports",
     "inline_attribute",
+    "loop_around",
+    "make_beside_item",
     "modern_types",
     "move_before_leaf",
     "move_nested",
@@ -35,4 +43,5 @@ __all__ = [
     "transfer",
     "wrap_in_container",
     "wrap_inner_containers",
+    "write_back",
 ]

@@ -53,10 +53,11 @@ def modern_cast(source: ParsedSource, call: cst.Call, device: str | None) -> lis
     if not isinstance(call.func, cst.Attribute) or len(positional(call)) != 1:
         return []
     [legacy] = positional(call)
-    dtype = DTYPES.get(source.code(legacy).strip("'\"").rpartition(".")[2])
-    if dtype is None:
+    kind = source.code(legacy).strip("'\"").rpartition(".")[2]
+    if kind not in DTYPES and (kind != "Tensor" or isinstance(legacy, cst.Name)):
         return []
-    name, imports = reference(source, f"torch.{dtype}", call)
+    name, imports = reference(source, f"torch.{DTYPES.get(kind, 'get_default_dtype')}", call)
+    name += "" if kind in DTYPES else "()"
     arguments = f"{source.quoted(device, call)}, {name}" if device else name
     return imports + replace(source, call.func.attr, "to") + replace(source, legacy, arguments)
 

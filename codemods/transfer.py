@@ -8,7 +8,7 @@ from .flow import unused_name
 from .imports import reference
 from .parsed import Edit, ParsedSource
 from .splice import add_argument, delete, own_line, replace, surround
-from .syntax import callee, device_argument, is_atom, is_dtype, keyword, positional, receiver
+from .syntax import callee, device_argument, is_atom, is_dtype, keyword, path_text, positional, receiver
 
 
 def suffix_to(device: str) -> str:
@@ -34,8 +34,26 @@ def append(source: ParsedSource, node: cst.BaseExpression, suffix: str) -> list[
     return surround(source, node, "", suffix) if is_atom(node) else surround(source, node, "(", ")" + suffix)
 
 
+def append_if_tensor(
+    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_none: bool
+) -> list[Edit]:
+    """`only_none`: the one other thing that it may be is None."""
+    text, parent = path_text(node), source.parent(node)
+    if not text or isinstance(parent, cst.Attribute):
+        return []
+    text, moved = source.code(node), source.code(node) + source.quoted(suffix, node)
+    is_tensor, imports = reference(source, "torch.is_tensor", node)
+    choice = (
+        f"None if {text} is None else {moved}" if only_none else f"{moved} if {is_tensor}({text}) else {text}"
+    )
+    stands_alone = isinstance(parent, cst.Arg | cst.Element | cst.Assign) or node.lpar
+    return ([] if only_none else imports) + replace(source, node, choice if stands_alone else f"({choice})")
+
+
 def send(source: ParsedSource, node: cst.BaseExpression, device: str) -> list[Edit]:
-    """Moves the value of `node`. A cast that is already there takes the device too."""
+    """Moves the value of `node`. A move that is already there is replaced, and a cast takes the device."""
+    if isinstance(node, cst.Call) and _names_a_device(source, node):
+        return retarget(source, node, device)
     if isinstance(node, cst.Call) and callee(node) == "to" and len(node.args) == 1:
         [only] = node.args
         is_named_dtype = keyword(node, "dtype") is not None
@@ -92,6 +110,22 @@ def remove(source: ParsedSource, call: cst.Call) -> list[Edit]:
     if line and (is_self_assignment or (isinstance(parent, cst.Expr) and not isinstance(moved, cst.Call))):
         return delete(source, line)
     return [Edit(source.outer_span(moved)[1], source.span(call)[1], "")]
+
+
+def move_copy(source: ParsedSource, module: cst.BaseExpression) -> list[Edit]:
+    """`model.cpu()` becomes `copy.deepcopy(model).cpu()`."""
+    deepcopy, imports = reference(source, "copy.deepcopy", module)
+    return imports + surround(source, module, f"{deepcopy}(", ")")
+
+
+def _names_a_device(source: ParsedSource, call: cst.Call) -> bool:
+    if callee(call) in ("cuda", "cpu"):
+        return receiver(call) is not None
+    named = device_argument(source, call)
+    if callee(call) != "to":
+        return named is not None and path_text(call.func).startswith("torch.")
+    # `.to(other)` may also take a dtype from `other`.
+    return named is not None and bool(re.search(r"dev|cuda|cpu|gpu|rank", source.code(named), re.IGNORECASE))
 
 
 def _moved_item(

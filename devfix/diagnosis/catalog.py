@@ -11,12 +11,16 @@ from devfix.diagnosis import rules as rules_package
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.fixes.proposal import Proposal, Rank
 from devfix.findings.model import Rule, Safety
+from devfix.trace.records import Milestone
 
 EXAMPLE_PRELUDE = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n\n"
 
 
 class RuleModule(Protocol):
-    """The docstring is the rule's summary and explanation."""
+    """The docstring is the rule's summary and explanation.
+
+    A rule whose fix is meant to change results also has `CHANGES`, the `Milestone` at which they part.
+    """
 
     RANK: Rank
     SAFETY: Safety | None
@@ -40,6 +44,10 @@ def modules() -> dict[str, RuleModule]:
 
 def rules() -> tuple[Rule, ...]:
     return tuple(_describe(name, module) for name, module in sorted(modules().items()))
+
+
+def changes(name: str) -> Milestone | None:
+    return getattr(modules()[name], "CHANGES", None)
 
 
 def example(name: str) -> tuple[str, str]:

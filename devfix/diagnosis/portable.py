@@ -7,10 +7,10 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
+from devfix.diagnosis.candidates import finding_from
 from devfix.diagnosis.evidence.symptoms import Evidence, is_direct, is_module_move
 from devfix.diagnosis.evidence.workspace import Site
 from devfix.diagnosis.fixes.proposal import Proposal, Rewrite
-from devfix.diagnosis.problems import finding_from
 from devfix.findings.model import Finding
 from devfix.trace.records import Placement, Span
 

@@ -17,6 +17,8 @@ def check_report(report: Report) -> None:
     edits = [edit for fix in _fixes(report) for edit in fix.edits]
     if len(edits) > MAX_EDITS:
         raise ValueError(f"it has more than {MAX_EDITS} edits")
+    if any(fix.verified and fix.hazard for fix in _fixes(report)):
+        raise ValueError("it calls a fix verified that has a hazard")
     for path, source in report.sources.items():
         _check_path(path)
         _check_encoding(path, source.text, source)
@@ -47,6 +49,7 @@ def _locations(report: Report) -> Iterator[Location]:
     for finding in report.findings:
         yield finding.location
         yield from (step.location for step in finding.steps)
+    yield from (fix.hazard.location for fix in _fixes(report) if fix.hazard)
     yield from (cut.location for cut in report.run.cuts)
     yield from report.run.never_ran
 

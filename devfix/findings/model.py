@@ -5,6 +5,12 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 Safety = Literal["safe", "unsafe"]
+Status = Literal[
+    "verified",  # every check holds
+    "still-fails",  # they hold as far as the program gets, and it then fails for another reason
+    "unchecked",  # it was not run, the run proves nothing, or it has a hazard
+    "refuted",  # a check failed
+]
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,14 @@ class Fix:
     edits: tuple[Edit, ...]
     verified: bool = False
     unverified_because: str = ""
+    verdict: Status | None = None
+    """None in a report from before verdicts, and for a candidate that was not tried."""
+    evidence: str = ""
+    """What the patched run was compared in and, with `still-fails`, where it fails."""
+    hazard: Step | None = None
+    """What could go wrong in code that did not run. A fix with one is never verified."""
+    bytes_copied: int = 0
+    """What a transfer that the fix adds copies each time it runs, if it runs more than once."""
 
 
 @dataclass(frozen=True)

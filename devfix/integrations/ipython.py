@@ -86,7 +86,12 @@ class _Extension:
         console = Console(force_jupyter=False, highlight=False)
         for finding in report.findings:
             print_finding(console, finding, report.sources)
-        edits = (edit for finding in report.findings if finding.fix for edit in finding.fix.edits)
+        edits = (
+            edit
+            for finding in report.findings
+            if finding.fix and not finding.fix.hazard
+            for edit in finding.fix.edits
+        )
         for path, group in by_path(edits).items():
             if path in self._cells:
                 print(f"\nCell {path.rpartition('#')[2]} with the fix (not verified: nothing was rerun):")

@@ -50,6 +50,7 @@ class Launcher:
         python: str | None = None,
         allow_writes: bool = False,
         timeout: float | None = None,
+        compare: bool = False,
         on_record: Callable[[Record], None] | None = None,
     ) -> None:
         self._program = program
@@ -59,6 +60,7 @@ class Launcher:
         self._python = python
         self._protects = not allow_writes
         self._timeout = timeout
+        self._compare = compare
         self._on_record = on_record or (lambda record: None)
         self._stdin = StdinReplay()
         self._writable: tuple[str, ...] = ()
@@ -68,6 +70,8 @@ class Launcher:
     def __enter__(self) -> Self:
         python = find_python(self._python, self._cwd)
         variables = environment.recording(environment.entering(self._python and python))
+        if self._compare:
+            variables.setdefault("PYTHONHASHSEED", "0")
         check_program(self._program, python, self._cwd, variables)
         with contextlib.ExitStack() as stack:
             self._work = WorkFolder()
@@ -98,12 +102,18 @@ class Launcher:
         fast_forward: bool = False,
         cuts: Iterable[Cut] | None = None,
         quiet: bool = False,
+        *,
+        draws: Mapping[str, str] = MappingProxyType({}),
+        without_gpu: bool = False,
+        timeout: float | None = None,
     ) -> Trace:
         """Run with healing on, and with `patched` in place of those project files.
 
-        A timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`.
+        `draws` gives the devices that each worker's random draws are to be made on. A timeout or Ctrl-C stops
+        the program, and the trace so far says so in its `Outcome`.
         """
         heal_guarded, cuts = tuple(heal_guarded), None if cuts is None else tuple(cuts)
+        limits = [limit for limit in (timeout, self._timeout) if limit is not None]
         with self._counting_interrupts():
             if not self._await_server(quiet):
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
@@ -111,7 +121,7 @@ class Launcher:
                 self._work.reset()
                 settings = Settings(
                     root=str(self._root),
-                    gpus=self._gpus,
+                    gpus=0 if without_gpu else self._gpus,
                     heal=True,
                     heal_guarded=heal_guarded,
                     parts_folder=str(self._work.parts),
@@ -121,10 +131,12 @@ class Launcher:
                     code_folder=str(self._work.code),
                     shadow_folder=str(self._work.shadow) if self._protects else "",
                     writable=tuple(filter(os.path.isdir, self._writable)),
+                    compare=self._compare,
+                    draws_file=self._work.store_draws(draws),
                 )
                 with self._stdin.for_run() as stdin:
                     self._supervisor.start(settings, stdin)
-                    records, reply, stopped = self._watch(quiet)
+                    records, reply, stopped = self._watch(quiet, min(limits, default=None))
                 if stopped or not reply.again:
                     break
         closing: list[Record] = [*self._notices(), Outcome(reply.status, stopped, self._program.words)]
@@ -141,7 +153,7 @@ class Launcher:
                 print(f"devfix: warning: {_UNPROTECTED.message}", file=sys.stderr, flush=True)
         return True
 
-    def _watch(self, quiet: bool) -> tuple[list[Record], Reply, Stopped]:
+    def _watch(self, quiet: bool, timeout: float | None) -> tuple[list[Record], Reply, Stopped]:
         parts = PartReader(self._work.parts)
         started = last_alive = time.monotonic()
         crashes: set[Crash] = set()
@@ -158,7 +170,7 @@ class Launcher:
             now = time.monotonic()
             if printed or fresh:
                 last_alive = now
-            timed_out = self._timeout is not None and now - started > self._timeout
+            timed_out = timeout is not None and now - started > timeout
             stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
             if self._interrupts:
                 stopped = "interrupt"

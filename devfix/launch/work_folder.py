@@ -1,6 +1,7 @@
 """The temporary folder that holds all that a run leaves behind."""
 
 import contextlib
+import json
 import os
 import shutil
 import tempfile
@@ -46,6 +47,12 @@ class WorkFolder:
             os.utime(file, (time.time() + 2,) * 2)
             files[path] = str(file)
         return files
+
+    def store_draws(self, draws: Mapping[str, str]) -> str:
+        """In a file, since they can be too long for an environment variable."""
+        file = self.folder / "draws.json"
+        file.write_text(json.dumps(dict(draws)), encoding="utf-8")
+        return str(file)
 
     def only_in_shadow(self, path: Path) -> bool:
         """Whether the last run made this file or folder."""

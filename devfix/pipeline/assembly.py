@@ -9,10 +9,11 @@ from devfix.diagnosis.evidence.unreached import never_ran
 from devfix.diagnosis.portable import hard_coded
 from devfix.errors import DevfixError
 from devfix.findings.model import Finding, Location, Report, Run, Step
+from devfix.pipeline.composing import composes
 from devfix.pipeline.judge import failure_of
 from devfix.pipeline.options import Options
-from devfix.pipeline.search import composes, with_verdict
 from devfix.pipeline.selection import wanted_problems
+from devfix.pipeline.verdict import unchecked, with_verdict
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, Machine, Notice, Outcome, Visit
 
@@ -29,7 +30,7 @@ def unverified_findings(
         finding = problem.best
         fixes = [each.fix for each in (*findings, finding) if each.fix]
         if composes(evidence, fixes):
-            findings.append(with_verdict(finding, because))
+            findings.append(with_verdict(finding, unchecked(because)))
     return findings
 
 

@@ -5,28 +5,32 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from devfix.findings.model import Edit, Finding, Fix, Report, Source
+from devfix.findings.model import Finding, Fix, Report, Source
 from devfix.launch import Launcher, Program
 from devfix.pipeline.options import Options
 from devfix.pipeline.runner import Runner
 from devfix.pipeline.traced_files import add_sources
+from devfix.pipeline.verdict import Verdict, unchecked, with_verdict
 from devfix.trace.files import read_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Record
 
 if TYPE_CHECKING:
-    from devfix.diagnosis.evidence.symptoms import Evidence
     from devfix.pipeline.search import Search
 
 _NO_PROGRAM = "no program was given to run"
 
 
 @dataclass(frozen=True)
-class Verdict:
-    failures: tuple[str, ...]
-    """For each fix, why it does not hold, or an empty string."""
+class Verification:
+    verdicts: tuple[Verdict, ...]
     passes: bool
     """The patched program ran to its end."""
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """For each fix, why it does not hold, or an empty string."""
+        return tuple("" if each.holds else each.reason for each in self.verdicts)
 
 
 def _ignore(_: object) -> None:
@@ -50,11 +54,15 @@ class Fixer:
         self._comments: list[Fix] = []
         self._stack = contextlib.ExitStack()
         self._runner: Runner | None = None
-        self._searched: tuple[Evidence, Search] | None = None
+        self._search: Search | None = None
 
     def __enter__(self) -> Self:
         if self._program:
-            self._runner = self._start(self._options.gpus)
+            options = self._options
+            launcher = self._stack.enter_context(
+                _launcher(self._program, options, self._on_record, compare=True)
+            )
+            self._runner = Runner(launcher, options.root, self._sources, fast_forward=not options.full)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -66,6 +74,7 @@ class Fixer:
         from devfix.pipeline.assembly import assemble, unverified_findings
         from devfix.pipeline.portability import verified_portable
         from devfix.pipeline.search import Search
+        from devfix.pipeline.verifier import Verifier
 
         options = self._options
         add_sources(self._sources, options.root, self._recorded)
@@ -74,30 +83,24 @@ class Fixer:
         self._on_phase("tracing")
         trace = self._runner.first()
         add_sources(self._sources, options.root, trace)
-        original = Evidence(trace, Workspace(self._sources, options.exclude))
-        search = Search(self._runner, original, options, self._on_phase)
-        self._searched = original, search
+        original = Evidence(trace, Workspace(self._sources, options.exclude, options.root))
+        verifier = Verifier(self._runner, original, self._on_phase)
+        search = self._search = Search(verifier, original, options)
         findings = search.findings()
         if options.portable:
-            findings += verified_portable(search, options, self._run_without_gpu)
+            findings += verified_portable(search, verifier, options)
         recorded = Evidence(self._recorded, original.workspace)
         findings += unverified_findings(
             recorded, options, "the program does not have this mismatch here", original
         )
         return assemble(findings, original, search.current, options)
 
-    def verify(self, fixes: Sequence[Fix]) -> Verdict:
+    def verify(self, fixes: Sequence[Fix]) -> Verification:
         """Runs the program with just these fixes."""
-        if self._searched is None:
-            return Verdict((_NO_PROGRAM,) * len(fixes), passes=False)
-        original, search = self._searched
-        run = search.compare(original, fixes)
-        shared = run.objection_to_all()
-        objections = (
-            shared or run.objection_to(() if fix in self._comments else search.symptoms_of(fix), fix.edits)
-            for fix in fixes
-        )
-        return Verdict(tuple(each.reason if each else "" for each in objections), run.after.trace.succeeded)
+        if self._search is None:
+            return Verification((unchecked(_NO_PROGRAM),) * len(fixes), passes=False)
+        verdicts, passes = self._search.verify(fixes, self._comments)
+        return Verification(tuple(verdicts), passes)
 
     def suppress(self, finding: Finding) -> Fix:
         from devfix.diagnosis.evidence.workspace import Workspace
@@ -106,20 +109,9 @@ class Fixer:
         self._comments.append(ignore_comment(Workspace(self._sources), finding))
         return self._comments[-1]
 
-    def _start(self, gpus: int | None) -> Runner:
-        assert self._program is not None
-        launcher = self._stack.enter_context(_launcher(self._program, self._options, gpus, self._on_record))
-        return Runner(launcher, self._options.root, self._sources, fast_forward=not self._options.full)
-
-    def _run_without_gpu(self, edits: Sequence[Edit]) -> Trace:
-        self._on_phase("verifying with no GPU")
-        runner = self._start(gpus=0)
-        runner.cuts = self._runner.cuts if self._runner else None
-        return runner.patched(edits)
-
 
 def record(program: Sequence[str], options: Options, on_record: Callable[[Record], None] = _ignore) -> Trace:
-    with _launcher(Program.parse(program, options.cwd), options, options.gpus, on_record) as launcher:
+    with _launcher(Program.parse(program, options.cwd), options, on_record, compare=False) as launcher:
         return Runner(launcher, options.root, {}, fast_forward=not options.full).first()
 
 
@@ -129,28 +121,30 @@ def plan(trace: Trace, sources: Mapping[str, Source], options: Options) -> Repor
     from devfix.diagnosis.evidence.workspace import Workspace
     from devfix.diagnosis.portable import portable_findings
     from devfix.pipeline.assembly import assemble, unverified_findings
-    from devfix.pipeline.search import with_verdict
     from devfix.pipeline.selection import is_wanted
 
-    evidence = Evidence(trace, Workspace(sources, options.exclude))
+    evidence = Evidence(trace, Workspace(sources, options.exclude, options.root))
     findings = unverified_findings(evidence, options, _NO_PROGRAM)
     if options.portable:
         taken = {finding.location for finding in findings}
         extra = (each for each in portable_findings(evidence) if each.location not in taken)
-        findings += [with_verdict(each, _NO_PROGRAM) for each in extra if is_wanted(evidence, options, each)]
+        findings += [
+            with_verdict(each, unchecked(_NO_PROGRAM)) for each in extra if is_wanted(evidence, options, each)
+        ]
     return assemble(findings, evidence, evidence, options)
 
 
 def _launcher(
-    program: Program, options: Options, gpus: int | None, on_record: Callable[[Record], None]
+    program: Program, options: Options, on_record: Callable[[Record], None], *, compare: bool
 ) -> Launcher:
     return Launcher(
         program,
         root=options.root,
         cwd=options.cwd,
-        gpus=gpus,
+        gpus=options.gpus,
         python=options.python,
         allow_writes=options.allow_writes,
         timeout=options.timeout,
+        compare=compare,
         on_record=on_record,
     )

@@ -1,30 +1,24 @@
-"""Compares a patched run with the run before it."""
+"""Compares the course of a patched run with that of the run before it."""
 
 import signal
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 
-from devfix.diagnosis.evidence.symptoms import Evidence, Key, span_of
+from devfix.device_names import is_gpu
+from devfix.diagnosis.evidence.symptoms import Evidence, Key, Symptom, span_of
 from devfix.findings.model import Edit
 from devfix.patching import split_lines
+from devfix.pipeline.verdict import Verdict, refuted, unchecked
 from devfix.trace.model import Trace
-from devfix.trace.records import Crash, Gradients, Span, Visit
+from devfix.trace.records import Crash, Gradients, SharedWrite, Span, Visit
 
 Line = tuple[str, int]
-
-
-@dataclass(frozen=True)
-class Objection:
-    reason: str
-    is_refutation: bool = True
-    """False: the run proves nothing either way."""
 
 
 class Comparison:
     def __init__(
         self, before: Evidence, after: Evidence, edits: Sequence[Edit], known: Collection[Key] = ()
     ) -> None:
-        self.before, self.after = before, after
+        self.before, self.after, self.edits = before, after, tuple(edits)
         self._known = before.keys | set(known)
         self._edited = self.lines_of(edits)
         self._reached_before, self._reached_after = _reached(before.trace), _reached(after.trace)
@@ -34,9 +28,9 @@ class Comparison:
             return len(split_lines(self.before.workspace.sources[edit.path].text[:offset] + "."))
 
         return {
-            (edit.path, at)
+            (edit.path, number)
             for edit in edits
-            for at in range(line(edit, edit.start), line(edit, edit.end) + 1)
+            for number in range(line(edit, edit.start), line(edit, edit.end) + 1)
         }
 
     def new_mismatches(self) -> set[Key]:
@@ -49,34 +43,56 @@ class Comparison:
             and (self.before.trace.succeeded or _lines(key.span) & self._reached_before)
         }
 
-    def objection_to_all(self) -> Objection | None:
+    def objection_to_all(self) -> Verdict | None:
         """What is wrong with the run as a whole."""
         if self.after.trace.stopped == "interrupt":
-            return Objection("the run was interrupted", is_refutation=False)
+            return unchecked("the run was interrupted")
         if self.after.trace.stopped and not self.before.trace.stopped:
-            return Objection("the patched program ran out of time", is_refutation=False)
+            return unchecked("the patched program ran out of time")
         for key in sorted(self.new_mismatches(), key=repr):
-            return Objection(f"it causes a new mismatch{_at(key.span)}")
+            return refuted(f"it causes a new mismatch{at(key.span)}")
         if not self._got_as_far():
-            return Objection(f"the patched program {failure_of(self.after.trace)}")
-        before, after = _gradients(self.before.trace), _gradients(self.after.trace)
-        for span, count in before.items():
-            if after.get(span, count) < count:
-                return Objection(f"a parameter loses its gradient{_at(span)}")
+            return refuted(f"the patched program {failure_of(self.after.trace)}")
         return None
 
-    def objection_to(self, keys: Collection[Key], edits: Sequence[Edit]) -> Objection | None:
+    def objection_to_changes(self, symptoms: Iterable[Symptom]) -> Verdict | None:
+        """What a run that got past the mismatches does differently: in training, in writes or in layout."""
+        before, after = _gradients(self.before.trace), _gradients(self.after.trace)
+        for (path, line), count in before.items():
+            if (path, line) not in after and not self.after.trace.succeeded:
+                continue
+            if after.get((path, line), 0) < count:
+                return refuted(f"a parameter loses its gradient at {path}:{line}")
+        earlier = {_first_line(each.span) for each in self.before.trace.all(SharedWrite)}
+        for write in self.after.trace.all(SharedWrite):
+            if write.to == "copy" and _first_line(write.span) not in earlier:
+                return refuted(f"the write{at(write.span)} changes only a copy")
+        was, now = _module_devices(self.before.trace), _module_devices(self.after.trace)
+        causes = {_first_line(span) for each in symptoms for span in _causes(each) if span}
+        for (path, line), devices in was.items():
+            if (path, line) not in causes and (left := devices - now.get((path, line), devices)):
+                return refuted(f"the module that is placed at {path}:{line} leaves {min(left)}")
+        return None
+
+    def objection_to(self, keys: Collection[Key], edits: Sequence[Edit]) -> Verdict | None:
         """What is wrong with the one fix that should end the symptoms `keys`."""
         unknown = {_place(key) for key in self.after.keys - self._known}
         for key in keys:
             if key in self.after.keys or _place(key) in unknown:
-                return Objection(f"the mismatch{_at(key.span)} remains")
+                return refuted(f"the mismatch{at(key.span)} remains")
         for key in keys:
             # A few failures, such as that of an optimizer's constructor, are on a line with no torch call.
             is_traceable = bool(_lines(key.span) & self._reached_before)
             if not (_lines(key.span) if is_traceable else self.lines_of(edits)) & self._reached_after:
-                return Objection(f"the line{_at(key.span)} did not run again", is_refutation=False)
+                return unchecked(f"the line{at(key.span)} did not run again")
         return None
+
+    def got_further(self) -> bool:
+        """For a program that failed: it now passes, or fails only after code that it had not reached."""
+        fails_later = _crash_sites(self.before.trace) != _crash_sites(self.after.trace)
+        return self.after.trace.succeeded or (
+            fails_later and bool(self._reached_after - self._reached_before - self._edited)
+        )
 
     def _got_as_far(self) -> bool:
         before, after = self.before.trace, self.after.trace
@@ -97,7 +113,7 @@ class Comparison:
 def failure_of(trace: Trace) -> str:
     """Completes a sentence that starts with the program."""
     for crash in trace.all(Crash):
-        return f"fails{_at(crash.frames[0].span if crash.frames else None)} with {crash.error}"
+        return f"fails{at(crash.frames[0].span if crash.frames else None)} with {crash.error}"
     if (number := trace.status - 128) in set(signal.Signals):
         return f"is ended by {signal.Signals(number).name}"
     return f"exits with status {trace.status}"
@@ -107,7 +123,7 @@ def _place(key: Key) -> tuple[object, ...]:
     return key.kind, key.op, key.span, key.argument
 
 
-def _at(span: Span | None) -> str:
+def at(span: Span | None) -> str:
     return f" at {span.path}:{span.line}" if span else ""
 
 
@@ -120,8 +136,36 @@ def _reached(trace: Trace) -> set[Line]:
     return {line for span in spans for line in _lines(span)}
 
 
-def _gradients(trace: Trace) -> dict[Span, int]:
-    return {each.span: each.count for each in sorted(trace.all(Gradients), key=lambda each: each.count)}
+def _first_line(span: Span) -> Line:
+    return span.path, span.line
+
+
+def _gradients(trace: Trace) -> dict[Line, int]:
+    """The most that any pass had, since layers may be dropped at random."""
+    return {
+        _first_line(each.span): each.count
+        for each in sorted(trace.all(Gradients), key=lambda each: each.count)
+    }
+
+
+def _module_devices(trace: Trace) -> dict[Line, set[str]]:
+    """The GPUs that each line moves modules to."""
+    devices: dict[Line, set[str]] = {}
+    for each in trace.placements.values():
+        if each.kind == "move" and is_gpu(each.device) and (span := span_of(each)):
+            devices.setdefault(_first_line(span), set()).add(each.device)
+    return devices
+
+
+def _causes(symptom: Symptom) -> set[Span | None]:
+    """The placements that a fix for the symptom may change, which the start of a split never is."""
+    evidence, mismatch = symptom.evidence, symptom.mismatch
+    moves = (evidence.placement(id) for holder in symptom.operand.holders for id in holder.moves)
+    spans = {span_of(each) for each in (*symptom.chain, *moves) if each} | {span_of(mismatch)}
+    if mismatch.process_group:
+        # Setting a rank's current GPU changes every placement that names none.
+        spans |= {span_of(each) for each in evidence.trace.placements.values() if each.chosen == "current"}
+    return spans if mismatch.kind == "primary" else spans - evidence.moves_of_split_modules
 
 
 def _crash_sites(trace: Trace) -> set[tuple[str, Line]]:

@@ -28,7 +28,9 @@ def in_original_positions(trace: Trace, sources: Mapping[str, Source], edits: It
     def carried(record: Any) -> Any:
         carriers: dict[str, Any] = {"span": span, "frames": frames, "process_group": frames}
         changes = {
-            name: carry(getattr(record, name)) for name, carry in carriers.items() if hasattr(record, name)
+            name: carry(getattr(record, name))
+            for name, carry in carriers.items()
+            if getattr(record, name, None)
         }
         return dataclasses.replace(record, **changes) if changes else record
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from devfix.diagnosis.candidates import candidates_for
 from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
-from devfix.diagnosis.problems import Problem, candidates_for, diagnose
+from devfix.diagnosis.problems import Problem, diagnose
 from devfix.diagnosis.suppression import is_suppressed
 from devfix.findings.model import Finding, Fix
 from devfix.pipeline.options import Options

@@ -34,7 +34,7 @@ def build_patch(root: Path, report: Report, applied: Applied | None, *, with_unv
 def _offered(root: Path, report: Report, with_unverified: bool) -> dict[int, Fix]:
     fixes = {at: each.fix for at, each in enumerate(report.findings) if each.fix and each.fix.verified}
     for at, finding in enumerate(report.findings):
-        if with_unverified and finding.fix and at not in fixes:
+        if with_unverified and finding.fix and not finding.fix.hazard and at not in fixes:
             # No run has shown that these go together.
             try:
                 patched_files(root, report.sources, _edits(fixes | {at: finding.fix}))

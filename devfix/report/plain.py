@@ -24,3 +24,10 @@ def file_label(path: str) -> str:
 
 def line_label(path: str, line: int) -> str:
     return f"{file_label(path)}:{line}"
+
+
+def size(byte_count: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if byte_count >= scale:
+            return f"{byte_count / scale:.1f} {unit}"
+    return count(byte_count, "byte")

@@ -9,7 +9,7 @@ from devfix.patching import split_lines
 from devfix.report.applied import Applied, exit_status
 from devfix.report.diff import print_diff
 from devfix.report.layout import Row, print_prose, print_rows, styled
-from devfix.report.plain import count, file_label, line_label
+from devfix.report.plain import count, file_label, line_label, size
 from devfix.report.summary import summary
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
@@ -43,11 +43,19 @@ def print_cause(console: Console, finding: Finding, sources: Mapping[str, Source
 def print_fix(console: Console, fix: Fix, sources: Mapping[str, Source], context: int = 0) -> None:
     safety = (fix.safety, "green" if fix.safety == "safe" else "bold yellow")
     state = ("verified", "green") if fix.verified else ("not verified", "bold yellow")
+    if fix.verdict == "still-fails":
+        state = ("verified up to another failure", "bold yellow")
     print_prose(console, styled(("fix", "bold"), " (", safety, ", ", state, f"): {fix.title}"), indent=2)
     if fix.safety == "unsafe":
         print_prose(console, styled(("unsafe: it may change what is trained or saved", "yellow")), indent=2)
     if not fix.verified and fix.unverified_because:
         print_prose(console, styled((f"not verified: {fix.unverified_because}", "yellow")), indent=2)
+    if fix.evidence:
+        print_prose(console, styled((f"checked: {fix.evidence}", "dim")), indent=2)
+    if fix.bytes_copied:
+        print_prose(
+            console, styled((f"cost: copies {size(fix.bytes_copied)} each time it runs", "dim")), indent=2
+        )
     print_diff(console, sources, fix.edits, context)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from devfix.findings.model import Fix, Report
+from devfix.findings.model import Fix, Report, Status
 from devfix.report.applied import Applied
 
 
-class Verdict(Protocol):
+class Verification(Protocol):
     @property
     def failures(self) -> tuple[str, ...]: ...
 
@@ -16,7 +16,7 @@ class Verdict(Protocol):
     def passes(self) -> bool: ...
 
 
-Verify = Callable[[Sequence[Fix]], Verdict]
+Verify = Callable[[Sequence[Fix]], Verification]
 
 
 def may_apply(fix: Fix, *, unsafe: bool) -> bool:
@@ -41,7 +41,11 @@ def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applie
         verdict = verify(list(kept.values()))
         failed = {at: failure for at, failure in zip(kept, verdict.failures, strict=True) if failure}
         if not failed:
-            held = {at: replace(fix, verified=True, unverified_because="") for at, fix in kept.items()}
+            status: Status = "verified" if verdict.passes else "still-fails"
+            held = {
+                at: replace(fix, verified=True, unverified_because="", verdict=status)
+                for at, fix in kept.items()
+            }
             return Applied(held, dropped=dropped, passes=verdict.passes)
         dropped |= failed
         kept = {at: fix for at, fix in kept.items() if at not in failed}
@@ -49,4 +53,6 @@ def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applie
 
 
 def _why_left(fix: Fix) -> str:
+    if fix.hazard:
+        return "its fix has a hazard, so only -i writes it"
     return "its fix is unsafe, and needs --unsafe" if fix.verified else "its fix is not verified"

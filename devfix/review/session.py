@@ -17,7 +17,7 @@ from devfix.report.plain import count
 from devfix.report.text import print_cause, print_fix
 from devfix.review.editor import drafts_of, edit_drafts, fix_from
 from devfix.review.prompt import Prompt
-from devfix.review.selection import Verdict, confirm, may_apply
+from devfix.review.selection import Verification, confirm, may_apply
 
 _QUIT = "stop here, and keep what was accepted"
 _IGNORE = "add a comment that makes devfix ignore this finding"
@@ -34,7 +34,7 @@ _CONTEXT_LINES = 2
 
 
 class Fixer(Protocol):
-    def verify(self, fixes: Sequence[Fix]) -> Verdict: ...
+    def verify(self, fixes: Sequence[Fix]) -> Verification: ...
 
     def suppress(self, finding: Finding) -> Fix: ...
 
@@ -161,7 +161,7 @@ class Review:
         passes = ran_through and not still_fails and not insisted
         return Applied(applied.fixes | insisted, self._ignores, dropped, passes=passes)
 
-    def _verify(self, fixes: Sequence[Fix]) -> Verdict:
+    def _verify(self, fixes: Sequence[Fix]) -> Verification:
         self._before_output()
         self._note(f"Verifying {count(len(set(fixes)), 'fix', 'fixes')}, as selected.", "dim")
         return self._fixer.verify(fixes)
@@ -171,7 +171,13 @@ class Review:
         insisted, key = {}, ""
         for at, reason in sorted(failures.items()):
             offered = self._report.findings[at].fix
-            fix = replace(self._accepted[at], verified=False, unverified_because=reason)
+            fix = replace(
+                self._accepted[at],
+                verified=False,
+                unverified_because=reason,
+                verdict="unchecked",
+                evidence="",
+            )
             if self._accepted[at] == offered and not offered.verified:
                 insisted[at] = fix  # It was accepted with that warning on the screen.
                 continue

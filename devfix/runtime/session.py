@@ -8,9 +8,11 @@ from devfix.runtime.core.conflict import Conflict, Origin
 from devfix.runtime.core.faults import contained
 from devfix.runtime.core.hardware import Hardware
 from devfix.runtime.core.mode import Interceptor
+from devfix.runtime.core.patches import Function, nothing
 from devfix.runtime.core.tags import untracked
 from devfix.runtime.record import Recorder, Witness
 from devfix.runtime.record.borrowed import BorrowedDevices
+from devfix.runtime.record.shared_arrays import SharedArrays
 from devfix.trace import records
 
 
@@ -29,6 +31,8 @@ class Session:
         self.witness = contained(recorder.witness, recorder.emit)
         self.backward = contained(recorder.backward, recorder.emit)
         self.grad_read = contained(recorder.grad_read, recorder.emit)
+        self.computed: Function = recorder.results.computed if recorder.results else nothing
+        self.arrays = SharedArrays(mode, recorder.emit)
         self._placed = contained(recorder.placed, recorder.emit)
 
     def placed(

@@ -40,6 +40,12 @@ MismatchKind = Literal[
     "empty-move",  # a container was moved while empty, and what it got later is elsewhere
     "other-gpu",  # a module came back from the CPU to the current GPU, not to the one it left
 ]
+Milestone = Literal[
+    "training",  # a backward pass or an optimizer step has begun
+    "generator",  # healing has replaced a generator
+    "autocast",  # something was computed under autocast
+    "redrawn",  # a random draw could not be given the numbers of the earlier run
+]
 
 
 @dataclass(frozen=True)
@@ -188,6 +194,43 @@ class Gradients:
 
 
 @dataclass(frozen=True)
+class Fingerprint:
+    """A summary of one tensor's values, to compare two runs by. Only `devfix fix` records these."""
+
+    worker: str
+    """Names the process, or the test, alike in every run."""
+    span: Span | None
+    """The call that gave the tensor. None for a value at the end of the run."""
+    label: str
+    """The operator, or the expression that held the value."""
+    execution: int
+    shape: tuple[int, ...]
+    dtype: str
+    moments: tuple[float, ...]
+    """The first is the values' size, against which a difference in any of them is measured."""
+    milestones: tuple[Milestone, ...] = ()
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The device of each of a worker's random draws, from number `start` on, at one character each."""
+
+    worker: str
+    start: int
+    devices: str
+
+
+@dataclass(frozen=True)
+class SharedWrite:
+    """A write that matters to whether a copy can stand in for a tensor."""
+
+    span: Span
+    to: Literal["copy", "array"]
+    """`copy`: this call wrote to a moved copy whose source lives on. `array`: the program wrote to the
+    NumPy array that it made here of a GPU tensor."""
+
+
+@dataclass(frozen=True)
 class SourceFile:
     path: str
     sha256: str
@@ -258,6 +301,9 @@ Record = (
     | Escape
     | Visit
     | Gradients
+    | Fingerprint
+    | Draws
+    | SharedWrite
     | SourceFile
     | Machine
     | Cut

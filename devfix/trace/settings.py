@@ -23,7 +23,7 @@ class Settings:
     heal: bool = False
     """Get past each mismatch. Off, the first one raises."""
     heal_guarded: tuple[str, ...] = ()
-    """Sites, as `path:function:op`, to heal although they are inside a `try`."""
+    """Functions, as `path:function`, to heal although they are inside a `try`."""
     parts_folder: str = ""
     """Where each process appends its records. Empty: record nothing."""
     patched: dict[str, str] = field(default_factory=dict)
@@ -37,6 +37,10 @@ class Settings:
     """Where the program's writes go. Empty: to the real files."""
     writable: tuple[str, ...] = ()
     """The folders that are written directly although there is a shadow folder."""
+    compare: bool = False
+    """Seed all that is random, and record fingerprints of results."""
+    draws_file: str = ""
+    """With `compare`, JSON that gives each worker's `Draws.devices` in the run to be compared with."""
 
 
 @dataclass(frozen=True)

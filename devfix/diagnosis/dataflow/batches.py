@@ -8,7 +8,7 @@ from devfix.bundled import codemods
 from devfix.diagnosis.dataflow.uses import Use, is_module_input, uses
 from devfix.diagnosis.evidence.symptoms import Symptom, is_direct
 from devfix.diagnosis.evidence.workspace import Site
-from devfix.trace.records import is_loss
+from devfix.trace.records import Span, is_loss
 
 flow, syntax = codemods.flow, codemods.syntax
 _NEAR = 4
@@ -25,6 +25,12 @@ def is_host_data(symptom: Symptom) -> bool:
     is_made_in_forward = any(frame.function.endswith(".forward") for frame in placement.frames)
     if operand.holders or operand.optimizer or operand.requires_grad or is_made_in_forward:
         return False
+    if any(
+        _is_within(placement.frames[0].span, frame.span)
+        for frame in symptom.mismatch.frames
+        if placement.frames
+    ):
+        return False  # It is made anew for this very call.
     failing = {(frame.span.path, frame.function) for frame in symptom.mismatch.frames[:1]}
     is_made_here = (
         bool(placement.frames) and (placement.frames[0].span.path, placement.frames[0].function) in failing
@@ -43,6 +49,12 @@ def is_host_data(symptom: Symptom) -> bool:
     is_sample = operand.drawn_from >= max(_LARGE, _SAMPLE_RATIO * math.prod(operand.shape))
     is_shared = (is_moved_elsewhere or (is_sample and not operand.is_written)) and not is_made_in_function
     return is_shared or any(map(comes_from_loop, uses(symptom)))
+
+
+def _is_within(inner: Span, outer: Span) -> bool:
+    starts_later = (inner.line, inner.column) > (outer.line, outer.column)
+    ends_sooner = (inner.end_line, inner.end_column) <= (outer.end_line, outer.end_column)
+    return inner.path == outer.path and starts_later and ends_sooner
 
 
 def comes_from_loop(use: Use) -> bool:

@@ -49,7 +49,7 @@ def written(symptom: Symptom, operand: Operand, depth: int = 0) -> Written | Non
             return Written(part, "list" if inside[len(text) + 1].isdigit() else "dict")
     if operand.holders and operand.holders[0].link in ("parameter", "buffer"):
         return None
-    return _by_ancestry(symptom, site, operand, parts, depth)
+    return _by_parameter(symptom, site, operand, depth) or _by_ancestry(symptom, site, operand, parts, depth)
 
 
 def variable(site: Site, node: cst.CSTNode, operand: Operand) -> str:
@@ -131,6 +131,31 @@ def _descend(node: cst.BaseExpression, indices: list[int | str]) -> Written:
             return Written(node, "list")
         node = items[index]
     return Written(node)
+
+
+def _by_parameter(symptom: Symptom, site: Site, operand: Operand, depth: int) -> Written | None:
+    """The argument that the function one frame further in has the operand from."""
+    inner = symptom.site(depth - 1) if 0 < depth <= len(operand.names) and site.call else None
+    if inner is None or site.call is None:
+        return None
+    function = inner.source.enclosing(inner.node, cst.FunctionDef)
+    called = syntax.callee(site.call)
+    is_module = syntax.path_text(site.call.func) in site.bindings and inner.function == "forward"
+    if function is None or not (is_module or called == function.name.value):
+        return None
+    in_order = [each.name.value for each in (*function.params.posonly_params, *function.params.params)]
+    given = dict(
+        zip(
+            [each for each in in_order if each not in ("self", "cls")],
+            syntax.positional(site.call),
+            strict=False,
+        )
+    )
+    given |= {arg.keyword.value: arg.value for arg in site.call.args if arg.keyword}
+    for name in operand.names[depth - 1]:
+        if name in given and not any(codemods.flow.bindings(inner.source, name, function)):
+            return Written(given[name])
+    return None
 
 
 def _by_ancestry(

@@ -1,12 +1,15 @@
 """The places, from the failing call outwards, where the source handles a misplaced operand."""
 
+import ast
 import functools
 from dataclasses import dataclass
 
 import libcst as cst
 
 from devfix.bundled import codemods
+from devfix.device_names import is_gpu
 from devfix.diagnosis.dataflow.spelling import Written, variable, written
+from devfix.diagnosis.dataflow.variables import writers
 from devfix.diagnosis.evidence.symptoms import Symptom, is_direct
 from devfix.diagnosis.evidence.workspace import Site
 
@@ -33,7 +36,7 @@ def uses(symptom: Symptom) -> list[Use]:
         site, spelled = symptom.site(depth), written(symptom, symptom.operand, depth)
         if site and spelled:
             found.append(Use(symptom, depth, site, spelled))
-    if is_module_input(symptom) and not symptom.mismatch.in_replica:
+    if (is_module_input(symptom) or any(map(enters_stage, found))) and not symptom.mismatch.in_replica:
         found.sort(key=lambda use: -use.depth if calls_placed_module(use) else 0)
     return found
 
@@ -48,6 +51,51 @@ def is_module_input(symptom: Symptom) -> bool:
 def calls_placed_module(use: Use) -> bool:
     called = use.site.bindings.get(syntax.path_text(use.site.call.func)) if use.site.call else None
     return called is not None and called.kind == "module" and called.device == use.symptom.target
+
+
+def enters_stage(use: Use) -> bool:
+    """Whether a tensor on one GPU is handed here to a module that is wholly on another."""
+    operand = use.symptom.operand
+    return is_gpu(operand.device) and not operand.holders and calls_placed_module(use)
+
+
+def calls_that_did_not_run(use: Use) -> list[cst.Call]:
+    """Where another branch gives the same variable to the same callee, and so has the same mismatch."""
+    source, call, code = use.site.source, use.site.call, use.symptom.evidence.code
+    if call is None or not use.variable.isidentifier() or not syntax.path_text(call.func):
+        return []
+
+    def values_at(each: cst.Call) -> list[object]:
+        reads = (
+            node for arg in each.args for text, node in syntax.paths_in(source, arg) if text == use.variable
+        )
+        read = next((code.node_for(use.site, node) for node in reads), None)
+        return [*writers(code, read)] if isinstance(read, ast.Name) else []
+
+    scope, callee = flow.scope_of(source, call), syntax.path_text(call.func)
+    alike = (
+        each
+        for each in source.walk(scope, cst.Call)
+        if each is not call and syntax.path_text(each.func) == callee
+    )
+    return [
+        each
+        for each in alike
+        if flow.scope_of(source, each) is scope
+        and (node := code.node_for(use.site, each))
+        and not code.was_seen(node)
+        and values_at(each) == values_at(call) != []
+    ]
+
+
+def is_rebound_since(use: Use, defined: codemods.flow.Definition) -> bool:
+    """Whether a loop or a branch may give the variable another value between `defined` and the use."""
+    source = use.site.source
+    start, end = source.span(defined.node)[0], source.span(source.statement(use.site.node))[0]
+    later = flow.bindings(source, use.variable, flow.scope_of(source, use.site.node))
+    return any(
+        start < source.span(each)[0] < end for each in later if source.statement(each) is not defined.node
+    )
 
 
 def is_used_whole(use: Use) -> bool:

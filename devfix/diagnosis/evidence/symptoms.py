@@ -6,11 +6,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from devfix.bundled import codemods
+from devfix.device_names import is_gpu
+from devfix.diagnosis.evidence.code import Code
 from devfix.diagnosis.evidence.cut_loops import caused_by_cuts
 from devfix.diagnosis.evidence.workspace import Site, Workspace
-from devfix.findings.model import Finding
 from devfix.trace.model import Trace
-from devfix.trace.records import Binding, Frame, Holder, Mismatch, Operand, Placement, Span, Visit
+from devfix.trace.records import (
+    Binding,
+    Fingerprint,
+    Frame,
+    Holder,
+    Mismatch,
+    Operand,
+    Placement,
+    Span,
+    Visit,
+)
 
 MARKERS = ("attribute", "discarded")
 """Steps in a chain that say something about a tensor and do not move it."""
@@ -96,7 +107,6 @@ class Evidence:
     def __init__(self, trace: Trace, workspace: Workspace) -> None:
         self.trace = trace
         self.workspace = workspace
-        self.candidates: dict[Key, list[Finding]] = {}
         self._sites: dict[Frame, Site | None] = {}
 
     @cached_property
@@ -107,6 +117,38 @@ class Evidence:
                 key = self.key(mismatch, operand)
                 found.setdefault(key, Symptom(self, key)).cases.append((mismatch, operand))
         return list(found.values())
+
+    @cached_property
+    def code(self) -> Code:
+        return Code(self.workspace, self.trace)
+
+    @cached_property
+    def devices_ending_at(self) -> dict[tuple[str, int, int], set[str]]:
+        """Where the calls that end at each path, line and column ran."""
+        devices = defaultdict(set)
+        for visit in self.trace.all(Visit):
+            devices[visit.span.path, visit.span.end_line, visit.span.end_column].add(visit.device)
+        return dict(devices)
+
+    @cached_property
+    def moves_of_split_modules(self) -> set[Span | None]:
+        """Where a whole module was put on one GPU, and some of its parts have since gone to another."""
+        holders = (
+            each for one in self.trace.all(Mismatch) for operand in one.operands for each in operand.holders
+        )
+        split = (each for each in holders if sum(map(is_gpu, each.devices)) > 1)
+        return {span_of(move) for each in split for id in each.moves if (move := self.placement(id))}
+
+    @cached_property
+    def executions(self) -> dict[Span, int]:
+        """How often each call ran, rounded down to a power of two. Only a trace made by `fix` tells."""
+        by_operator: dict[Span, dict[str, int]] = defaultdict(dict)
+        for each in self.trace.all(Fingerprint):
+            if each.span:
+                counts = by_operator[each.span]
+                counts[each.label] = max(each.execution, counts.get(each.label, 0))
+        # A module that is called once may run one operator many times.
+        return {span: min(counts.values()) for span, counts in by_operator.items()}
 
     @cached_property
     def caused_by_cuts(self) -> set[str]:

@@ -34,7 +34,7 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 def never_ran(trace: Trace, sources: Mapping[str, Source]) -> tuple[Location, ...]:
     trees = {path: tree for path in sorted(sources) if (tree := parse_source(path, sources[path].text))}
     vocabulary = _Vocabulary(trees)
-    seen = _lines_seen(trace)
+    seen = lines_seen(trace)
     found = []
     for path, tree in trees.items():
         lines = _LINE_BREAK.split(sources[path].text)
@@ -155,7 +155,7 @@ def _qualified(node: ast.expr, imports: Mapping[str, str]) -> str:
     return imports.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
 
 
-def _lines_seen(trace: Trace) -> defaultdict[str, set[int]]:
+def lines_seen(trace: Trace) -> defaultdict[str, set[int]]:
     seen = defaultdict(set)
     for record in trace:
         if isinstance(record, Visit | Gradients):

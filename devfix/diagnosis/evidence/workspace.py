@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from pathlib import PurePosixPath
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 import libcst as cst
 
 from devfix.bundled import codemods
+from devfix.diagnosis.evidence.nearby import nearby_files
 from devfix.findings.model import Edit, Location, Source
 from devfix.magics import mask_magics
 from devfix.trace.records import Binding, Frame, Span
@@ -57,8 +59,12 @@ class Site:
 
 
 class Workspace:
-    def __init__(self, sources: Mapping[str, Source], exclude: Sequence[str] = ()) -> None:
+    def __init__(
+        self, sources: Mapping[str, Source], exclude: Sequence[str] = (), root: Path | None = None
+    ) -> None:
+        """With a `root`, the files that lie near the traced ones are read too, but never rewritten."""
         self.sources = sources
+        self._root = root
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._parsed: dict[str, codemods.ParsedSource | None] = {}
         self._lines: dict[str, list[bytes]] = {}
@@ -80,6 +86,16 @@ class Workspace:
                 except (cst.ParserSyntaxError, RecursionError):
                     return None
         return self._parsed[path]
+
+    def text_of(self, path: str) -> str:
+        return self.sources[path].text if path in self.sources else self._untraced.get(path, "")
+
+    def files_mentioning(self, name: str) -> list[str]:
+        return [path for path in sorted({*self.sources, *self._untraced}) if name in self.text_of(path)]
+
+    @cached_property
+    def _untraced(self) -> dict[str, str]:
+        return nearby_files(self._root, self.sources) if self._root else {}
 
     def line(self, path: str, number: int) -> bytes:
         if path not in self._lines:

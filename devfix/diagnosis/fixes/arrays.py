@@ -9,6 +9,7 @@ from devfix.diagnosis.dataflow.spelling import variable
 from devfix.diagnosis.dataflow.uses import Use
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Rewrite
 
 flow, syntax = codemods.flow, codemods.syntax
@@ -27,7 +28,9 @@ def array_to_gpu(symptom: Symptom, site: Site) -> Iterator[Rewrite]:
         if name := variable(site, tensor, symptom.operand):
             device = codemods.devices.of_tensor(name)
             edits = codemods.transfer.array_to_device(site.source, array, device)
-            yield Rewrite(site, f"Put the array on `{device}`", edits)
+            yield Rewrite(
+                site, f"Put the array on `{device}`", edits, [Effect("copied-if-tensor", site, array, device)]
+            )
 
 
 def array_is_written(site: Site) -> bool:
@@ -38,6 +41,14 @@ def array_is_written(site: Site) -> bool:
     return flow.is_written_in_place(site.source, name, flow.scope_of(site.source, site.node))
 
 
+def written_back(site: Site) -> Iterator[Rewrite]:
+    """For `a = t.numpy()`, where the lines that follow change `t` through `a`."""
+    if site.call and syntax.callee(site.call) == "numpy":
+        yield Rewrite(
+            site, "Change a copy on the CPU, and copy it back", codemods.write_back(site.source, site.call)
+        )
+
+
 def way_back(use: Use) -> list[codemods.Edit]:
     """A function that makes a tensor of the array again should give it the device that it came from."""
     source, name = use.site.source, use.variable
@@ -45,6 +56,12 @@ def way_back(use: Use) -> list[codemods.Edit]:
     if function is None or use.depth or not name.isidentifier():
         return []
     start, edits = source.span(source.statement(use.site.node))[0], []
+    # A function that takes other tensors to the CPU means its result to be there.
+    if any(
+        syntax.callee(call) == "cpu" and source.span(call)[0] > start
+        for call in source.walk(function, cst.Call)
+    ):
+        return []
     arrays: set[str] = set()
 
     def has_array(node: cst.CSTNode) -> bool:

@@ -10,6 +10,7 @@ from devfix.diagnosis import naming
 from devfix.diagnosis.dataflow.uses import uses
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Rewrite
 
 _NESTED = re.compile(r"(\w+)((?:\[0\]|\['[^']*'\])+)")
@@ -45,9 +46,14 @@ def _at_top_of_loop(
     defined = codemods.flow.definition(site.source, name, site.node)
     if defined and isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
         first = site.source.statement(defined.node.body.body[0])
-        for device in naming.at_use(symptom, depth, first)[:1]:
+        for device in naming.best(naming.at_use(symptom, depth, first)):
             edits = codemods.move_nested(site.source, first, name, containers, device.text)
-            yield Rewrite(site, f"Move all of `{name}` to `{device.text}`", edits)
+            yield Rewrite(
+                site,
+                f"Move all of `{name}` to `{device.text}`",
+                edits,
+                [Effect("items-copied", site, first, device.text, name)],
+            )
 
 
 def beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
@@ -69,6 +75,7 @@ def beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
                     sibling,
                     f"Move `{text}` with its siblings",
                     codemods.transfer.append(source, other.value, suffix),
+                    [Effect("copied", sibling, other.value)],
                 )
     moved, line = codemods.syntax.receiver(sibling.call), codemods.splice.own_line(source, sibling.node)
     in_place = (
@@ -83,6 +90,7 @@ def beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
                 sibling,
                 f"Move `{text}` with its siblings",
                 codemods.statements.rebind_after(source, line, text, suffix),
+                [Effect("rebound-after", sibling, line, name=text)],
             )
     for path in paths:
         container = "list" if re.search(r"\[\d+\]$", path) else "dict" if path.endswith("']") else ""

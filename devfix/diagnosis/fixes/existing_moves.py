@@ -6,8 +6,9 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
-from devfix.diagnosis.evidence.symptoms import Symptom, is_direct, is_module_move
+from devfix.diagnosis.evidence.symptoms import Symptom, is_direct, is_module_move, span_of
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Rewrite
 from devfix.trace.records import Placement
 
@@ -20,14 +21,15 @@ def retargeted(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
     if site is None or site.call is None or not (is_direct(placement) or is_module_move(placement)):
         return
     # A module is not moved for the sake of its output: that would collapse a split model.
-    if is_module_move(placement) and not symptom.stray_modules:
+    if is_module_move(placement) and (not symptom.stray_modules or _starts_a_split(symptom, placement)):
         return
     is_transfer = syntax.callee(site.call) in syntax.TRANSFERS
     if not (is_transfer or syntax.keyword(site.call, "device")) or _serves_its_own_gpu(symptom, placement):
         return
     for device in naming.at_origin(symptom, placement):
         edits = codemods.transfer.retarget(site.source, site.call, device.text, index=device.index)
-        yield Rewrite(site, f"Send it to `{device.text}`", edits)
+        effect = Effect("made", site, site.call, device.text)
+        yield Rewrite(site, f"Send it to `{device.text}`", edits, [effect])
 
 
 def hoisted_moves(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
@@ -64,6 +66,12 @@ def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
             )
             if first := next(users, None):
                 yield Rewrite(site, "Move the model first", _hoist(site, first))
+
+
+def _starts_a_split(symptom: Symptom, placement: Placement) -> bool:
+    return (
+        symptom.mismatch.kind != "primary" and span_of(placement) in symptom.evidence.moves_of_split_modules
+    )
 
 
 def _serves_its_own_gpu(symptom: Symptom, placement: Placement) -> bool:

@@ -7,10 +7,20 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
+from devfix.diagnosis.dataflow.narrowing import NOT_TENSORS
 from devfix.diagnosis.dataflow.spelling import variable, written
-from devfix.diagnosis.dataflow.uses import Use, is_used_whole, uses
+from devfix.diagnosis.dataflow.uses import (
+    Use,
+    calls_that_did_not_run,
+    enters_stage,
+    is_rebound_since,
+    is_used_whole,
+    uses,
+)
+from devfix.diagnosis.dataflow.values import values_of
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.neighbours import beside_other_moves
 from devfix.diagnosis.fixes.proposal import Proposal, Rewrite
 
@@ -28,7 +38,8 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
         rewrites = _towards_destination(symptom)
     else:
         at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
-        rewrites = itertools.chain(beside_other_moves(symptom), at_each)
+        tested = (rewrite for use in uses(symptom) for rewrite in _if_tensor(use))
+        rewrites = itertools.chain(beside_other_moves(symptom), at_each, tested)
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
@@ -47,26 +58,43 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
     is_leaf = use.symptom.operand.requires_grad and use.symptom.operand.device == "cpu"
     if is_leaf or flow.is_written_in_place(source, name, flow.scope_of(source, first.site.node)):
         return
-    if not is_used_whole(use):
+    if not is_used_whole(use) or _has_companions(use):
         return
-    preferred += _anchor_paths(first)
-    places: list[cst.CSTNode] = [defined.value] if defined.value else []
-    if isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
-        places.append(defined.node.body.body[0])
-    places.append(_statement_before(source, [each.site.node for each in group], first.site.node))
+    preferred += _preferred(first)
+    users = sorted([*(each.site.node for each in group), *calls_that_did_not_run(first)], key=source.span)
+    places: list[cst.CSTNode] = []
+    if not is_rebound_since(first, defined):
+        places += [defined.value] if defined.value else []
+        if isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
+            places.append(defined.node.body.body[0])
+    places.append(_statement_before(source, users, users[0]))
     for at in places:
-        for device in naming.at_use(first.symptom, first.depth, at, preferred)[:1]:
+        for device in naming.best(naming.at_use(first.symptom, first.depth, at, preferred)):
             imitated = suffix if device.text in preferred[:1] else ""
             if isinstance(at, codemods.Statement):
-                moved = imitated or transfer.suffix_to(device.text)
-                edits = codemods.statements.rebind_before(source, at, name, moved)
+                edits = codemods.statements.rebind_before(
+                    source, at, name, imitated or transfer.suffix_to(device.text)
+                )
+                effect = Effect("rebound-before", use.site, at, device.text, name)
             elif isinstance(at, cst.BaseExpression):
                 edits = (
                     transfer.append(source, at, imitated)
                     if imitated
                     else transfer.send(source, at, device.text)
                 )
-            yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits)
+                effect = Effect("copied", use.site, at, device.text)
+            yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits, [effect])
+
+
+def _has_companions(use: Use) -> bool:
+    """In `a + scale * delta`, moving `scale` alone would only make a new mismatch with `delta`."""
+    read = (use.site.bindings.get(text) for text, _ in syntax.paths_in(use.site.source, use.written.node))
+    astray = {
+        each.expression
+        for each in read
+        if each and (each.kind, each.device) == ("tensor", use.symptom.operand.device)
+    }
+    return bool(astray - {use.variable}) and isinstance(use.written.node, cst.BinaryOperation)
 
 
 def _for_use(use: Use) -> Iterator[Rewrite]:
@@ -74,33 +102,72 @@ def _for_use(use: Use) -> Iterator[Rewrite]:
     is_cast = (
         defined is not None and syntax.callee(defined.value) == "to" and _only_casts(use.site, defined.value)
     )
-    if use.variable and (len(_sharing_variable(use)) > 1 or is_cast):
+    if use.variable and (len(_sharing_variable(use)) > 1 or is_cast or calls_that_did_not_run(use)):
         yield from at_variable(use)
     yield from _at_expression(use)
 
 
 def _at_expression(use: Use) -> Iterator[Rewrite]:
-    source, node, symptom = use.site.source, use.written.node, use.symptom
-    devices = naming.at_use(symptom, use.depth, node, _anchor_paths(use))
+    source, node = use.site.source, use.written.node
+    for device in _devices_for(use):
+        title = f"Move {symptom_name(use)} to `{device}`"
+        if not use.written.container or isinstance(node, cst.ListComp | cst.GeneratorExp):
+            moved = (
+                node.elt
+                if use.written.container and isinstance(node, cst.ListComp | cst.GeneratorExp)
+                else node
+            )
+            yield Rewrite(
+                use.site,
+                title,
+                transfer.send(source, moved, device),
+                [Effect("copied", use.site, moved, device)],
+            )
+            continue
+        send = transfer.send_items if use.written.container == "list" else transfer.send_values
+        for only_tensors in (False, True):
+            edits = send(source, node, transfer.suffix_to(device), only_tensors=only_tensors)
+            yield Rewrite(use.site, title, edits, [Effect("items-copied", use.site, node, device)])
+
+
+def _if_tensor(use: Use) -> Iterator[Rewrite]:
+    for device in _devices_for(use) if not use.written.container else ():
+        yield from behind_type_test(use, transfer.suffix_to(device), device)
+
+
+def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
+    """For an operand that other paths give as None, a number, a list or an array."""
+    code, node = use.symptom.evidence.code, use.written.node
+    value = code.node_for(use.site, node)
+    others = {each.kind for each in values_of(code, value)} & NOT_TENSORS if value else set()
+    if others:
+        edits = transfer.append_if_tensor(use.site.source, node, suffix, only_none=others == {"None"})
+        title = f"Move {symptom_name(use)} to `{device}` if it is a tensor"
+        yield Rewrite(use.site, title, edits, [Effect("copied-if-tensor", use.site, node, device)])
+
+
+def _devices_for(use: Use) -> list[str]:
+    symptom, node = use.symptom, use.written.node
+    devices = naming.at_use(symptom, use.depth, node, _preferred(use))
     if not use.written.container and not _anchor_paths(use):
         devices = [*_anchor_as_written(use), *devices]
     if use.written.container and not devices and symptom.operand.device != "cpu":
         # Any one of the GPUs will do for a collection, so it can be one that has a name.
         devices = naming.at_use(symptom, use.depth, node, device=symptom.operand.device)
-    for device in devices or ([] if use.depth else naming.new_literal(symptom, use.site)):
-        title = f"Move {symptom_name(use)} to `{device.text}`"
-        if not use.written.container:
-            yield Rewrite(use.site, title, transfer.send(source, node, device.text))
-        elif isinstance(node, cst.ListComp | cst.GeneratorExp):
-            yield Rewrite(use.site, title, transfer.send(source, node.elt, device.text))
-        else:
-            send = transfer.send_items if use.written.container == "list" else transfer.send_values
-            for only_tensors in (False, True):
-                yield Rewrite(
-                    use.site,
-                    title,
-                    send(source, node, transfer.suffix_to(device.text), only_tensors=only_tensors),
-                )
+    return [each.text for each in devices or ([] if use.depth else naming.new_literal(symptom, use.site))]
+
+
+def _preferred(use: Use) -> tuple[str, ...]:
+    """Between the stages of a split model, only the stage itself is sure to say where it is."""
+    stage = syntax.path_text(use.site.call.func) if use.site.call and enters_stage(use) else ""
+    own = [
+        name
+        for name, each in use.site.bindings.items()
+        if stage and name.startswith((f"{stage}.", f"{stage}["))
+    ]
+    weights = [name for name in own if use.site.bindings[name].kind == "tensor" and "._" not in name]
+    weights.sort(key=lambda name: (not name.endswith(".weight"), name.count(".")))
+    return (*_anchor_paths(use), *weights[:1], *([stage] if stage else []))
 
 
 def symptom_name(use: Use) -> str:
@@ -116,13 +183,14 @@ def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:
     if site is None or destination is None or not all(value and not value.container for value in values):
         return
     if name := variable(site, destination.node, symptom.operand) or _lookup_text(site, destination.node):
-        edits = [
-            edit
-            for value in values
-            if value
-            for edit in transfer.send(site.source, value.node, codemods.devices.of_tensor(name))
-        ]
-        yield Rewrite(site, f"Move the value to `{name}.device`", edits)
+        device, nodes = codemods.devices.of_tensor(name), [value.node for value in values if value]
+        edits = [edit for node in nodes for edit in transfer.send(site.source, node, device)]
+        yield Rewrite(
+            site,
+            f"Move the value to `{device}`",
+            edits,
+            [Effect("copied", site, node, device) for node in nodes],
+        )
 
 
 def _anchor_paths(use: Use) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from devfix.diagnosis.dataflow.uses import Use, calls_placed_module, is_used_who
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
 from devfix.diagnosis.fixes.batch_moves import imitation
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Rewrite
 
 flow, splice, syntax = codemods.flow, codemods.splice, codemods.syntax
@@ -43,7 +44,12 @@ def _beside_argument(use: Use, node: cst.Name) -> Iterator[Rewrite]:
     for device in naming.at_use(use.symptom, use.depth, node, habits)[:1]:
         if device.text in habits:
             title = f"Move `{node.value}` to `{device.text}`, like the argument beside it"
-            yield Rewrite(use.site, title, codemods.transfer.send(source, node, device.text))
+            yield Rewrite(
+                use.site,
+                title,
+                codemods.transfer.send(source, node, device.text),
+                [Effect("copied", use.site, node, device.text)],
+            )
 
 
 def _below_statement(use: Use, sibling: Site) -> Iterator[Rewrite]:
@@ -61,4 +67,9 @@ def _below_statement(use: Use, sibling: Site) -> Iterator[Rewrite]:
     defined = flow.definition(source, name, line)
     if travels_along and defined and defined == flow.definition(source, name, use.site.node):
         edits = codemods.statements.rebind_after(source, line, name, suffix)
-        yield Rewrite(sibling, f"Move `{name}` along with `{moved}`", edits)
+        yield Rewrite(
+            sibling,
+            f"Move `{name}` along with `{moved}`",
+            edits,
+            [Effect("rebound-after", sibling, line, name=name)],
+        )

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.findings.model import Severity, Step
 from devfix.trace.records import Frame
 
@@ -36,6 +37,8 @@ class Rewrite:
     title: str
     edits: Sequence[codemods.Edit]
     """Empty if the codemod did not apply, and then the proposal is dropped."""
+    effects: Sequence[Effect] = ()
+    """Each value that changes device. The files in `hazards/` look at these."""
 
 
 @dataclass(frozen=True)

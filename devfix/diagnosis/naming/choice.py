@@ -22,6 +22,8 @@ class DeviceName:
     text: str
     index: str = ""
     """The same GPU as an integer, if the file names it so."""
+    is_tied: bool = False
+    """It is read from a tensor or a module, and so follows that wherever it is."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def names(
     symptom: Symptom | None = None,
     preferred: Sequence[str] = (),
 ) -> list[DeviceName]:
-    """The best few names, best first."""
+    """The best few names, best first. If all are settings, which a flag may overrule, a tensor's follows."""
     scopes = [
         ({each.expression: each for each in evidence.bindings(demand.frame)}, demand) for demand in demands
     ]
@@ -115,7 +117,15 @@ def names(
     if len({demand.device for demand in demands}) == 1:
         cost = LITERAL_IN_SCRIPT if around.is_top_level else LITERAL
         ranked += [(cost, name) for name in _literals(evidence, site, demands[0].device)]
-    return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda row: row[0])))[:_ALTERNATIVES]
+    in_order = list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda row: row[0])))
+    return list(dict.fromkeys([*in_order[:_ALTERNATIVES], *(each for each in in_order if each.is_tied)]))[
+        : _ALTERNATIVES + 1
+    ]
+
+
+def best(ranked: Sequence[DeviceName]) -> list[DeviceName]:
+    """The first name and, in case that is a setting with a hazard, the first that follows a tensor."""
+    return list(dict.fromkeys([*ranked[:1], *[each for each in ranked if each.is_tied][:1]]))
 
 
 def _holds(evidence: Evidence, binding: Binding | None, device: str) -> bool:
@@ -129,9 +139,9 @@ def _holds(evidence: Evidence, binding: Binding | None, device: str) -> bool:
 
 def _spell(binding: Binding) -> DeviceName:
     if binding.kind == "tensor":
-        return DeviceName(devices.of_tensor(binding.expression))
+        return DeviceName(devices.of_tensor(binding.expression), is_tied=True)
     if binding.kind == "module":
-        return DeviceName(devices.of_module(binding.expression))
+        return DeviceName(devices.of_module(binding.expression), is_tied=True)
     return DeviceName(binding.expression, binding.expression if binding.kind == "index" else "")
 
 

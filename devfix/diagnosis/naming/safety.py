@@ -50,6 +50,8 @@ class Surroundings:
         name = root_of(binding.expression)
         if binding.kind == "tensor" and self._starts_as_number(name):
             return False
+        if self._picks_one_of_many(binding.expression):
+            return False
         if binding.expression in self.read_in_statement:
             has_condition = any(self.source.walk(self.source.statement(self.at), cst.IfExp))
             return not self._belongs_to_another_clause(name) and not (
@@ -62,6 +64,18 @@ class Surroundings:
         is_from_earlier_cell = is_cell(self.site.path) and not self._is_assigned_here(name)
         is_lasting = binding.kind != "tensor" or is_anchor
         return flow.is_bound(self.source, name, self.at) or (is_from_earlier_cell and is_lasting)
+
+    def _picks_one_of_many(self, expression: str) -> bool:
+        """A key that the function never writes may be there, or stand for the others, only in this run."""
+        for item in re.finditer(r"\[[^\]]*\]", expression):
+            if expression[: item.end()] not in self.read_in_scope:
+                lookups = self.source.walk(self.source.statement(self.at), cst.Subscript)
+                is_looked_up = any(
+                    syntax.path_text(each.value) == expression[: item.start()] for each in lookups
+                )
+                if is_looked_up or item[0] != "[0]":
+                    return True
+        return False
 
     def _may_use_global(self, binding: Binding, name: str) -> bool:
         """A function is not made to depend on a global object, only on a global setting."""

@@ -12,6 +12,7 @@ from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.dataflow.batches import is_host_data
 from devfix.diagnosis.evidence.symptoms import Symptom, is_direct, span_of
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.trace.records import Placement
 
@@ -44,17 +45,36 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         f"`{factory}` gets no device, so its result is on "
         f"{placement.device}; it is needed on {symptom.target}"
     )
+    whole = codemods.syntax.end_of_chain(site.source, site.call, _CASTS | {"to"})
+    sent_to = (
+        codemods.syntax.device_argument(site.source, whole)
+        if isinstance(whole, cst.Call) and whole is not site.call
+        else None
+    )
+    if sent_to:
+        message = f"`{site.source.code(sent_to)}` is {placement.device} here; {symptom.target} is needed"
     for device in naming.at_origin(symptom, placement):
         # A CPU generator gives the same numbers on every machine, which may be why it is there.
-        if placement.op not in _TAKES_NO_DEVICE and not codemods.syntax.keyword(site.call, "generator"):
+        if placement.op not in _TAKES_NO_DEVICE and not (
+            sent_to or codemods.syntax.keyword(site.call, "generator")
+        ):
             edits = codemods.transfer.retarget(site.source, site.call, device.text)
-            yield Proposal(message, Rewrite(site, f"Make it on `{device.text}`", edits))
+            yield Proposal(
+                message,
+                Rewrite(
+                    site, f"Make it on `{device.text}`", edits, [Effect("made", site, site.call, device.text)]
+                ),
+            )
         # A copy of a leaf does not train, and a copy of an array does not share its memory.
         is_shared = symptom.operand.is_written and placement.op in _TAKES_NO_DEVICE
         if not is_shared and not codemods.syntax.keyword(site.call, "requires_grad"):
-            whole = codemods.syntax.end_of_chain(site.source, site.call, _CASTS | {"to"})
             edits = codemods.transfer.send(site.source, whole, device.text)
-            yield Proposal(message, Rewrite(site, f"Move it to `{device.text}`", edits))
+            yield Proposal(
+                message,
+                Rewrite(
+                    site, f"Move it to `{device.text}`", edits, [Effect("copied", site, whole, device.text)]
+                ),
+            )
 
 
 def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:

@@ -12,10 +12,12 @@ from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN
 SAFETY = "safe"
+CHANGES = "generator"
 EXAMPLE = """
 device = torch.device("cuda:0")
 -generator = torch.Generator().manual_seed(0)
@@ -56,7 +58,15 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if placement and made and made.call and codemods.syntax.callee(made.call) == "Generator":
         for name in naming.at_origin(symptom, placement):
             edits = codemods.generators.make_on(made.source, made.call, name.text)
-            yield Proposal(message, Rewrite(made, f"Make the generator on `{name.text}`", edits))
+            yield Proposal(
+                message,
+                Rewrite(
+                    made,
+                    f"Make the generator on `{name.text}`",
+                    edits,
+                    [Effect("made", made, made.call, name.text)],
+                ),
+            )
     if failing and "dataloader" in symptom.mismatch.via.lower():
         yield from (Proposal(message, rewrite) for rewrite in _for_loader(symptom, failing))
 

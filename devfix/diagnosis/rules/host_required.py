@@ -4,7 +4,7 @@ That is NumPy and whatever calls it, the lengths of a packed sequence, random nu
 fix copies the tensor to the CPU or, if it started there, leaves it there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
@@ -12,7 +12,10 @@ from devfix.bundled import codemods
 from devfix.diagnosis.dataflow.spelling import gpu_arguments
 from devfix.diagnosis.dataflow.uses import uses, where_collected
 from devfix.diagnosis.evidence.symptoms import Symptom
-from devfix.diagnosis.fixes.arrays import array_is_written, array_to_gpu, way_back
+from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.arrays import array_is_written, array_to_gpu, way_back, written_back
+from devfix.diagnosis.fixes.effects import Effect
+from devfix.diagnosis.fixes.near_use import behind_type_test
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
 
@@ -47,30 +50,39 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 def _copied(symptom: Symptom) -> Iterator[Rewrite]:
     suffix = codemods.transfer.suffix_to_host(detach=symptom.operand.requires_grad)
+
+    def copying(site: Site, title: str, nodes: Sequence[cst.BaseExpression], *more: codemods.Edit) -> Rewrite:
+        edits = [edit for each in nodes for edit in codemods.transfer.append(site.source, each, suffix)]
+        return Rewrite(site, title, [*edits, *more], [Effect("copied", site, each, "cpu") for each in nodes])
+
     site = symptom.site()
     # NumPy converts one argument after another, and the trace cannot tell those of one origin apart.
     if site and symptom.mismatch.op == "__array__" and len(arguments := gpu_arguments(site)) > 1:
-        edits = [edit for each in arguments for edit in codemods.transfer.append(site.source, each, suffix)]
-        yield Rewrite(site, "Copy the arguments to the CPU", edits)
-    for use in uses(symptom) if not symptom.operand.is_written else ():
-        source, node = use.site.source, use.written.node
+        yield copying(site, "Copy the arguments to the CPU", arguments)
+    places = uses(symptom) if not symptom.operand.is_written else []
+    for use in places:
+        node = use.written.node
         if not use.written.container:
-            edits = codemods.transfer.append(source, node, suffix)
             if back := way_back(use):
-                yield Rewrite(use.site, "Copy it to the CPU, and the result back", edits + back)
-            yield Rewrite(use.site, "Copy it to the CPU", edits)
+                yield copying(use.site, "Copy it to the CPU, and the result back", [node], *back)
+            yield copying(use.site, "Copy it to the CPU", [node])
             continue
         items = [node.elt] if isinstance(node, cst.ListComp) else where_collected(use)
-        edits = [edit for item in items for edit in codemods.transfer.append(source, item, suffix)]
-        yield Rewrite(use.site, "Copy each item to the CPU as it is collected", edits)
+        yield copying(use.site, "Copy each item to the CPU as it is collected", items)
         send = (
             codemods.transfer.send_items if use.written.container == "list" else codemods.transfer.send_values
         )
-        yield Rewrite(use.site, "Copy each item to the CPU", send(source, node, suffix))
+        effect = Effect("items-copied", use.site, node, "cpu")
+        yield Rewrite(use.site, "Copy each item to the CPU", send(use.site.source, node, suffix), [effect])
+    yield from (
+        each for use in places if not use.written.container for each in behind_type_test(use, suffix, "cpu")
+    )
+    yield from written_back(site) if site else ()
 
 
 def _left_on_host(symptom: Symptom) -> Iterator[Rewrite]:
     placement, site = symptom.placement, symptom.origin_site
     before = symptom.evidence.placement(placement.parent) if placement else None
     if site and site.call and before and before.device == "cpu" and not symptom.operand.requires_grad:
-        yield Rewrite(site, "Leave it on the CPU", codemods.transfer.remove(site.source, site.call))
+        edits = codemods.transfer.remove(site.source, site.call)
+        yield Rewrite(site, "Leave it on the CPU", edits, [Effect("made", site, site.call, "cpu")])

@@ -11,6 +11,7 @@ from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.dataflow.batches import is_host_data
 from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
 
@@ -28,22 +29,26 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if placement is None or site is None or site.call is None or symptom.target == "cpu":
         return
     is_constructor = codemods.modern_types.is_legacy(placement.op)
-    if (
-        not (is_constructor or placement.op == "type")
-        or symptom.mismatch.kind == "slice-copy"
-        or is_host_data(symptom)
-    ):
+    before = symptom.evidence.placement(placement.parent)
+    leaves_gpu = not is_constructor and before is not None and before.device == symptom.target
+    if not (is_constructor or placement.op == "type") or symptom.mismatch.kind == "slice-copy":
+        return
+    if is_host_data(symptom) and not leaves_gpu:
         return
     source, call = site.source, site.call
     message = (
         f"a legacy tensor type puts {story.name_of(symptom)} on "
         f"{placement.device}, and it is needed on {symptom.target}"
     )
-    before = symptom.evidence.placement(placement.parent)
-    if not is_constructor and before and before.device == symptom.target:
+    if leaves_gpu:
         yield Proposal(
             message,
-            Rewrite(site, "Change only the dtype", codemods.modern_types.modern_cast(source, call, None)),
+            Rewrite(
+                site,
+                "Change only the dtype",
+                codemods.modern_types.modern_cast(source, call, None),
+                [Effect("made", site, call)],
+            ),
         )
     for device in naming.at_origin(symptom, placement):
         if is_constructor:
@@ -51,4 +56,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         else:
             edits = codemods.modern_types.modern_cast(source, call, device.text)
         edits = edits or codemods.transfer.send(source, call, device.text)
-        yield Proposal(message, Rewrite(site, f"Put it on `{device.text}`", edits))
+        yield Proposal(
+            message,
+            Rewrite(site, f"Put it on `{device.text}`", edits, [Effect("made", site, call, device.text)]),
+        )

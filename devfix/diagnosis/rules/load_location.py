@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
 
@@ -54,5 +55,5 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         edits = codemods.devices.load_onto(site.source, site.call, named)
         yield Proposal(
             f"{story.name_of(symptom)} is loaded onto {placement.device} and needed on {symptom.target}",
-            Rewrite(site, f"Load onto `{text}`", edits),
+            Rewrite(site, f"Load onto `{text}`", edits, [Effect("loaded", site, site.call, device.text)]),
         )

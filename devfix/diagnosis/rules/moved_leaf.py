@@ -14,6 +14,7 @@ from devfix.findings.model import Severity
 
 RANK = Rank.STRUCTURE
 SAFETY = "unsafe"
+CHANGES = "training"
 EXAMPLE = """
 class Net(nn.Module):
     def __init__(self, device):

@@ -12,6 +12,7 @@ from devfix.diagnosis import naming
 from devfix.diagnosis.dataflow.batches import is_host_data
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN
@@ -45,7 +46,15 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             message = f"`{inner.function}` gets no `{name}`, so it uses the CPU; {symptom.target} is needed"
             for device in naming.at_origin(symptom, placement, depth):
                 edits = codemods.devices.pass_as(caller.source, caller.call, name, device.text)
-                yield Proposal(message, Rewrite(caller, f"Pass `{name}={device.text}`", edits))
+                yield Proposal(
+                    message,
+                    Rewrite(
+                        caller,
+                        f"Pass `{name}={device.text}`",
+                        edits,
+                        [Effect("made", caller, caller.call, device.text)],
+                    ),
+                )
         inner = caller
 
 

@@ -1,8 +1,8 @@
 """A module keeps a tensor in a plain attribute, which does not move with it.
 
 The fix registers it as a buffer. The buffer is not persistent, so the `state_dict` is unchanged and old
-checkpoints still load. It is not offered in a model that is cast to another dtype, which
-would cast the buffer too.
+checkpoints still load. Where the project casts the model, or DDP would overwrite the buffer, the tensor is
+moved where it is used.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.OWNER
@@ -51,6 +52,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                     site,
                     f"Register `{step.op}` as a buffer",
                     codemods.register_buffer(site.source, site.node),
+                    [Effect("buffer", site, site.node)],
                 ),
             )
 

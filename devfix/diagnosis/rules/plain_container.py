@@ -14,6 +14,7 @@ from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.STRUCTURE
 SAFETY = "unsafe"
+CHANGES = "training"
 EXAMPLE = """
 class Net(nn.Module):
     def __init__(self):

@@ -17,6 +17,7 @@ from devfix.diagnosis.messages import story
 
 RANK = Rank.STRUCTURE
 SAFETY = "unsafe"
+CHANGES = "training"
 EXAMPLE = """
 class Decoder(nn.Module):
     def __init__(self):

@@ -1,8 +1,8 @@
 """A later move undoes a placement.
 
 A blanket `.to()` gathers a split model on one GPU, `device.type` drops a GPU's index, or a `.cpu()` is never
-reversed. The fix removes the move or restores the placement. It is unsafe because it changes where the model
-runs.
+reversed. The fix removes the move, moves a copy or restores the placement. It is unsafe because it changes
+where the model runs.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from devfix.diagnosis import naming
 from devfix.diagnosis.dataflow.spelling import written
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
 from devfix.trace.records import Placement
@@ -67,9 +68,19 @@ def _never_reversed(symptom: Symptom, move: Placement, site: Site, call: cst.Cal
         )[:1]:
             back = codemods.transfer.suffix_to(device.text)
             edits = codemods.statements.move_module_after(site.source, line, name, back)
-            yield Proposal(message, Rewrite(site, f"Move it back to `{device.text}`", edits))
+            yield Proposal(
+                message,
+                Rewrite(
+                    site,
+                    f"Move it back to `{device.text}`",
+                    edits,
+                    [Effect("made", site, moved, device.text)],
+                ),
+            )
     else:
         yield from _inputs_follow(symptom, site)
+    if moved and is_temporary:
+        yield Proposal(message, Rewrite(site, "Move a copy", codemods.transfer.move_copy(site.source, moved)))
     yield Proposal(message, Rewrite(site, "Remove the move", codemods.transfer.remove(site.source, call)))
 
 

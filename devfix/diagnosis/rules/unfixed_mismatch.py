@@ -13,9 +13,9 @@ from devfix.diagnosis.messages import story
 RANK = Rank.LAST_RESORT
 SAFETY = None
 EXAMPLE = """
-model = nn.Sequential(nn.Linear(4, 4).to("cuda:0"), nn.Linear(4, 2).to("cuda:1"))
-x = torch.randn(3, 4, device="cuda:0")
-model(x)
+layer = nn.TransformerEncoderLayer(4, 2, 8).to("cuda:0")
+layer.linear2.to("cuda:1")
+layer(torch.randn(3, 4, device="cuda:0"))
 """
 
 
@@ -30,8 +30,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         choices.append("Upgrade the package, or report the line to its maintainers.")
     elif mismatch.in_replica and symptom.operand.holders:
         choices = [
-            "The replica reaches the original module, through a stored bound method, a closure or a global. "
-            "Reach it through `self`."
+            "The replica reaches the original module through a second reference: a plain list or dict, a "
+            "stored method, a closure or a global. Reach it through a registered attribute of `self`."
         ]
     elif not is_direct(mismatch):
         choices.append(

@@ -9,6 +9,7 @@ from devfix.diagnosis.dataflow.batches import comes_from_loop, is_host_data, sib
 from devfix.diagnosis.dataflow.uses import uses
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.fixes.batch_moves import beside, imitation, whole_batch
+from devfix.diagnosis.fixes.move_blocks import tensor_into_block
 from devfix.diagnosis.fixes.near_use import at_variable
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
@@ -42,6 +43,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 
 def _rewrites(symptom: Symptom) -> Iterator[Rewrite]:
+    yield from tensor_into_block(symptom)
     siblings = sibling_moves(symptom)
     for sibling in siblings:
         yield from beside(symptom, sibling)

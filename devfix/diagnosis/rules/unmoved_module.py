@@ -1,6 +1,7 @@
 """A module is never moved, or is added to a model after the model was.
 
-The fix moves it where it is made. That includes a loss with weights and a metric with buffers.
+The fix moves it where it is made, or in the block that moves the others. That includes a loss with weights
+and a metric with buffers.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from devfix.bundled import codemods
 from devfix.diagnosis import naming
 from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.diagnosis.fixes.effects import Effect
+from devfix.diagnosis.fixes.move_blocks import module_into_block
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.trace.records import Placement
 
@@ -32,11 +35,14 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     strays = symptom.stray_modules
     if not strays or symptom.operand.device != "cpu" or symptom.mismatch.kind not in ("operands", "primary"):
         return
+    if any(holder.moves for holder in strays):
+        return
     for holder in reversed(strays):
         made = symptom.evidence.placement(holder.made)
         message = f"this {holder.class_name} is left on the CPU and needed on {symptom.target}"
-        if made and not holder.moves:
+        if made:
             rewrites = [
+                *_with_other_modules(symptom, made),
                 *_where_made(symptom, made),
                 *_once_named(symptom, made),
                 *([] if symptom.origin_site else _where_called(symptom)),
@@ -44,14 +50,26 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
+def _with_other_modules(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
+    site = symptom.evidence.site_of(made, _depths(symptom.evidence, made)[0])
+    assignment = site.source.parent(site.node) if site else None
+    if site and isinstance(assignment, cst.Assign):
+        yield from module_into_block(symptom, site, codemods.syntax.path_text(assignment.targets[0].target))
+
+
 def _where_made(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
     for depth in _depths(symptom.evidence, made):
         site = symptom.evidence.site_of(made, depth)
-        for device in naming.at_origin(symptom, made, depth)[:1]:
+        for device in naming.best(naming.at_origin(symptom, made, depth)):
             if site and site.call:
                 whole = codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING)
                 edits = codemods.transfer.to_device(site.source, whole, device.text)
-                yield Rewrite(site, f"Move it to `{device.text}` where it is made", edits)
+                yield Rewrite(
+                    site,
+                    f"Move it to `{device.text}` where it is made",
+                    edits,
+                    [Effect("module", site, whole, device.text)],
+                )
 
 
 def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
@@ -67,10 +85,17 @@ def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
         user = symptom.site(depth)
         for statement in later if user and user.shares_scope(site) else ():
             if user and source.span(statement)[0] <= source.span(user.node)[0]:
-                for device in naming.at_use(symptom, depth, statement)[:1]:
+                devices = naming.best(naming.at_use(symptom, depth, statement))
+                for device in devices:
                     suffix = codemods.transfer.suffix_to(device.text)
                     edits = codemods.statements.move_module_before(source, statement, name, suffix)
-                    yield Rewrite(site, f"Move `{name}` to `{device.text}`", edits)
+                    yield Rewrite(
+                        site,
+                        f"Move `{name}` to `{device.text}`",
+                        edits,
+                        [Effect("module", site, statement, device.text, name)],
+                    )
+                if devices:
                     return
 
 
@@ -91,9 +116,14 @@ def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
             and is_stray
             and (binding or any(name.startswith(called) for name in held_by))
         ):
-            for device in naming.at_use(symptom, depth, site.call.func)[:1]:
+            for device in naming.best(naming.at_use(symptom, depth, site.call.func)):
                 edits = codemods.transfer.to_device(site.source, site.call.func, device.text)
-                yield Rewrite(site, f"Move `{called}` to `{device.text}` where it is called", edits)
+                yield Rewrite(
+                    site,
+                    f"Move `{called}` to `{device.text}` where it is called",
+                    edits,
+                    [Effect("module", site, site.call.func, device.text)],
+                )
 
 
 def _depths(evidence: Evidence, made: Placement) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from devfix.findings.lines import Lines
 from devfix.findings.model import Finding, Fix, Location, Report
 from devfix.patching import split_cell
-from devfix.report.plain import line_label
+from devfix.report.plain import line_label, size
 
 
 def is_cell(path: str) -> bool:
@@ -31,6 +31,8 @@ def headline(finding: Finding) -> str:
 
 def fix_status(fix: Fix) -> str:
     safety = "safe" if fix.safety == "safe" else "unsafe: it changes what is trained or saved"
+    if fix.verdict == "still-fails":
+        return f"verified up to another failure, {safety}"
     if fix.verified:
         return f"verified, {safety}"
     reason = f" ({fix.unverified_because})" if fix.unverified_because else ""
@@ -41,6 +43,8 @@ def description(finding: Finding) -> str:
     lines = [headline(finding), *(f"{label(step.location)}: {step.note}" for step in finding.steps)]
     if finding.fix:
         lines.append(f"Fix: {finding.fix.title} [{fix_status(finding.fix)}]")
+        if finding.fix.bytes_copied:
+            lines.append(f"Cost: copies {size(finding.fix.bytes_copied)} each time it runs")
     return "\n".join([*lines, *(f"Choice: {choice}" for choice in finding.choices)])
 
 

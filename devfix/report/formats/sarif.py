@@ -69,7 +69,7 @@ def _result(finding: Finding, report: Report, lines: dict[str, Lines]) -> dict[s
     if finding.steps:
         result["codeFlows"] = [{"threadFlows": [{"locations": [_step(step) for step in finding.steps]}]}]
     fix = finding.fix
-    if fix and fix.edits and not any(is_cell(edit.path) for edit in fix.edits):
+    if fix and fix.edits and not fix.hazard and not any(is_cell(edit.path) for edit in fix.edits):
         result["fixes"] = [_fix(fix, report, lines)]
     return result
 

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from devfix import plaindata
 from devfix.runtime import shadow
-from devfix.runtime.boot import children, project_code
+from devfix.runtime.boot import children, project_code, seeding
 from devfix.runtime.boot.exits import Exits
 from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.files import PartWriter
@@ -65,6 +65,8 @@ def _trace(settings: Settings) -> None:
     exits.install()
     project_code.install(settings)
     children.install(settings)
+    if settings.compare:
+        seeding.install()
 
     def start_session(torch: ModuleType) -> None:
         try:
@@ -72,6 +74,8 @@ def _trace(settings: Settings) -> None:
 
             exits.recorder = recorder = install.start(settings).recorder
             fastforward.install(settings, recorder)
+            if settings.compare:
+                seeding.seed_torch(torch)
         except Exception as error:
             # Raised from `import torch`, this would look like the program's own failure.
             message = f"devfix could not start on torch {getattr(torch, '__version__', '?')}: {error!r}"

@@ -89,14 +89,17 @@ def tensors_in(value: Any, slot: Slot = ()) -> Iterator[tuple[Slot, Tensor]]:
                 yield from tensors_in(item, (*slot, index))
 
 
+def is_in_place(op: str) -> bool:
+    return op in _IN_PLACE_OPERATORS or (op.endswith("_") and not op.endswith("__"))
+
+
 def arguments_of(op: str, args: Args, kwargs: Kwargs) -> list[Argument]:
     """Every tensor in the call."""
     found = [
         *tensors_in(args),
         *(pair for key, value in kwargs.items() for pair in tensors_in(value, (key,))),
     ]
-    is_in_place = op in _IN_PLACE_OPERATORS or (op.endswith("_") and not op.endswith("__"))
-    written = ("out", found[0][0][0]) if found and is_in_place else ("out",)
+    written = ("out", found[0][0][0]) if found and is_in_place(op) else ("out",)
     return [Argument(tensor, slot, device_of(tensor), slot[0] in written) for slot, tensor in found]
 
 

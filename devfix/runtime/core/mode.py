@@ -19,6 +19,8 @@ _MOST_ROUTES = 20_000
 class Interceptor(TorchFunctionMode):
     def __init__(self, report: faults.Report) -> None:
         self.handlers: dict[Any, Handler | None] = {}
+        self.watcher: Callable[[Callable[[], Any], Args, Kwargs], Any] | None = None
+        """While set, it is given each handled call to make, with the call's arguments."""
         self._report = report
 
     def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
@@ -32,6 +34,8 @@ class Interceptor(TorchFunctionMode):
                 handler = self._learn(func)
             if handler is None:
                 return func(*args, **kwargs) if kwargs else func(*args)
+            if self.watcher is not None:
+                return self.watcher(functools.partial(handler, func, args, kwargs or {}), args, kwargs or {})
             return handler(func, args, kwargs or {})
         except Exception as error:
             if not faults.is_ours(error):

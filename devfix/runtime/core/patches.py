@@ -87,4 +87,4 @@ def stand_in_for(real: type, *others: type) -> type:
 
 
 def nothing(*args: object, **kwargs: object) -> None:
-    """For calls that have no effect on a machine where all work is synchronous."""
+    """For a call that is to have no effect."""

@@ -25,6 +25,7 @@ from devfix.runtime.core.tables import names
 from devfix.runtime.core.tags import device_of, origin_or_untracked, set_origin
 from devfix.runtime.intercept import creation, healing
 from devfix.runtime.intercept.moved_parameters import MovedParameters, is_stale_stand_in
+from devfix.runtime.intercept.repeatable import repeatable
 from devfix.runtime.session import Session
 
 _DESCRIBING = names("""
@@ -51,7 +52,7 @@ class Operators:
             return None
         if isinstance(func, private.Operator) and func.namespace == "aten":
             return _unless_in_backward(self.handler(op))
-        return self._item() if op == "item" else self.handler(op)
+        return self._item() if op == "item" else repeatable(self._session, op, self.handler(op))
 
     def _item(self) -> Handler:
         """Optimizers read every step count twice a step, which is not worth a walk up the stack."""
@@ -105,9 +106,11 @@ class Operators:
                 if substitute is None:
                     raise
                 result = substitute(func, args, kwargs)
-            visit(device)
+            site = visit(device)
             if makes_tensors and origin is not UNTRACKED_CPU:
                 inherit(result, origin)
+            if site is not None:
+                session.computed(site, op, result, args)
             return result
 
         return handle
@@ -128,11 +131,15 @@ class Operators:
                 raise
             return healing.heal(session, conflict, error, self.handler(op), func, args, kwargs)
         written = (argument.device for argument in arguments if argument.is_written)
-        session.visit(next(written, None) or next((device for device in strongest if device != "cpu"), "cpu"))
+        site = session.visit(
+            next(written, None) or next((device for device in strongest if device != "cpu"), "cpu")
+        )
         for _, tensor in tensors_in(result):
             origin = origin_or_untracked(tensor)
             if not origin.id and origin.device in strongest:
                 set_origin(tensor, strongest[origin.device])
+        if site is not None:
+            session.computed(site, op, result, args)
         return result
 
 

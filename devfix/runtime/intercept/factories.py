@@ -8,6 +8,7 @@ from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, op_name
 from devfix.runtime.intercept.compute import Operators
 from devfix.runtime.intercept.creation import CONVERTING, create, make
+from devfix.runtime.intercept.repeatable import repeatable
 from devfix.runtime.session import Session
 
 
@@ -15,7 +16,8 @@ def install(session: Session, operators: Operators) -> None:
     private.show_nested_factory_to_modes()
     session.handle(torch.Tensor.device.__get__, session.borrowed.read)
     for func in private.factories():
-        session.handle(func, _handler(session, operators, op_name(func)))
+        op = op_name(func)
+        session.handle(func, repeatable(session, op, _handler(session, operators, op)))
 
 
 def _handler(session: Session, operators: Operators, op: str) -> Handler:

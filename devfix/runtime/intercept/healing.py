@@ -52,7 +52,8 @@ def heal(
     kwargs: Kwargs,
 ) -> Any:
     """Raises `error`, or makes the call again with its operands on one device."""
-    target = session.refuse(conflict, error)
+    witness = session.witness(conflict)
+    target = session.settle(witness, error)
     misplaced = [argument for argument in conflict.arguments if argument.device != target]
     if not misplaced:
         raise error
@@ -64,7 +65,10 @@ def heal(
             original, copy = argument.value, moved[argument.slot]
             if not isinstance(original, torch.Tensor):
                 continue
-            if argument.is_written:
+            if conflict.op in ("numpy", "__array__"):
+                frames = witness.mismatch.frames
+                session.arrays.link(original, copy, result, frames[0].span if frames else None)
+            elif argument.is_written:
                 original.copy_(session.devices.move(copy, argument.device))
                 result = original if result is copy else result
             elif writes_unannounced and not (original.requires_grad and torch.is_grad_enabled()):

@@ -8,11 +8,12 @@ import torch
 
 from devfix.device_names import GPU, type_of
 from devfix.runtime.core import patches, private
-from devfix.runtime.core.arguments import Kwargs
+from devfix.runtime.core.arguments import Args, Kwargs
 from devfix.runtime.core.faults import hide_our_frames
 from devfix.runtime.core.specs import name_of
 from devfix.runtime.core.tags import device_of, origin_of
 from devfix.runtime.intercept.creation import tag_as_made
+from devfix.runtime.intercept.repeatable import clear
 from devfix.runtime.session import Session
 from devfix.trace.records import Chosen
 
@@ -63,6 +64,8 @@ def _constructor(session: Session, op: str, native: Any) -> Callable[..., torch.
         try:
             with private.untraced():
                 tensor: torch.Tensor = session.devices.construct(op, native, args, kwargs)
+                if session.recorder.results and op != "from_numpy" and _are_sizes(args):
+                    clear(tensor)
         except Exception as error:
             hide_our_frames(error)
             raise
@@ -72,6 +75,10 @@ def _constructor(session: Session, op: str, native: Any) -> Callable[..., torch.
         return tensor
 
     return construct
+
+
+def _are_sizes(args: Args) -> bool:
+    return all(isinstance(each, int | type | torch.Size) for each in args)
 
 
 def _chosen(op: str, kwargs: Kwargs) -> Chosen:

@@ -41,6 +41,10 @@ class Journal:
             if self.listener is not None:
                 self.listener(record)
 
+    def write(self, record: Record) -> None:
+        """For a record that cannot come twice, and so need not be remembered."""
+        self._writer.write(record)
+
     def contained(self, hook: Function) -> Function:
         return contained(hook, self.emit)
 

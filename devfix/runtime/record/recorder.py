@@ -19,6 +19,7 @@ from devfix.runtime.record.guards import is_guarded
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.origins import DEPTH, Origins
+from devfix.runtime.record.results import CallSite, Results
 from devfix.runtime.record.stack import Call, all_frames, discards_result
 from devfix.runtime.record.target import choose_target
 from devfix.runtime.record.training import Training
@@ -51,7 +52,8 @@ class Recorder:
         self._origins = Origins(self._journal)
         self._modules = Modules(self._journal, self._origins)
         self._training = Training(self._journal, self._origins, self._modules, self._non_leaf)
-        self._visited: set[tuple[int, int, str]] = set()
+        self.results = Results(self._journal, settings.draws_file) if settings.compare else None
+        self._visited: dict[tuple[int, int, str], CallSite | None] = {}
         self._discards: dict[object, bool] = {}
         self._witnesses: dict[object, Witness] = {}
         self._gave_way: set[tuple[str, str]] = set()
@@ -61,6 +63,8 @@ class Recorder:
         """Starts watching modules, optimizers and loaders."""
         self._modules.install()
         self._training.install()
+        if self.results:
+            self.results.install()
         observe(LoaderIterator, "__next__", self._journal.contained(self._loaded_batch))
 
     @property
@@ -84,8 +88,11 @@ class Recorder:
         with untraced():
             return self._journal.frames(Call(self.project, DEPTH).frames, DEPTH)
 
-    def visit(self, device: str) -> None:
-        """Notes that the project's nearest line computed on `device`. This is the hot path."""
+    def visit(self, device: str) -> CallSite | None:
+        """Notes that the project's nearest line computed on `device`. This is the hot path.
+
+        Gives the call's site if results are being recorded.
+        """
         paths = self.project.paths
         frame: FrameType | None = sys._getframe(2)
         while frame is not None:
@@ -94,10 +101,11 @@ class Recorder:
             if path or (path is None and self.project.path_of(code.co_filename)):
                 key = (id(code), frame.f_lasti, device)
                 if key not in self._visited:
-                    self._visited.add(key)
+                    self._visited[key] = self.results.site_at(frame) if self.results else None
                     self._journal.emit(Visit(self._journal.span(code, frame.f_lasti), device))
-                return
+                return self._visited[key]
             frame = frame.f_back
+        return None
 
     def placed(
         self, kind: PlacementKind, op: str, device: str, chosen: Chosen, parent: Origin | None = None
@@ -148,6 +156,8 @@ class Recorder:
     def confirm(self, witness: Witness) -> str | None:
         """Records the mismatch. Gives the device to heal onto, or None if the error must be raised."""
         self._journal.emit(witness.mismatch)
+        if self.results and witness.mismatch.kind == "generator":
+            self.results.milestones.add("generator")
         if witness.mismatch.action == "guarded":
             self._last_guarded = (witness.mismatch, len(self._visited))
         return witness.heal_onto
@@ -168,6 +178,8 @@ class Recorder:
 
     def backward(self, roots: Iterable[Any]) -> None:
         self.backward_passes += 1
+        if self.results:
+            self.results.milestones.add("training")
         self._training.backward(roots)
 
     def grad_read(self, tensor: torch.Tensor) -> None:
@@ -198,6 +210,8 @@ class Recorder:
         self._journal.contained(self._training.audit)()
 
     def close(self) -> None:
+        if self.results:
+            self._journal.contained(self.results.close)()
         if self._last_guarded and self._last_guarded[1] == len(self._visited):
             self._journal.emit(Escape(self._last_guarded[0].id))
 
@@ -240,10 +254,11 @@ class Recorder:
         if conflict.kind == "slice-copy" or conflict.op == "grad":
             return ""
         raises = "TypeError" if "numpy" in conflict.error.lower() else "RuntimeError"
-        for frame in all_frames():
-            path = self.project.path_of(frame.f_code.co_filename)
-            guard = f"{path}:{frame.f_code.co_qualname}"
-            if path and guard not in self._settings.heal_guarded and is_guarded(frame, raises):
+        own = [frame for frame in all_frames() if self.project.path_of(frame.f_code.co_filename)]
+        for frame in own:
+            guard = f"{self.project.path_of(frame.f_code.co_filename)}:{frame.f_code.co_qualname}"
+            is_overruled = guard in self._settings.heal_guarded
+            if not is_overruled and is_guarded(frame, raises, is_innermost=frame is own[0]):
                 return guard
         return ""
 

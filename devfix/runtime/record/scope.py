@@ -44,15 +44,26 @@ def variables(frame: types.FrameType) -> dict[str, Any]:
 def reachable(frame: types.FrameType, items: int = 1) -> Iterator[tuple[str, Any, bool]]:
     """Each expression with its value and whether it starts at a global, nearest first."""
     local = variables(frame)
-    pending = deque((name, value, 0, False) for name, value in local.items() if _is_plain(name))
-    if frame.f_code.co_name != "<module>":
-        code = frame.f_code
+    code, shared = frame.f_code, {}
+    if code.co_name != "<module>":
         hidden = {*local, *code.co_varnames, *code.co_cellvars}
-        pending.extend(
-            (name, value, 0, True)
+        shared = {
+            name: value
             for name, value in list(frame.f_globals.items())
-            if _is_plain(name) and name not in hidden and (name in code.co_names or not _is_data(value))
-        )
+            if name not in hidden and (name in code.co_names or not _is_data(value))
+        }
+    return reachable_from(local, shared, items)
+
+
+def reachable_from(
+    local: dict[str, Any], shared: dict[str, Any], items: int
+) -> Iterator[tuple[str, Any, bool]]:
+    pending = deque(
+        (name, value, 0, names is shared)
+        for names in (local, shared)
+        for name, value in list(names.items())
+        if _is_plain(name)
+    )
     for _ in range(MAX_VALUES + len(pending)):
         if not pending:
             return
@@ -85,6 +96,12 @@ def signature(frame: types.FrameType) -> tuple[str, ...]:
 
 def module_devices(module: nn.Module) -> tuple[str, ...]:
     return tuple(sorted({device_of(tensor) for tensor in module_tensors(module)}))
+
+
+def namespace_of(module: object) -> dict[str, Any]:
+    """Asking a lazy module for an attribute would load it."""
+    is_module = issubclass(type(module), types.ModuleType)
+    return object.__getattribute__(module, "__dict__") if is_module else {}
 
 
 def plain_attributes(value: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Decides which operand of a mismatch stays, and so which device the work belongs on."""
 
+import math
 from collections.abc import Container, Sequence
 
 import torch
@@ -9,6 +10,9 @@ from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.tags import origin_of
 from devfix.runtime.record.origins import PLACED_WITH_MODULE
 from devfix.trace.records import Operand, is_loss
+
+_MUCH_SMALLER = 8
+"""An operand that is this many times smaller than another is the one to copy."""
 
 
 def choose_target(
@@ -34,6 +38,8 @@ def choose_target(
 
     is_gather = conflict.op == "stack" or len(devices - {"cpu"}) > 2
 
+    largest = max(math.prod(operand.shape) for operand in operands)
+
     def claim(argument: Argument, operand: Operand, origin: Origin) -> tuple[object, ...]:
         is_tensor = isinstance(argument.value, torch.Tensor)
         is_bare = origin.chosen == "current"
@@ -49,6 +55,7 @@ def choose_target(
             is_loss(conflict.op) and operand.slot[0] in (0, "input"),
             not is_bare or (origin.strength >= PLACED_WITH_MODULE and not is_weight),
             is_tensor and argument.value.is_floating_point(),
+            math.prod(operand.shape) * _MUCH_SMALLER > largest,
             operand.requires_grad,
             not any((origin.id, device) in gave_way for device in devices),
             origin.strength,

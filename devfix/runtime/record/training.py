@@ -1,7 +1,7 @@
 """Watches optimizers and backward passes: what trains, and what silently cannot."""
 
 import weakref
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -38,7 +38,6 @@ class Training:
         self._report_non_leaf = report_non_leaf
         self._optimizers: weakref.WeakKeyDictionary[Optimizer, str] = weakref.WeakKeyDictionary()
         self._runs: Counter[object] = Counter()
-        self._reached: dict[object, set[int]] = defaultdict(set)
 
     def install(self) -> None:
         contained = self._journal.contained
@@ -94,8 +93,7 @@ class Training:
         self._runs[key] += 1
         for frame in self._journal.frames(call.frames, scopes=0) if self._runs[key] <= _COUNTED_RUNS else ():
             with untraced():
-                self._reached[key].update(map(id, trained()))
-            self._journal.emit(Gradients(frame.span, len(self._reached[key])))
+                self._journal.emit(Gradients(frame.span, len(trained())))
         return self._runs[key]
 
     def _check_empty_move(self, module: torch.nn.Module) -> None:

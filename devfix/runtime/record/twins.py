@@ -29,6 +29,12 @@ def is_current_copy(copy: torch.Tensor, source: torch.Tensor) -> bool:
     )
 
 
+def has_live_source(copy: torch.Tensor) -> bool:
+    """Whether the program still holds the tensor that `copy` was moved from."""
+    mark = getattr(storage_of(copy), _MARK, None)
+    return mark is not None and mark[0]() is not None and not copy.requires_grad
+
+
 def leaf_behind(tensor: torch.Tensor) -> torch.Tensor | None:
     """The leaf that gets the gradient, if `tensor` is its moved copy."""
     mark = getattr(storage_of(tensor), _MARK, None)

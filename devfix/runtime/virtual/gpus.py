@@ -22,6 +22,7 @@ from devfix.runtime.core.mode import Interceptor
 from devfix.runtime.core.specs import DeviceSpec
 from devfix.runtime.core.tags import device_of, origin_of, untracked
 from devfix.runtime.cuda_rules import functions, wording
+from devfix.runtime.cuda_rules.drawing import is_random
 from devfix.runtime.cuda_rules.kernels import Refusal
 from devfix.runtime.intercept.grouping import strays
 from devfix.runtime.record import Recorder
@@ -65,7 +66,7 @@ class VirtualGpus(Hardware):
         if op == "type":
             return _naming_cuda_types
         kernel = precision.kernel(op, self._mode)
-        return randomness.drawing_on_gpu(self._machine, kernel) if randomness.is_random(op) else kernel
+        return randomness.drawing_on_gpu(self._machine, kernel) if is_random(op) else kernel
 
     def substitute_kernel(self, op: str, error: Exception) -> Handler | None:
         if "with arguments from the 'CPU' backend" in str(error):
@@ -144,7 +145,7 @@ class VirtualGpus(Hardware):
             args, kwargs = self._brought_to(device, op, args, kwargs)
         if not on_gpu:
             result = func(*args, **kwargs)
-        elif randomness.is_random(op):
+        elif is_random(op):
             result = randomness.draw(self._machine, device, None, func, args, {**kwargs, "device": "cpu"})
         else:
             result = func(*args, **{**kwargs, "device": "cpu"})

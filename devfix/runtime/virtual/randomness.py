@@ -8,25 +8,13 @@ import torch
 
 from devfix.device_names import index_in, is_gpu, type_of
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of
-from devfix.runtime.core.tables import names
 from devfix.runtime.core.tags import device_of
 from devfix.runtime.cuda_rules import wording
 from devfix.runtime.virtual.machine import VirtualMachine
 from devfix.runtime.virtual.referee import refusal
 
-_RANDOM = names("""
-    rand randn randint randperm rand_like randn_like randint_like random uniform normal log_normal cauchy
-    exponential geometric bernoulli multinomial poisson binomial _standard_gamma _sample_dirichlet
-    kaiming_uniform gumbel_softmax rrelu fractional_max_pool2d fractional_max_pool3d svd_lowrank
-    pca_lowrank scaled_dot_product_attention multi_head_attention_forward lstm gru rnn_tanh rnn_relu
-""")
-
 # Many operators take no generator, so the CPU's stands in for the GPU's while one runs.
 _borrowing = threading.RLock()
-
-
-def is_random(op: str) -> bool:
-    return op.removesuffix("_") in _RANDOM or "dropout" in op
 
 
 def with_cpu_generator(kwargs: Kwargs, device: str) -> Kwargs:

@@ -172,3 +172,21 @@ def composite_body(operator: Operator) -> Callable[..., Any] | None:
 def _has_kernel(operator: Operator, key: Any) -> bool:
     name = operator.name()
     return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
+def is_being_captured() -> bool:
+    """Whether a call made now would become part of a graph or a transform, or be seen by a dispatch mode."""
+    return (
+        in_transform()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or (
+            torch.cuda.is_initialized()
+            and not torch.cuda._is_in_bad_fork()
+            and torch.cuda.is_current_stream_capturing()
+        )
+    )
+
+
+def is_module_call(frame: FrameType) -> bool:
+    return frame.f_code.co_qualname == "Module._wrapped_call_impl"

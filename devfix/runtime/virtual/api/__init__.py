@@ -2,6 +2,7 @@
 
 import torch
 
+from devfix.runtime.core.private import bindings
 from devfix.runtime.session import Session
 from devfix.runtime.virtual.api import (
     backends,
@@ -27,6 +28,8 @@ def install(session: Session, machine: VirtualMachine) -> None:
     random.install(machine)
     storages.install(machine)
     if not machine.count:
+        # torch's compiler imports this from any build that claims to have CUDA.
+        bindings.provide(raw_stream=machine.require)
         return
     streams.install(session, machine)
     memory_statistics.install(machine)

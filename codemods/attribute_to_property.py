@@ -1,0 +1,57 @@
+"""`self.x = [self.a, self.b]` in `__init__` becomes a property, which is right in each copy of `self`."""
+
+import libcst as cst
+
+from .parsed import Edit, ParsedSource
+from .splice import delete, insert_after, own_line
+from .syntax import callee, path_text, paths_in
+
+_PURE_CALLS = ("list", "tuple", "dict", "zip", "enumerate", "children")
+_CHANGING = ("append", "extend", "insert", "pop", "remove", "update", "reverse", "sort", "clear")
+
+
+def attribute_to_property(source: ParsedSource, assignment: cst.Assign) -> list[Edit]:
+    line, function = own_line(source, assignment), source.enclosing(assignment, cst.FunctionDef)
+    target, value = assignment.targets[0].target, assignment.value
+    if (
+        line is None
+        or function is None
+        or source.parent(line) is not function.body
+        or len(assignment.targets) > 1
+    ):
+        return []
+    if (
+        not isinstance(target, cst.Attribute)
+        or path_text(target.value) != "self"
+        or "\n" in source.code(value)
+    ):
+        return []
+    if not _only_names_parts_of_self(source, value) or _is_changed(source, target):
+        return []
+    indent = source.indentation(line).removeprefix(source.indentation(function))
+    start, end = source.outer_span(value)
+    lines = ("", "@property", f"def {target.attr.value}(self):", f"{indent}return {source.text[start:end]}")
+    return delete(source, line) + insert_after(source, function, *lines)
+
+
+def _only_names_parts_of_self(source: ParsedSource, value: cst.BaseExpression) -> bool:
+    clauses = [*source.walk(value, cst.CompFor)]
+    own = {"self", *_PURE_CALLS, *(each.name.value for each in source.walk(value, cst.Param))}
+    own |= {text for clause in clauses for text, _ in paths_in(source, clause.target)}
+    names = {text for text, node in paths_in(source, value) if isinstance(node, cst.Name)}
+    is_pure = isinstance(value, cst.Lambda) or all(
+        callee(each) in _PURE_CALLS for each in source.walk(value, cst.Call)
+    )
+    return "self" in names and names <= own and is_pure
+
+
+def _is_changed(source: ParsedSource, target: cst.Attribute) -> bool:
+    for other in source.walk(source.module, cst.Attribute):
+        parent = source.parent(other)
+        if other.attr.value == target.attr.value and other is not target:
+            stored = source.parent(parent) if isinstance(parent, cst.Subscript) else parent
+            if isinstance(stored, cst.AssignTarget | cst.AugAssign | cst.Del):
+                return True
+            if isinstance(parent, cst.Attribute) and parent.attr.value in _CHANGING:
+                return True
+    return False

@@ -1,0 +1,128 @@
+"""Asks every rule about a symptom, and ranks what they propose."""
+
+import functools
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from devfix.diagnosis import catalog
+from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
+from devfix.diagnosis.evidence.workspace import Workspace
+from devfix.diagnosis.fixes.cost import Cost, cost_of
+from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.hazards import first_hazard
+from devfix.diagnosis.messages import story
+from devfix.findings.model import Edit, Finding, Fix, Location, Step
+
+_MAX_FIXES = 6
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    finding: Finding
+    rank: Rank
+    cost: Cost
+
+
+@functools.lru_cache(maxsize=4096)
+def candidates_for(symptom: Symptom) -> list[Finding]:
+    """Best first. An explanation with no fix ends the search, so no fix is ranked past one."""
+    ranked: list[Finding] = []
+    fixes: list[_Candidate] = []
+    for each in _unranked(symptom):
+        if each.finding.fix:
+            fixes.append(each)
+        else:
+            ranked += [*_best_first(symptom.evidence, fixes), each.finding]
+            fixes = []
+    return ranked + _best_first(symptom.evidence, fixes)
+
+
+def finding_from(
+    evidence: Evidence, rule: str, proposal: Proposal, steps: list[Step], failed_at: Location
+) -> Finding:
+    rewrite, fix = proposal.rewrite, None
+    location = evidence.workspace.location(proposal.cause.span) if proposal.cause else failed_at
+    if rewrite is not None:
+        fix = Fix(
+            rewrite.title, catalog.modules()[rule].SAFETY or "unsafe", rewrite.site.placed(rewrite.edits)
+        )
+        location = location if proposal.cause else rewrite.site.location
+    return Finding(
+        rule, proposal.severity, proposal.message, location, one_per_line(steps), fix, (), proposal.choices
+    )
+
+
+def _best_first(evidence: Evidence, fixes: list[_Candidate]) -> list[Finding]:
+    """No hazard first, then a fix at the cause, then the one that copies least per symptom."""
+
+    def merit(each: _Candidate) -> tuple[bool, Rank, int]:
+        fix = each.finding.fix
+        assert fix is not None
+        share = each.cost.total / _offers(evidence)[fix.edits] if each.rank >= Rank.BATCH else 0
+        # Sizes within a factor of two count as equal, and the rules' own order decides.
+        return fix.hazard is not None, min(each.rank, Rank.BATCH), round(math.log2(share + 1))
+
+    return [each.finding for each in sorted(fixes, key=merit)[:_MAX_FIXES]]
+
+
+@functools.lru_cache(maxsize=16)
+def _offers(evidence: Evidence) -> Counter[tuple[Edit, ...]]:
+    """For how many symptoms each fix is proposed."""
+    fixes = (each.finding.fix for symptom in evidence.symptoms for each in _unranked(symptom))
+    return Counter(fix.edits for fix in fixes if fix)
+
+
+@functools.lru_cache(maxsize=4096)
+def _unranked(symptom: Symptom) -> list[_Candidate]:
+    origin, failure = story.origin_steps(symptom), story.failure_step(symptom)
+    known = [*failure, *reversed(origin)]
+    failed_at = known[0].location if known else _first_line(symptom.evidence.workspace)
+    distinct: dict[object, _Candidate] = {}
+    for rule, module in catalog.modules().items():
+        for proposal in _proposals(rule, symptom):
+            if proposal.rewrite is not None and not proposal.rewrite.edits:
+                continue
+            finding = finding_from(
+                symptom.evidence, rule, proposal, [*origin, *proposal.steps, *failure], failed_at
+            )
+            identity = finding.fix.edits if finding.fix else rule
+            if identity not in distinct:
+                distinct[identity] = _weighed(symptom, proposal, finding, module.RANK)
+            if module.RANK == Rank.DECISION:
+                return list(distinct.values())
+    return list(distinct.values())
+
+
+def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank) -> _Candidate:
+    effects = proposal.rewrite.effects if proposal.rewrite else ()
+    cost = cost_of(symptom, effects)
+    if finding.fix:
+        fix = replace(finding.fix, hazard=first_hazard(symptom, effects), bytes_copied=cost.each_time)
+        finding = replace(finding, fix=fix)
+    return _Candidate(finding, rank, cost)
+
+
+def _proposals(rule: str, symptom: Symptom) -> Iterator[Proposal]:
+    """One rule's fault does not cost the whole report, unless that rule guards against harmful fixes."""
+    module = catalog.modules()[rule]
+    try:
+        yield from module.propose(symptom)
+    except Exception as error:
+        if module.RANK <= Rank.STRUCTURE:
+            raise
+        warnings.warn(
+            f"devfix skipped its rule {rule}, which failed: {error!r}", RuntimeWarning, stacklevel=1
+        )
+
+
+def _first_line(workspace: Workspace) -> Location:
+    """For a mismatch that no line of the project had a part in."""
+    return Location(next(iter(workspace.sources), ""), 1, 0, 1, 0)
+
+
+def one_per_line(steps: list[Step]) -> tuple[Step, ...]:
+    """Of the steps on one line the last is kept, since it is the nearest to the failure."""
+    return tuple({(step.location.path, step.location.line): step for step in steps}.values())

@@ -1,0 +1,183 @@
+"""The project's code, whether or not it ran, indexed by name.
+
+It is parsed with `ast`, which is many times faster than libcst, and only where a file mentions the name.
+"""
+
+import ast
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
+
+import libcst as cst
+
+from devfix.diagnosis.evidence.unreached import lines_seen, parse_source
+from devfix.diagnosis.evidence.workspace import Site, Workspace
+from devfix.findings.model import Location
+from devfix.trace.model import Trace
+from devfix.trace.records import Span
+
+N = TypeVar("N", bound=ast.AST)
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_BRANCHING = ast.If | ast.For | ast.While | ast.ExceptHandler | ast.match_case
+
+
+class Code:
+    def __init__(self, workspace: Workspace, trace: Trace) -> None:
+        self._workspace, self._trace = workspace, trace
+        self._trees: dict[str, ast.Module | None] = {}
+        self._paths: dict[ast.AST, str] = {}
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._imports: dict[str, dict[str, str]] = defaultdict(dict)
+        self._named: dict[str, dict[str, list[ast.AST]]] = {}
+
+    def named(self, name: str, kind: type[N], within: ast.AST | None = None) -> list[N]:
+        """The variables, attributes, calls, keywords, imports or definitions that bear `name`."""
+        paths = [self.path_of(within)] if within else self._workspace.files_mentioning(name)
+        found = (node for path in paths if self._tree(path) for node in self._named[path].get(name, ()))
+        return [
+            node for node in found if isinstance(node, kind) and (not within or self.contains(within, node))
+        ]
+
+    def node_for(self, site: Site, node: cst.CSTNode) -> ast.AST | None:
+        source = site.source
+
+        def position(offset: int) -> tuple[int, int]:
+            line = source.line_of(offset)
+            return line, len(source.text[source.line_start(line) : offset].encode())
+
+        start, end = source.span(node)
+        return self.node_at(Span(site.path, *position(start), *position(end)))
+
+    def node_at(self, span: Span) -> ast.AST | None:
+        """The smallest expression or statement that covers the span."""
+        found: ast.AST | None = None
+        pending: list[ast.AST] = [tree] if (tree := self._tree(span.path)) else []
+        while pending:
+            for child in ast.iter_child_nodes(pending.pop()):
+                if not isinstance(child, ast.expr | ast.stmt):
+                    pending.append(child)
+                elif start_of(child) <= (span.line, span.column) and (
+                    span.end_line,
+                    span.end_column,
+                ) <= end_of(child):
+                    found, pending = child, [child]
+                    break
+        return found
+
+    def stand_in(self, text: str, at: ast.AST, *, is_after: bool = False) -> ast.AST:
+        """An expression that is not in the source, placed as if it stood where `at` starts or ends."""
+        expression = ast.parse(text, mode="eval").body
+        line, column = end_of(at) if is_after else start_of(at)
+        for node in ast.walk(expression):
+            vars(node).update(lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
+            self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+        self._parents[expression] = at
+        return expression
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """`node`, then each node around it."""
+        current: ast.AST | None = node
+        while current is not None:
+            yield current
+            current = self._parents.get(current)
+
+    def contains(self, outer: ast.AST, inner: ast.AST) -> bool:
+        return outer in self.ancestors(inner)
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        """The function around `node`, or else its module."""
+        return next(
+            each
+            for each in self.ancestors(self.parent(node) or node)
+            if isinstance(each, Function | ast.Module)
+        )
+
+    def class_of(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+
+    def path_of(self, node: ast.AST) -> str:
+        *_, module = self.ancestors(node)
+        return self._paths[module]
+
+    def location(self, node: ast.AST) -> Location:
+        line = start_of(node)[0]
+        return Location(self.path_of(node), line, 0, line, 0)
+
+    def imports_at(self, node: ast.AST) -> dict[str, str]:
+        """Each name that the node's file imports, with its top-level package."""
+        return self._imports[self.path_of(node)]
+
+    def was_seen(self, node: ast.AST) -> bool:
+        """Whether torch was called on one of the node's lines."""
+        return self._has_seen(self.path_of(node), start_of(node)[0], end_of(node)[0])
+
+    def may_not_have_run(self, node: ast.AST) -> bool:
+        """Whether it is in a branch or a function where torch was never called."""
+        path, child = self.path_of(node), node
+        for around in self.ancestors(node):
+            if isinstance(around, ast.IfExp) and child is not around.test and child is not around:
+                return True
+            if isinstance(around, _BRANCHING | ast.FunctionDef | ast.AsyncFunctionDef):
+                for block in (around.body, getattr(around, "orelse", [])):
+                    if child in block:
+                        return not self._has_seen(path, start_of(block[0])[0], end_of(block[-1])[0])
+            child = around
+        return path not in self._workspace.sources
+
+    @cached_property
+    def _seen(self) -> dict[str, list[int]]:
+        return {path: sorted(lines) for path, lines in lines_seen(self._trace).items()}
+
+    def _has_seen(self, path: str, first: int, last: int) -> bool:
+        lines = self._seen.get(path, [])
+        index = bisect_left(lines, first)
+        return index < len(lines) and lines[index] <= last
+
+    def _tree(self, path: str) -> ast.Module | None:
+        if path not in self._trees:
+            tree = self._trees[path] = parse_source(path, self._workspace.text_of(path))
+            named = self._named[path] = defaultdict(list)
+            if tree is not None:
+                self._paths[tree] = path
+                for node in ast.walk(tree):
+                    named[last_name(node)].append(node)
+                    self._imports[path].update(_imported_by(node))
+                    self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+        return self._trees[path]
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for `c`, `a.b.c`, `a.c(...)`, `c=...` and `def c`."""
+    match node:
+        case ast.Call(func):
+            return "" if isinstance(func, ast.Call) else last_name(func)
+        case (
+            ast.Name(name)
+            | ast.Attribute(_, name)
+            | ast.FunctionDef(name)
+            | ast.ClassDef(name)
+            | ast.arg(name)
+        ):
+            return name
+        case ast.keyword(str(name)) | ast.alias(name) | ast.AsyncFunctionDef(name):
+            return name
+    return ""
+
+
+def _imported_by(node: ast.AST) -> Iterator[tuple[str, str]]:
+    for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+        package = (getattr(node, "module", None) or alias.name).partition(".")[0]
+        yield alias.asname or alias.name.partition(".")[0], package
+
+
+def start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 1), getattr(node, "end_col_offset", 0)

@@ -1,0 +1,38 @@
+"""What a rewrite does to a value, which is all that is needed to weigh its hazards and its cost."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import libcst as cst
+
+from devfix.diagnosis.evidence.workspace import Site
+
+How = Literal[
+    "copied",  # a transfer follows `node`
+    "copied-if-tensor",  # the same, behind a test of its type
+    "items-copied",  # `node` is a collection, and each of its items gets a transfer
+    "rebound-before",  # `name = name.to(...)` goes above the statement `node`
+    "rebound-after",  # or below it
+    "made",  # the call `node` gives its result on another device, with no copy added
+    "loaded",  # the same, for all that a file holds
+    "buffer",  # the attribute `node` becomes a buffer, and so moves with its module
+    "module",  # the module `node` moves
+]
+
+
+@dataclass(frozen=True)
+class Effect:
+    how: How
+    site: Site
+    node: cst.CSTNode
+    device: str = ""
+    """The expression that names the new device, `cpu`, or nothing if the rewrite names none."""
+    name: str = ""
+
+    @property
+    def is_rebinding(self) -> bool:
+        return self.how in ("rebound-before", "rebound-after")
+
+    @property
+    def adds_copy(self) -> bool:
+        return self.is_rebinding or "copied" in self.how

@@ -1,0 +1,24 @@
+"""Argues from the source that an edit does nothing wherever the original worked.
+
+Each file looks for one way in which it could. A hazard counts only where the project's source shows it.
+"""
+
+from collections.abc import Sequence
+
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.effects import Effect
+from devfix.diagnosis.hazards import buffers, device_settings, layout, lost_writes, not_tensors, other_users
+from devfix.diagnosis.hazards.subject import Subject
+from devfix.findings.model import Step
+
+_CHECKS = (not_tensors, lost_writes, buffers, layout, device_settings, other_users)
+
+
+def first_hazard(symptom: Symptom, effects: Sequence[Effect]) -> Step | None:
+    code = symptom.evidence.code
+    for effect in effects:
+        if node := code.node_for(effect.site, effect.node):
+            subject = Subject(symptom, effect, code, node)
+            for at, risk in (found for check in _CHECKS for found in check.hazards(subject)):
+                return Step(code.location(at), risk)
+    return None

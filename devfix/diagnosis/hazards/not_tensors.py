@@ -1,0 +1,69 @@
+"""`.to()` or `.device` on what may be None, a number, a list or an array."""
+
+import ast
+
+from devfix.diagnosis.dataflow import vocabulary
+from devfix.diagnosis.dataflow.calls import callees
+from devfix.diagnosis.dataflow.values import values_of
+from devfix.diagnosis.evidence.code import Code, last_name
+from devfix.diagnosis.hazards.subject import Hazards, Subject
+
+_WORDS = {"None": "None", "number": "a number", "list": "a list", "array": "a NumPy array"}
+_IN_ARITHMETIC = ("number", "array")
+_ONLY_TENSORS_HAVE = (
+    "numpy",
+    "detach",
+    "unsqueeze",
+    "float",
+    "long",
+    "to",
+    "cpu",
+    "permute",
+    "expand",
+    "size",
+    "masked_fill",
+)
+
+
+def hazards(subject: Subject) -> Hazards:
+    code, effect = subject.code, subject.effect
+    if subject.value and (effect.how == "copied" or effect.is_rebinding):
+        accepted = tuple(_WORDS) if effect.is_rebinding else _accepted_at(code, subject.node)
+        yield from _may_be(code, subject.value, accepted, subject.label)
+    if owner := subject.device_owner:
+        text = ast.unparse(owner)
+        same = [
+            each for partner in subject.partners for each in ast.walk(partner) if ast.unparse(each) == text
+        ]
+        is_beside = bool(same) and code.scope_of(same[0]) is code.scope_of(owner)
+        yield from _may_be(
+            code, owner, _accepted_at(code, same[0]) if is_beside else tuple(_WORDS), f"`{text}`"
+        )
+
+
+def _may_be(code: Code, node: ast.AST, kinds: tuple[str, ...], label: str) -> Hazards:
+    for value in values_of(code, node):
+        if value.kind in kinds:
+            yield value.node, f"{label} may be {_WORDS[value.kind]}, which has no device"
+
+
+def _accepted_at(code: Code, node: ast.AST) -> tuple[str, ...]:
+    """What the original takes there in place of a tensor. Anything else would have failed anyway."""
+    parent = code.parent(node)
+    call = code.parent(parent) if isinstance(parent, ast.keyword) else parent
+    if isinstance(parent, ast.BinOp | ast.Compare | ast.AugAssign):
+        return _IN_ARITHMETIC
+    if isinstance(parent, ast.Attribute):
+        return () if parent.attr in _ONLY_TENSORS_HAVE else ("array",)
+    if isinstance(parent, ast.Subscript) and parent.value is node:
+        return ("list", "array")
+    if isinstance(parent, ast.List | ast.Tuple) and last_name(code.parent(parent)) in ("cat", "stack"):
+        return ()
+    if not isinstance(call, ast.Call) or callees(code, call) or vocabulary.needs_host(code, call, node):
+        return tuple(_WORDS)
+    if last_name(call) in vocabulary.FACTORIES:
+        return ("number", "list", "array")
+    is_optional = node not in call.args[:2] or vocabulary.package_of(code, call) != "torch"
+    return ("None",) * (is_optional and node not in call.args[:1]) + ("number",) * (
+        last_name(call) in vocabulary.TAKES_NUMBERS
+    )

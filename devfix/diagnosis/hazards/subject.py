@@ -1,0 +1,89 @@
+"""The value that a rewrite moves, as the checks for hazards need it."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from devfix.device_names import is_gpu
+from devfix.diagnosis.dataflow.reach import Carrier, Usage, usages
+from devfix.diagnosis.dataflow.spelling import written
+from devfix.diagnosis.dataflow.variables import readers, readers_from, statement_of
+from devfix.diagnosis.evidence.code import Code, end_of
+from devfix.diagnosis.evidence.symptoms import Symptom
+from devfix.diagnosis.fixes.effects import Effect
+
+Hazards = Iterator[tuple[ast.AST, str]]
+"""The code that shows each hazard, and what could go wrong there."""
+
+
+@dataclass
+class Subject:
+    symptom: Symptom
+    effect: Effect
+    code: Code
+    node: ast.AST
+
+    @property
+    def label(self) -> str:
+        text = self.effect.name or ast.unparse(self.node)
+        return f"`{text}`" if len(text) <= 40 else "the moved value"
+
+    @cached_property
+    def value(self) -> ast.AST | None:
+        """An expression that gives the value as it is before the edit."""
+        if self.effect.how == "buffer":
+            return getattr(self.code.parent(self.node), "value", None)
+        if self.effect.name:
+            return self.code.stand_in(
+                self.effect.name, statement_of(self.code, self.node), is_after=self._is_after
+            )
+        return self.node
+
+    @cached_property
+    def usages(self) -> list[Usage]:
+        """What is done with the moved value, up to the operations that already give their result on a GPU."""
+        code, effect = self.code, self.effect
+        starts: list[ast.AST] = [self.node]
+        if effect.name:
+            starts = [
+                *readers_from(code, effect.name, statement_of(code, self.node), is_after=self._is_after)
+            ]
+        elif effect.how == "buffer" and isinstance(self.node, ast.Attribute):
+            starts = [*readers(code, self.node)]
+        inside = (None,) if effect.how == "items-copied" else ()
+        carriers = (Carrier(each, is_off_path=code.may_not_have_run(each), inside=inside) for each in starts)
+        return list(usages(code, carriers, self.ran_on_gpu))
+
+    @cached_property
+    def partners(self) -> list[ast.AST]:
+        """The operands that stay, as the failing line spells them."""
+        site = self.symptom.site()
+        spelled = (written(self.symptom, anchor) for anchor in self.symptom.anchors)
+        return [node for each in spelled if site and each and (node := self.code.node_for(site, each.node))]
+
+    @cached_property
+    def device(self) -> ast.AST | None:
+        """The expression that names the new device, as if it already stood at the edit."""
+        if self.effect.device in ("", "cpu"):
+            return None
+        return self.code.stand_in(self.effect.device, self.node, is_after=self._is_after)
+
+    @property
+    def device_owner(self) -> ast.AST | None:
+        """`x`, if the device is named as that of a tensor or a module: `x.device`."""
+        device = self.device
+        is_setting = self.effect.device in self.effect.site.bindings
+        return (
+            device.value
+            if isinstance(device, ast.Attribute) and device.attr == "device" and not is_setting
+            else None
+        )
+
+    def ran_on_gpu(self, node: ast.AST) -> bool:
+        devices = self.symptom.evidence.devices_ending_at.get((self.code.path_of(node), *end_of(node)), ())
+        return any(map(is_gpu, devices))
+
+    @property
+    def _is_after(self) -> bool:
+        return self.effect.how == "rebound-after"

@@ -1,0 +1,145 @@
+"""Runs patched programs, and decides whether one does what the healed program did."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+
+from devfix.diagnosis import catalog
+from devfix.diagnosis.evidence.symptoms import Evidence, Key, Symptom
+from devfix.findings.model import Edit, Fix
+from devfix.pipeline import results
+from devfix.pipeline.judge import Comparison, at, failure_of
+from devfix.pipeline.runner import Runner
+from devfix.pipeline.verdict import Verdict, refuted, unchecked
+from devfix.trace.model import Trace
+from devfix.trace.records import Fingerprint, Milestone
+
+INTERRUPTED = "the run was interrupted"
+_UP_TO: dict[Milestone, str] = {"training": "training starts", "generator": "the generator is used"}
+
+
+class _Interrupted(Exception):
+    """Ctrl-C stopped one of the further runs that a verdict needed."""
+
+
+class Verifier:
+    def __init__(self, runner: Runner, original: Evidence, on_phase: Callable[[str], None]) -> None:
+        self.was_interrupted = original.trace.stopped == "interrupt"
+        self._runner, self._on_phase = runner, on_phase
+        self._edits: dict[Evidence, Sequence[Edit]] = {original: ()}
+        self._repeats: dict[Evidence, list[Trace]] = {}
+
+    @property
+    def runs(self) -> int:
+        return self._runner.runs
+
+    def run(self, before: Evidence, fixes: Sequence[Fix], known: Collection[Key] = ()) -> Comparison:
+        edits = [edit for fix in fixes for edit in fix.edits]
+        self._on_phase(f"verifying {len(fixes)} fix{'es' * (len(fixes) != 1)}")
+        after = Evidence(self._runner.patched(edits, before.trace), before.workspace)
+        self._edits[after] = edits
+        self.was_interrupted |= after.trace.stopped == "interrupt"
+        return Comparison(before, after, edits, known)
+
+    def verdict(
+        self,
+        run: Comparison,
+        rules: Iterable[str],
+        symptoms: Iterable[Symptom],
+        *,
+        must_pass_without_gpu: bool = False,
+    ) -> Verdict:
+        """For a run that got past the mismatches. `rules` are those of the fixes that `run.before` lacks."""
+        if objection := run.objection_to_changes(symptoms):
+            return objection
+        changes = {change for rule in rules if (change := catalog.changes(rule))}
+        try:
+            agreement = self._agreement(run, changes)
+            if agreement.difference:
+                return refuted(_differs(agreement.difference))
+            on_host = (self._passes_without_gpu if must_pass_without_gpu else self._without_gpu)(run.edits)
+        except _Interrupted:
+            self.was_interrupted = True
+            return unchecked(INTERRUPTED)
+        if not on_host.holds:
+            return on_host
+        compared = f"{_same_results(agreement, changes, run.before.trace)}, the same layout, {on_host.reason}"
+        return Verdict("verified", compared)
+
+    def _passes_without_gpu(self, edits: Sequence[Edit]) -> Verdict:
+        self._on_phase("verifying with no GPU")
+        trace = self._runner.without_gpu(edits)
+        if trace.stopped:
+            self.was_interrupted |= trace.stopped == "interrupt"
+            return unchecked("the run with no GPU was stopped")
+        if not trace.succeeded:
+            return refuted(f"with no GPU the patched program {failure_of(trace)}")
+        return Verdict("verified", "and passes with no GPU")
+
+    def _agreement(self, run: Comparison, changes: Collection[Milestone]) -> results.Agreement:
+        """A difference counts only where each of the two programs agrees with itself."""
+        before, after = run.before.trace, run.after.trace
+        agreement = results.compare(before, after, changes)
+        if agreement.difference is None:
+            return agreement
+        noisy = results.left_to_chance(before, self._repeated(run.before, 1, before))
+        agreement = results.compare(before, after, changes, noisy)
+        if agreement.difference is None or not noisy:
+            return agreement
+        noisy = results.left_to_chance(before, self._repeated(run.before, 2, before))
+        noisy |= results.left_to_chance(after, self._repeated(run.after, 2, before))
+        return results.compare(before, after, changes, noisy)
+
+    def _repeated(self, evidence: Evidence, count: int, like: Trace) -> list[Trace]:
+        repeats = self._repeats.setdefault(evidence, [])
+        while len(repeats) < count:
+            self._on_phase("running again, to tell chance from change")
+            repeats.append(_unless_interrupted(self._runner.patched(self._edits[evidence], like)))
+        return repeats
+
+    def _without_gpu(self, edits: Sequence[Edit]) -> Verdict:
+        original = self._original_without_gpu
+        if original.stopped:
+            return Verdict("verified", "and was too slow to try with no GPU")
+        if not original.succeeded:
+            return Verdict("verified", "and needs a GPU as before")
+        return self._passes_without_gpu(edits)
+
+    @cached_property
+    def _original_without_gpu(self) -> Trace:
+        self._on_phase("trying with no GPU")
+        return _unless_interrupted(self._runner.without_gpu(()))
+
+
+def at_the_end(verdict: Verdict, final: Trace) -> Verdict:
+    """`final` is the run with every fix in place, which may get further than the one behind the verdict."""
+    if not verdict.holds or final.succeeded or final.stopped:
+        return verdict
+    return Verdict("still-fails", f"{verdict.reason}; the program still {failure_of(final)}")
+
+
+def _unless_interrupted(trace: Trace) -> Trace:
+    if trace.stopped == "interrupt":
+        raise _Interrupted
+    return trace
+
+
+def _differs(result: Fingerprint) -> str:
+    if result.span is None:
+        return f"`{result.label}` ends up with other values"
+    later = f", by its run number {result.execution}" if result.execution > 1 else ""
+    return f"the result{at(result.span)} changes{later}"
+
+
+def _same_results(agreement: results.Agreement, changes: Collection[Milestone], before: Trace) -> str:
+    if not agreement.places:
+        return (
+            "results not compared, since none was repeatable"
+            if before.all(Fingerprint)
+            else "no results to compare"
+        )
+    same = f"the same results at {agreement.places} place{'s' * (agreement.places != 1)}"
+    if agreement.is_partial:
+        return (
+            f"{same} until {next((_UP_TO[each] for each in sorted(changes)), 'rounding or chance sets in')}"
+        )
+    return same if before.succeeded else f"{same} up to where the original ends"
