@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import urllib.parse
 from collections.abc import Callable
 from stat import S_ISDIR, S_ISREG
@@ -14,6 +15,8 @@ from devfix.runtime.shadow import calls, system
 from devfix.runtime.shadow.overlay import MAX_COPY_BYTES, Overlay
 
 _MAX_MAPPED_COPY_BYTES = 2**20
+_DBM_SUFFIXES = ("", ".db", ".dir", ".pag")
+_SQLITE_VERSION_OFFSET, _SQLITE_WAL_VERSION = 18, b"\2"
 
 
 class Call:
@@ -48,6 +51,10 @@ def _read(overlay: Overlay, path: str, call: Call) -> str:
     return overlay.readable(path)
 
 
+def _read_folder(overlay: Overlay, path: str, call: Call) -> str:
+    return overlay.merged(path)
+
+
 def _write(overlay: Overlay, path: str, call: Call) -> str:
     return _writable(overlay, path, os.O_TRUNC)
 
@@ -66,6 +73,8 @@ def _writable(overlay: Overlay, path: str, flags: int) -> str:
 def _by_mode(position: int, keyword: str = "mode") -> Redirect:
     def redirect(overlay: Overlay, path: str, call: Call) -> str:
         mode = call.get(position, keyword) or "r"
+        if mode in ("x", "w-") and overlay.locate(path).mode:
+            return _read(overlay, path, call)  # The library will refuse, and the content must survive that.
         return (_read if mode in ("r", "rb") else _write if mode[0] in "wx" else _update)(overlay, path, call)
 
     return redirect
@@ -99,9 +108,12 @@ def _database(overlay: Overlay, name: str, call: Call) -> str:
         return name
     if "mode=ro" in query or _lower_size(overlay, path) > MAX_COPY_BYTES:
         real, query = overlay.readable(path), query if "mode=ro" in query else "mode=ro"
+        if _would_start_log(overlay, path):
+            query += "&immutable=1"
     else:
-        if _lower_size(overlay, path) and _lower_size(overlay, f"{path}-wal"):
-            _update(overlay, f"{path}-wal", call)
+        for journal in (f"{path}-wal", f"{path}-journal"):
+            if _lower_size(overlay, path) and _lower_size(overlay, journal):
+                overlay.take_over(journal)
         real = _update(overlay, path, call)
     if not query:
         return real
@@ -109,10 +121,20 @@ def _database(overlay: Overlay, name: str, call: Call) -> str:
     return f"file:{urllib.parse.quote(real)}?{query}"
 
 
+def _would_start_log(overlay: Overlay, path: str) -> bool:
+    """Even a reader of a database in WAL mode makes files beside it."""
+    if not _lower_size(overlay, path) or _lower_size(overlay, f"{path}-wal"):
+        return False
+    with system.FileIO(overlay.readable(path)) as file:
+        file.seek(_SQLITE_VERSION_OFFSET)
+        return file.read(1) == _SQLITE_WAL_VERSION
+
+
 def _dbm(overlay: Overlay, path: str, call: Call) -> str:
     """The database is one or more files, named by adding to `path`."""
-    files = [overlay.locate(path + suffix) for suffix in ("", ".db", ".dir", ".pag")]
-    if call.get(1, "flags", "r").startswith("r") and not any(file.upper_mode for file in files):
+    files = [overlay.locate(path + suffix) for suffix in _DBM_SUFFIXES]
+    together = [file.actual for file in files] == [files[0].actual + suffix for suffix in _DBM_SUFFIXES]
+    if call.get(1, "flags", "r").startswith("r") and together:
         return overlay.readable(path)
     for file in files:
         if file.mode:
@@ -123,9 +145,10 @@ def _dbm(overlay: Overlay, path: str, call: Call) -> str:
 def _lmdb(overlay: Overlay, path: str, call: Call) -> str:
     place = overlay.locate(path)
     if call.get(3, "readonly"):
-        if place.actual != place.upper and not overlay.is_direct(place):
+        real = overlay.merged(path)
+        if real.rstrip("/") != place.upper and not overlay.is_direct(place):
             call.kwargs["lock"] = False  # A reader would otherwise write to the lock file.
-        return overlay.readable(path)
+        return real
     if S_ISDIR(place.mode) and _lower_size(overlay, f"{path}/data.mdb"):
         _update(overlay, f"{path}/data.mdb", call)
     return _update(overlay, path, call)
@@ -163,6 +186,8 @@ NATIVES: dict[str, tuple[Native, ...]] = {
         Native("models.BPE.read_file", 1, "merges", _read),
         Native("models.BPE.from_file", 0, "vocab", _read),
         Native("models.BPE.from_file", 1, "merges", _read),
+        Native("models.WordLevel.read_file", 0, "vocab", _read),
+        Native("models.WordLevel.from_file", 0, "vocab", _read),
         Native("models.WordPiece.read_file", 0, "vocab", _read),
         Native("models.WordPiece.from_file", 0, "vocab", _read),
     ),
@@ -173,7 +198,9 @@ NATIVES: dict[str, tuple[Native, ...]] = {
     "pyarrow.parquet": (
         Native("ParquetWriter.__init__", 1, "where", _write),
         Native("ParquetFile.__init__", 1, "source", _read),
-        Native("ParquetDataset.__init__", 1, "path_or_paths", _read),
+        Native("ParquetDataset.__init__", 1, "path_or_paths", _read_folder),
+        Native("read_metadata", 0, "where", _read),
+        Native("read_schema", 0, "where", _read),
     ),
     "pyarrow.feather": (Native("write_feather", 1, "dest", _write), Native("read_table", 0, "source", _read)),
     "cv2": (
@@ -192,10 +219,12 @@ NATIVES: dict[str, tuple[Native, ...]] = {
 @functools.cache
 def install() -> None:
     for name, natives in NATIVES.items():
-        after_import(name, functools.partial(_wrap_all, natives))
+        # A .pth file may have imported it already, and other modules may have copied its functions.
+        importers = list(sys.modules.values()) if name in sys.modules else []
+        after_import(name, functools.partial(_wrap_all, natives, importers))
 
 
-def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
+def _wrap_all(natives: tuple[Native, ...], importers: list[ModuleType], module: ModuleType) -> None:
     for native in natives:
         *owners, name = native.attribute.split(".")
         # In a release that lacks one, the system's denial is what is left.
@@ -208,7 +237,12 @@ def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
             is_static = isinstance(owner, type) and (
                 native.position == 0 or isinstance(vars(owner).get(name), staticmethod)
             )
-            setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
+            wrapper = staticmethod(wrapper) if is_static else wrapper
+            setattr(owner, name, wrapper)
+            for holder in (owner, *importers):
+                for alias, value in list(getattr(holder, "__dict__", {}).items()):
+                    if value is original:
+                        setattr(holder, alias, wrapper)
 
 
 def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]:
@@ -217,16 +251,24 @@ def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]
         call = Call(args, kwargs)
         given = call.get(native.position, native.keyword)
         try:
-            if (overlay := calls.overlay()) and given and isinstance(given, str | bytes | os.PathLike):
-                path = os.fsdecode(given)
-                if "://" not in path and (real := native.redirect(overlay, path, call)) != path:
-                    call.set(native.position, native.keyword, real)
+            overlay = calls.overlay()
+            if overlay and (real := _redirected(overlay, native, given, call)) is not given:
+                call.set(native.position, native.keyword, real)
             return original(*call.args, **call.kwargs)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
 
     return wrapper
+
+
+def _redirected(overlay: Overlay, native: Native, given: Any, call: Call) -> Any:
+    if isinstance(given, list):
+        return [_redirected(overlay, native, each, call) for each in given]
+    if isinstance(given, str | bytes | os.PathLike) and (path := os.fsdecode(given)) and "://" not in path:
+        real = native.redirect(overlay, path, call)
+        return given if real == path else real
+    return given
 
 
 def _class_wrapper(original: type, native: Native) -> type:

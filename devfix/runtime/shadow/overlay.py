@@ -77,6 +77,20 @@ class Overlay(View):
             raise system.error(errno.EACCES, place.path)
         self._copy(place, with_content)
 
+    def take_over(self, path: str) -> None:
+        """Copy a file that native code will delete, so that the lower one does not come back then."""
+        place = self.locate(path)
+        self.copy_up(place, with_content=True)
+        self._hide_lower(place)
+
+    def merged(self, path: str) -> str:
+        """Like `readable`, for native code that lists a folder, and so would see only one layer of it."""
+        if self.is_plain() or not _is_layered(place := self.locate(path)):
+            return self.readable(path)
+        draft = self._draft()
+        self._mirror(place, draft)
+        return draft
+
     def remove(self, path: str, folder: bool) -> None:
         place = self.locate(path.rstrip("/") or path, follow=False)
         remove = system.rmdir if folder else system.unlink
@@ -126,6 +140,14 @@ class Overlay(View):
             raise system.error(errno.EXDEV, old, new)
         else:
             self._mark(target, source.actual)
+
+    def _mirror(self, place: Place, target: str) -> None:
+        if not _is_layered(place):
+            system.symlink(self.readable(place.path), target)
+            return
+        system.mkdir(target)
+        for name in self.names(place):
+            self._mirror(self.child(place, name), f"{target}/{name}")
 
     def _move_within(self, source: Place, target: Place) -> None:
         if source.upper_mode or S_ISDIR(source.mode):
@@ -209,3 +231,7 @@ class Overlay(View):
 
     def _draft(self) -> str:
         return f"{self._folder}/draft-{os.urandom(8).hex()}"
+
+
+def _is_layered(place: Place) -> bool:
+    return S_ISDIR(place.upper_mode) and S_ISDIR(place.lower_mode)
