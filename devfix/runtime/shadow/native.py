@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import urllib.parse
 from collections.abc import Callable
 from stat import S_ISDIR, S_ISREG
@@ -15,9 +16,11 @@ from devfix.runtime.shadow import calls, system
 from devfix.runtime.shadow.overlay import MAX_COPY_BYTES, Overlay
 
 _MAX_MAPPED_COPY_BYTES = 2**20
+_DBM_SUFFIXES = ("", ".db", ".dir", ".pag")
+_SQLITE_VERSION_OFFSET, _SQLITE_WAL_VERSION = 18, b"\2"
 
 
-class Call:
+class Arguments:
     """A call's arguments, to read and change."""
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -34,7 +37,7 @@ class Call:
             self.kwargs[keyword] = value
 
 
-Redirect = Callable[[Overlay, str, Call], str]
+Redirect = Callable[[Overlay, str, Arguments], str]
 
 
 class Native(NamedTuple):
@@ -45,15 +48,19 @@ class Native(NamedTuple):
     redirect: Redirect
 
 
-def _read(overlay: Overlay, path: str, call: Call) -> str:
+def _read(overlay: Overlay, path: str, call: Arguments) -> str:
     return overlay.readable(path)
 
 
-def _write(overlay: Overlay, path: str, call: Call) -> str:
+def _read_folder(overlay: Overlay, path: str, call: Arguments) -> str:
+    return overlay.merged(path)
+
+
+def _write(overlay: Overlay, path: str, call: Arguments) -> str:
     return _writable(overlay, path, os.O_TRUNC)
 
 
-def _update(overlay: Overlay, path: str, call: Call) -> str:
+def _update(overlay: Overlay, path: str, call: Arguments) -> str:
     return _writable(overlay, path, 0)
 
 
@@ -65,14 +72,16 @@ def _writable(overlay: Overlay, path: str, flags: int) -> str:
 
 
 def _by_mode(position: int, keyword: str = "mode") -> Redirect:
-    def redirect(overlay: Overlay, path: str, call: Call) -> str:
+    def redirect(overlay: Overlay, path: str, call: Arguments) -> str:
         mode = call.get(position, keyword) or "r"
+        if mode in ("x", "w-") and overlay.locate(path).mode:
+            return _read(overlay, path, call)  # The library will refuse, and the content must survive that.
         return (_read if mode in ("r", "rb") else _write if mode[0] in "wx" else _update)(overlay, path, call)
 
     return redirect
 
 
-def _mapped_storage(overlay: Overlay, path: str, call: Call) -> str:
+def _mapped_storage(overlay: Overlay, path: str, call: Arguments) -> str:
     if not call.get(1, "shared"):
         return _read(overlay, path, call)
     if _lower_size(overlay, path) > MAX_COPY_BYTES:
@@ -81,7 +90,7 @@ def _mapped_storage(overlay: Overlay, path: str, call: Call) -> str:
     return _update(overlay, path, call)
 
 
-def _mapped_array(overlay: Overlay, path: str, call: Call) -> str:
+def _mapped_array(overlay: Overlay, path: str, call: Arguments) -> str:
     """NumPy's default mode asks to write, though data sets are only read. Let the kernel copy on write."""
     if (
         call.get(3, "mode", "r+") in ("r+", "readwrite")
@@ -91,7 +100,7 @@ def _mapped_array(overlay: Overlay, path: str, call: Call) -> str:
     return path
 
 
-def _database(overlay: Overlay, name: str, call: Call) -> str:
+def _database(overlay: Overlay, name: str, call: Arguments) -> str:
     path, query = name, ""
     if call.get(7, "uri") and name.startswith("file:"):
         parts = urllib.parse.urlsplit(name)
@@ -100,9 +109,12 @@ def _database(overlay: Overlay, name: str, call: Call) -> str:
         return name
     if "mode=ro" in query or _lower_size(overlay, path) > MAX_COPY_BYTES:
         real, query = overlay.readable(path), query if "mode=ro" in query else "mode=ro"
+        if _would_start_log(overlay, path):
+            query += "&immutable=1"
     else:
-        if _lower_size(overlay, path) and _lower_size(overlay, f"{path}-wal"):
-            _update(overlay, f"{path}-wal", call)
+        for journal in (f"{path}-wal", f"{path}-journal"):
+            if _lower_size(overlay, path) and _lower_size(overlay, journal):
+                overlay.take_over(journal)
         real = _update(overlay, path, call)
     if not query:
         return real
@@ -110,10 +122,20 @@ def _database(overlay: Overlay, name: str, call: Call) -> str:
     return f"file:{urllib.parse.quote(real)}?{query}"
 
 
-def _dbm(overlay: Overlay, path: str, call: Call) -> str:
+def _would_start_log(overlay: Overlay, path: str) -> bool:
+    """Even a reader of a database in WAL mode makes files beside it."""
+    if not _lower_size(overlay, path) or _lower_size(overlay, f"{path}-wal"):
+        return False
+    with system.FileIO(overlay.readable(path)) as file:
+        file.seek(_SQLITE_VERSION_OFFSET)
+        return file.read(1) == _SQLITE_WAL_VERSION
+
+
+def _dbm(overlay: Overlay, path: str, call: Arguments) -> str:
     """The database is one or more files, named by adding to `path`."""
-    files = [overlay.locate(path + suffix) for suffix in ("", ".db", ".dir", ".pag")]
-    if call.get(1, "flags", "r").startswith("r") and not any(file.upper_mode for file in files):
+    files = [overlay.locate(path + suffix) for suffix in _DBM_SUFFIXES]
+    together = [file.actual for file in files] == [files[0].actual + suffix for suffix in _DBM_SUFFIXES]
+    if call.get(1, "flags", "r").startswith("r") and together:
         return overlay.readable(path)
     for file in files:
         if file.mode:
@@ -121,12 +143,13 @@ def _dbm(overlay: Overlay, path: str, call: Call) -> str:
     return _update(overlay, path, call)
 
 
-def _lmdb(overlay: Overlay, path: str, call: Call) -> str:
+def _lmdb(overlay: Overlay, path: str, call: Arguments) -> str:
     place = overlay.locate(path)
     if call.get(3, "readonly"):
-        if place.actual != place.upper and not overlay.is_direct(place):
+        real = overlay.merged(path)
+        if real.rstrip("/") != place.upper and not overlay.is_direct(place):
             call.kwargs["lock"] = False  # A reader would otherwise write to the lock file.
-        return overlay.readable(path)
+        return real
     if S_ISDIR(place.mode) and _lower_size(overlay, f"{path}/data.mdb"):
         _update(overlay, f"{path}/data.mdb", call)
     return _update(overlay, path, call)
@@ -164,6 +187,8 @@ NATIVES: dict[str, tuple[Native, ...]] = {
         Native("models.BPE.read_file", 1, "merges", _read),
         Native("models.BPE.from_file", 0, "vocab", _read),
         Native("models.BPE.from_file", 1, "merges", _read),
+        Native("models.WordLevel.read_file", 0, "vocab", _read),
+        Native("models.WordLevel.from_file", 0, "vocab", _read),
         Native("models.WordPiece.read_file", 0, "vocab", _read),
         Native("models.WordPiece.from_file", 0, "vocab", _read),
     ),
@@ -174,7 +199,9 @@ NATIVES: dict[str, tuple[Native, ...]] = {
     "pyarrow.parquet": (
         Native("ParquetWriter.__init__", 1, "where", _write),
         Native("ParquetFile.__init__", 1, "source", _read),
-        Native("ParquetDataset.__init__", 1, "path_or_paths", _read),
+        Native("ParquetDataset.__init__", 1, "path_or_paths", _read_folder),
+        Native("read_metadata", 0, "where", _read),
+        Native("read_schema", 0, "where", _read),
     ),
     "pyarrow.feather": (Native("write_feather", 1, "dest", _write), Native("read_table", 0, "source", _read)),
     "cv2": (
@@ -193,10 +220,12 @@ NATIVES: dict[str, tuple[Native, ...]] = {
 @functools.cache
 def install() -> None:
     for name, natives in NATIVES.items():
-        after_import(name, functools.partial(_wrap_all, natives))
+        # A .pth file may have imported it already, and other modules may have copied its functions.
+        importers = list(sys.modules.values()) if name in sys.modules else []
+        after_import(name, functools.partial(_wrap_all, natives, importers))
 
 
-def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
+def _wrap_all(natives: tuple[Native, ...], importers: list[ModuleType], module: ModuleType) -> None:
     for native in natives:
         *owners, name = native.attribute.split(".")
         # In a release that lacks one, the system's denial is what is left.
@@ -209,25 +238,39 @@ def _wrap_all(natives: tuple[Native, ...], module: ModuleType) -> None:
             is_static = isinstance(owner, type) and (
                 native.position == 0 or isinstance(vars(owner).get(name), staticmethod)
             )
-            patches.replace(owner, **{name: staticmethod(wrapper) if is_static else wrapper})
+            wrapper = staticmethod(wrapper) if is_static else wrapper
+            patches.replace(owner, **{name: wrapper})
+            for holder in (owner, *importers):
+                aliases = [
+                    alias for alias, value in getattr(holder, "__dict__", {}).items() if value is original
+                ]
+                patches.replace(holder, **dict.fromkeys(aliases, wrapper))
 
 
 def _wrapper(original: Callable[..., Any], native: Native) -> Callable[..., Any]:
     @functools.wraps(original, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        call = Call(args, kwargs)
+        call = Arguments(args, kwargs)
         given = call.get(native.position, native.keyword)
         try:
-            if (overlay := calls.overlay()) and given and isinstance(given, str | bytes | os.PathLike):
-                path = os.fsdecode(given)
-                if "://" not in path and (real := native.redirect(overlay, path, call)) != path:
-                    call.set(native.position, native.keyword, real)
+            overlay = calls.overlay()
+            if overlay and (real := _redirected(overlay, native, given, call)) is not given:
+                call.set(native.position, native.keyword, real)
             return original(*call.args, **call.kwargs)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
 
     return wrapper
+
+
+def _redirected(overlay: Overlay, native: Native, given: Any, call: Arguments) -> Any:
+    if isinstance(given, list):
+        return [_redirected(overlay, native, each, call) for each in given]
+    if isinstance(given, str | bytes | os.PathLike) and (path := os.fsdecode(given)) and "://" not in path:
+        real = native.redirect(overlay, path, call)
+        return given if real == path else real
+    return given
 
 
 def _class_wrapper(original: type, native: Native) -> type:
