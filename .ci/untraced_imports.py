@@ -12,6 +12,7 @@ class Untraced(SourceFileLoader):
             if spec and type(spec.loader) is SourceFileLoader:
                 spec.loader = cls(name, spec.origin)
             return spec
+        return None
 
     def exec_module(self, module):
         tracer = sys.gettrace()

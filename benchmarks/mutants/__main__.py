@@ -3,6 +3,7 @@
 python benchmarks/mutants pool         find the mutants that fail, once
 python benchmarks/mutants run          draw a sample and repair it
 python benchmarks/mutants unmutated    check that the libraries as they are get no error
+python benchmarks/mutants layouts      cut whole models over two GPUs, and drop lines from blocks of moves
 """
 
 import argparse
@@ -17,6 +18,7 @@ from typing import Any
 
 os.environ.update(OMP_NUM_THREADS="1", HF_HUB_OFFLINE="1", CUDA_VISIBLE_DEVICES="")
 
+import layouts
 from forks import Lost, forked
 from mutations import Mutation
 from pool import build_pool
@@ -29,7 +31,7 @@ HALVES = ("tuning", "held-out")
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("command", choices=["pool", "run", "unmutated"])
+    parser.add_argument("command", choices=["pool", "run", "unmutated", "layouts"])
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "devfix-mutants"))
     parser.add_argument("--library", action="append", choices=LIBRARIES, help="repeats; by default all")
     parser.add_argument("--jobs", type=int, default=1)
@@ -41,10 +43,12 @@ def main() -> int:
     parser.add_argument("--retry", action="store_true", help="do run those not yet repaired on their line")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    libraries = [Library(options.work.resolve(), name) for name in options.library or LIBRARIES]
+    names = ["transformers"] if options.command == "layouts" else options.library or LIBRARIES
+    libraries = [Library(options.work.resolve(), name) for name in names]
     for library in libraries:
         library.prepare()
-    return {"pool": pool, "run": run, "unmutated": unmutated}[options.command](libraries, options)
+    commands = {"pool": pool, "run": run, "unmutated": unmutated, "layouts": run_layouts}
+    return commands[options.command](libraries, options)
 
 
 def pool(libraries: list[Library], options: argparse.Namespace) -> int:
@@ -109,6 +113,19 @@ def unmutated(libraries: list[Library], options: argparse.Namespace) -> int:
         print(*result["findings"], sep="\n")
         status |= bool(result["errors"] or result["no_verdict"])
     return status
+
+
+def run_layouts(libraries: list[Library], options: argparse.Namespace) -> int:
+    mutants = [each for each in layouts.draw(options.seed) if options.match in each["name"]]
+    outcomes: Counter[str] = Counter()
+    for mutant, result in forked(partial(layouts.repair, libraries[0]), mutants, options.jobs, 2 * TIMEOUT):
+        record = {"outcome": "lost", "detail": result.reason} if isinstance(result, Lost) else result
+        outcomes[record["outcome"]] += 1
+        print(f"{mutant['name']}: {record['outcome']} {record['detail']}")
+        if record["outcome"] != "repaired":
+            print(*record.get("findings", ()), record.get("patch", ""), sep="\n")
+    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    return int(bool(outcomes["wrong"]) or outcomes["repaired"] < 0.9 * len(mutants))
 
 
 def mutants_of(library: Library) -> list[dict[str, Any]]:

@@ -24,13 +24,13 @@ def repair(library: Library, mutant: dict[str, Any], expected: list[Any]) -> dic
     with library.checkout() as root:
         replace_file(root / mutation.path, mutation.apply((root / mutation.path).read_bytes()))
         try:
-            report = _fix(root, ["drive.py", library.name, mutant["scenario"]])
+            report = run_fix(root, ["drive.py", library.name, mutant["scenario"]])
         except DevfixError as error:
             return {"outcome": "devfix failed", "detail": str(error)}
         fixes = [finding.fix for finding in report.findings if finding.fix and finding.fix.verified]
         edits = [edit for fix in fixes for edit in fix.edits]
         record = {
-            "findings": [_describe(finding) for finding in report.findings],
+            "findings": [describe(finding) for finding in report.findings],
             "patch": unified_patch(root, report.sources, edits).decode(),
             "unsafe": any(fix.safety == "unsafe" for fix in fixes),
             "claimed": report.run.passes_when_fixed,
@@ -55,16 +55,16 @@ def check_unmutated(library: Library) -> dict[str, Any]:
     """Every scenario that works on the CPU, in one run. Those that fail on virtual GPUs count too."""
     names = [each["scenario"] for each in library.scenarios.read() if each["status"] != "fails on the CPU"]
     with library.checkout() as root:
-        report = _fix(root, ["drive.py", library.name, *sorted(names)])
+        report = run_fix(root, ["drive.py", library.name, *sorted(names)])
     return {
         "scenarios": len(names),
         "no_verdict": report.run.no_verdict,
         "errors": sum(finding.severity == "error" for finding in report.findings),
-        "findings": [_describe(finding) for finding in report.findings],
+        "findings": [describe(finding) for finding in report.findings],
     }
 
 
-def _fix(root: Path, arguments: list[str]) -> Report:
+def run_fix(root: Path, arguments: list[str]) -> Report:
     # No scenario has a long loop, and in the unmutated run each one must get its turn.
     options = ["--gpus", str(GPUS), "--full", "--format", "json"]
     # This marks the project's root, even if the work folder lies inside a repository.
@@ -87,7 +87,7 @@ def _is_on_line(edit: Edit, report: Report, mutation: Mutation) -> bool:
     return edit.path == mutation.path and mutation.touches_statement(start, end)
 
 
-def _describe(finding: Finding) -> str:
+def describe(finding: Finding) -> str:
     place = f"{finding.location.path}:{finding.location.line}"
     lines = [f"{finding.severity}[{finding.rule}] {place}: {finding.message}"]
     lines += [f"  {step.location.path}:{step.location.line}: {step.note}" for step in finding.steps]

@@ -16,7 +16,7 @@ from devfix.diagnosis.hazards import first_hazard
 from devfix.diagnosis.messages import story
 from devfix.findings.model import Edit, Finding, Fix, Location, Step
 
-_MAX_FIXES = 6
+_MAX_FIXES = 8
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class _Candidate:
     finding: Finding
     rank: Rank
     cost: Cost
+    place: tuple[object, ...]
+    """What it moves and how, whatever it calls the device."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -35,9 +37,9 @@ def candidates_for(symptom: Symptom) -> list[Finding]:
         if each.finding.fix:
             fixes.append(each)
         else:
-            ranked += [*_best_first(symptom.evidence, fixes), each.finding]
+            ranked += [*_best_first(symptom, fixes), each.finding]
             fixes = []
-    return ranked + _best_first(symptom.evidence, fixes)
+    return ranked + _best_first(symptom, fixes)
 
 
 def finding_from(
@@ -55,16 +57,27 @@ def finding_from(
     )
 
 
-def _best_first(evidence: Evidence, fixes: list[_Candidate]) -> list[Finding]:
+def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
     """No hazard first, then a fix at the cause, then the one that copies least per symptom."""
 
-    def merit(each: _Candidate) -> tuple[bool, Rank, int]:
+    seen: Counter[object] = Counter()
+
+    def merit(each: _Candidate) -> tuple[bool, Rank, bool, int]:
         fix = each.finding.fix
         assert fix is not None
-        share = each.cost.total / _offers(evidence)[fix.edits] if each.rank >= Rank.BATCH else 0
+        share = (
+            each.cost.total / _offers(symptom.evidence)[fix.edits]
+            if weighs_cost and each.rank >= Rank.BATCH
+            else 0
+        )
+        # The same edit with another name for the device waits until other places have been tried.
+        seen[each.place, fix.hazard is None] += 1
+        is_variant = bool(each.place) and seen[each.place, fix.hazard is None] > 1
         # Sizes within a factor of two count as equal, and the rules' own order decides.
-        return fix.hazard is not None, min(each.rank, Rank.BATCH), round(math.log2(share + 1))
+        return fix.hazard is not None, min(each.rank, Rank.ORIGIN), is_variant, round(math.log2(share + 1))
 
+    # What must be on the host is copied where it is needed, which serves every caller.
+    weighs_cost = symptom.mismatch.kind != "host"
     return [each.finding for each in sorted(fixes, key=merit)[:_MAX_FIXES]]
 
 
@@ -102,7 +115,7 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
     if finding.fix:
         fix = replace(finding.fix, hazard=first_hazard(symptom, effects), bytes_copied=cost.each_time)
         finding = replace(finding, fix=fix)
-    return _Candidate(finding, rank, cost)
+    return _Candidate(finding, rank, cost, tuple((each.how, each.node) for each in effects))
 
 
 def _proposals(rule: str, symptom: Symptom) -> Iterator[Proposal]:

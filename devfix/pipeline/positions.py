@@ -65,7 +65,8 @@ class _PositionMap:
         growth = 0
         for edit in self._edits:
             start = edit.start + growth
-            if offset <= start:
+            # What starts where text was deleted is what followed that text.
+            if offset < start or (offset == start and (is_end or edit.text)):
                 break
             if offset < start + len(edit.text) + is_end:
                 return edit.end if is_end else edit.start

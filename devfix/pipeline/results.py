@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from devfix.trace.model import Trace
-from devfix.trace.records import Crash, Fingerprint, Machine, Milestone, Span
+from devfix.trace.records import Crash, Executions, Fingerprint, Machine, Milestone, Span
 
 Key = tuple[str, Span | None, str, int]
 
@@ -38,10 +38,11 @@ def compare(
     """
     later, rounding = _by_key(after), _rounding(before)
     has_same_end = _end(before) == _end(after)
+    out_of_step = _out_of_step(before, after) if has_same_end else set()
     places, rounded, is_partial = set(), set(), False
     for old in before.all(Fingerprint):
         key = _key(old)
-        if key in ignored or key not in later or not (old.span or has_same_end):
+        if key in ignored or key[:3] in out_of_step or key not in later or not (old.span or has_same_end):
             continue
         new = min(later[key], key=lambda each: _distance(old, each))
         passed = {*old.milestones, *new.milestones}
@@ -72,6 +73,13 @@ def left_to_chance(first: Trace, repeats: Sequence[Trace]) -> set[Key]:
         elif one.worker in noisy_workers and not _is_float(one):
             unsteady.add(key)
     return unsteady | {_key(each) for each in first.all(Fingerprint) if _key(each)[:3] in noisy_sites}
+
+
+def _out_of_step(before: Trace, after: Trace) -> set[tuple[str, Span | None, str]]:
+    """Where a library runs an operator more often for one program, so that its nth results are not alike."""
+    return {
+        (each.worker, each.span, each.label) for each in {*before.all(Executions)} ^ {*after.all(Executions)}
+    }
 
 
 def _differs(old: Fingerprint, new: Fingerprint, rounding: float, *, has_rounded: bool) -> bool:

@@ -212,6 +212,16 @@ class Fingerprint:
 
 
 @dataclass(frozen=True)
+class Executions:
+    """How often in all a library ran one operator for one call of the project's, if more than once."""
+
+    worker: str
+    span: Span
+    label: str
+    count: int
+
+
+@dataclass(frozen=True)
 class Draws:
     """The device of each of a worker's random draws, from number `start` on, at one character each."""
 
@@ -302,6 +312,7 @@ Record = (
     | Visit
     | Gradients
     | Fingerprint
+    | Executions
     | Draws
     | SharedWrite
     | SourceFile

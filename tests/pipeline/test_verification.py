@@ -177,3 +177,42 @@ def test_portable_is_not_verified_if_the_program_still_needs_a_gpu(project):
 def test_the_api_refuses_a_command_line_in_one_string():
     with pytest.raises(devfix.DevfixError, match="list of words"):
         devfix.fix("train.py --epochs 2")
+
+
+def test_a_failure_that_remains_is_part_of_the_verdict(project):
+    [finding] = fix(project, "x = torch.ones(2).cuda()\nx + torch.ones(2)\n{}['key']\n").findings
+    assert finding.fix.verdict == "still-fails"
+    assert finding.fix.evidence.endswith("the program still fails at main.py:4 with KeyError: 'key'")
+
+
+def test_a_candidate_that_lets_a_failing_program_pass_replaces_one_that_does_not(project):
+    program = """\
+def run(x, table):
+    x + table
+    return {"cuda": "fine"}[table.device.type]
+run(torch.ones(2).cuda(), torch.ones(2, device="cpu"))
+"""
+    result = fix(project, program)
+    assert result.no_verdict == ""
+    assert [each.fix.verdict for each in result.findings] == ["verified"]
+
+
+def test_a_bad_fix_in_a_batch_does_not_take_the_good_ones_with_it(project):
+    program = """\
+x = torch.ones(2).cuda()
+first, last = torch.ones(2), torch.ones(2)
+kept = torch.ones(2)
+x + first, x + kept, x + last
+assert str(kept) == "tensor([1., 1.])"
+"""
+    result = fix(project, program)
+    assert [each.fix.verdict for each in result.findings] == ["verified"] * 3
+    assert b"kept.to(x.device)" in result.patch
+    assert result.patch.count(b"device=x.device") == 2
+
+
+def test_the_search_says_when_its_runs_are_spent(project, monkeypatch):
+    monkeypatch.setattr("devfix.pipeline.search.MAX_RUNS", 1)
+    [finding] = fix(project, "x = torch.ones(2).cuda()\nx + torch.ones(2)\n").findings
+    assert (finding.fix.verdict, finding.fix.verified) == ("unchecked", False)
+    assert finding.fix.unverified_because.startswith("1 runs were not enough")

@@ -61,7 +61,7 @@ def enters_stage(use: Use) -> bool:
 
 def calls_that_did_not_run(use: Use) -> list[cst.Call]:
     """Where another branch gives the same variable to the same callee, and so has the same mismatch."""
-    source, call, code = use.site.source, use.site.call, use.symptom.evidence.code
+    source, call, code = use.site.source, use.site.call, use.symptom.code
     if call is None or not use.variable.isidentifier() or not syntax.path_text(call.func):
         return []
 

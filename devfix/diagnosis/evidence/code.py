@@ -6,7 +6,7 @@ It is parsed with `ast`, which is many times faster than libcst, and only where 
 import ast
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -24,8 +24,9 @@ _BRANCHING = ast.If | ast.For | ast.While | ast.ExceptHandler | ast.match_case
 
 
 class Code:
-    def __init__(self, workspace: Workspace, trace: Trace) -> None:
-        self._workspace, self._trace = workspace, trace
+    def __init__(self, workspace: Workspace, trace: Trace, files: Collection[str]) -> None:
+        """Names are looked for in `files` alone."""
+        self._workspace, self._trace, self._files = workspace, trace, sorted(files)
         self._trees: dict[str, ast.Module | None] = {}
         self._paths: dict[ast.AST, str] = {}
         self._parents: dict[ast.AST, ast.AST] = {}
@@ -34,7 +35,11 @@ class Code:
 
     def named(self, name: str, kind: type[N], within: ast.AST | None = None) -> list[N]:
         """The variables, attributes, calls, keywords, imports or definitions that bear `name`."""
-        paths = [self.path_of(within)] if within else self._workspace.files_mentioning(name)
+        paths = (
+            [self.path_of(within)]
+            if within
+            else [each for each in self._files if name in self._workspace.text_of(each)]
+        )
         found = (node for path in paths if self._tree(path) for node in self._named[path].get(name, ()))
         return [
             node for node in found if isinstance(node, kind) and (not within or self.contains(within, node))

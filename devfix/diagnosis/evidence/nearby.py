@@ -2,14 +2,18 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from importlib.util import decode_source
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 MAX_FILES = 300
 _MAX_BYTES = 2**19
 _MAX_ENTRIES = 2000
 """Of one folder, which may hold a data set."""
+_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(.*)", re.MULTILINE)
+_BARE_IMPORT = re.compile(r"^import (\w+)\s*$", re.MULTILINE)
 
 
 def nearby_files(root: Path, traced: Collection[str]) -> dict[str, str]:
@@ -30,6 +34,26 @@ def nearby_files(root: Path, traced: Collection[str]) -> dict[str, str]:
             ):
                 texts[path] = decode_source(file.read_bytes())
     return texts
+
+
+def linked_files(texts: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    """For each file, the group that is joined to it by imports whose names are used."""
+    by_name = defaultdict(list)
+    for path in texts:
+        for part in path.partition("#")[0].rpartition(".")[0].split("/"):
+            by_name[part].append(path)
+    groups = {path: {path} for path in texts}
+    for path, text in texts.items():
+        imported = {word for line in _IMPORT.findall(text) for word in re.findall(r"\w+", line)}
+        unused = {name for name in _BARE_IMPORT.findall(text) if f"{name}." not in text}
+        own_notebook = [PurePosixPath(path.partition("#")[0]).stem] if "#" in path else []
+        for other in (
+            each for name in (*(imported - unused), *own_notebook) for each in by_name.get(name, ())
+        ):
+            if groups[other] is not groups[path]:
+                groups[path] |= groups[other]
+                groups |= dict.fromkeys(groups[other], groups[path])
+    return {path: frozenset(group) for path, group in groups.items()}
 
 
 def _entries(folder: Path) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -68,6 +69,17 @@ class Symptom:
     def chain(self) -> list[Placement]:
         return self.evidence.trace.chain(self.operand.origin)
 
+    @cached_property
+    def code(self) -> Code:
+        """That of the program which the symptom is in."""
+        paths = []
+        for frames in (self.mismatch.frames, *(step.frames for step in self.chain)):
+            for frame in frames:
+                paths.append(frame.span.path)
+                if frame.function == "<module>":
+                    break
+        return self.evidence.code_around(paths)
+
     @property
     def placement(self) -> Placement | None:
         """The step that decided the operand's device."""
@@ -107,6 +119,7 @@ class Evidence:
     def __init__(self, trace: Trace, workspace: Workspace) -> None:
         self.trace = trace
         self.workspace = workspace
+        self._code: dict[frozenset[str], Code] = {}
         self._sites: dict[Frame, Site | None] = {}
 
     @cached_property
@@ -118,9 +131,11 @@ class Evidence:
                 found.setdefault(key, Symptom(self, key)).cases.append((mismatch, operand))
         return list(found.values())
 
-    @cached_property
-    def code(self) -> Code:
-        return Code(self.workspace, self.trace)
+    def code_around(self, paths: Iterable[str]) -> Code:
+        files = self.workspace.linked_to(paths)
+        if files not in self._code:
+            self._code[files] = Code(self.workspace, self.trace, files)
+        return self._code[files]
 
     @cached_property
     def devices_ending_at(self) -> dict[tuple[str, int, int], set[str]]:

@@ -1,6 +1,6 @@
 """The traced sources, parsed when first needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import libcst as cst
 
 from devfix.bundled import codemods
-from devfix.diagnosis.evidence.nearby import nearby_files
+from devfix.diagnosis.evidence.nearby import linked_files, nearby_files
 from devfix.findings.model import Edit, Location, Source
 from devfix.magics import mask_magics
 from devfix.trace.records import Binding, Frame, Span
@@ -65,6 +65,7 @@ class Workspace:
         """With a `root`, the files that lie near the traced ones are read too, but never rewritten."""
         self.sources = sources
         self._root = root
+        self._grouped: dict[str, frozenset[str]] | None = None
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._parsed: dict[str, codemods.ParsedSource | None] = {}
         self._lines: dict[str, list[bytes]] = {}
@@ -90,8 +91,18 @@ class Workspace:
     def text_of(self, path: str) -> str:
         return self.sources[path].text if path in self.sources else self._untraced.get(path, "")
 
-    def files_mentioning(self, name: str) -> list[str]:
-        return [path for path in sorted({*self.sources, *self._untraced}) if name in self.text_of(path)]
+    def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
+        """These files, and all that imports join them to. A repository may hold unrelated programs."""
+        return frozenset(other for path in paths for other in self._programs.get(path, (path,)))
+
+    @property
+    def _programs(self) -> dict[str, frozenset[str]]:
+        # A patched run may reach files that the first did not.
+        if self._grouped is None or not self.sources.keys() <= self._grouped.keys():
+            self._grouped = linked_files(
+                {path: self.text_of(path) for path in (*self.sources, *self._untraced)}
+            )
+        return self._grouped
 
     @cached_property
     def _untraced(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from devfix.diagnosis.evidence.code import Code, Function, end_of, start_of
-from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
+from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.fixes.effects import Effect
 
 _REPEATING = ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp | Function | ast.Module
@@ -20,7 +20,7 @@ class Cost(NamedTuple):
 
 
 def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
-    copies = [(_size(symptom), _executions(symptom.evidence, each)) for each in effects if each.adds_copy]
+    copies = [(_size(symptom), _executions(symptom, each)) for each in effects if each.adds_copy]
     return Cost(sum(size * count for size, count in copies), sum(size for size, count in copies if count > 1))
 
 
@@ -31,9 +31,9 @@ def _size(symptom: Symptom) -> int:
     return math.prod(operand.shape) * (max(int(bits[0]) // 8, 1) if bits else 1)
 
 
-def _executions(evidence: Evidence, effect: Effect) -> int:
+def _executions(symptom: Symptom, effect: Effect) -> int:
     """To within a factor of two, and 1 if the trace has no counts."""
-    code = evidence.code
+    code, evidence = symptom.code, symptom.evidence
     node = code.node_for(effect.site, effect.node)
     for block in _blocks_around(code, node) if node else ():
         if isinstance(block, ast.Module):

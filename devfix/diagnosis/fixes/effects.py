@@ -11,6 +11,7 @@ How = Literal[
     "copied",  # a transfer follows `node`
     "copied-if-tensor",  # the same, behind a test of its type
     "items-copied",  # `node` is a collection, and each of its items gets a transfer
+    "items-copied-if-tensor",
     "rebound-before",  # `name = name.to(...)` goes above the statement `node`
     "rebound-after",  # or below it
     "made",  # the call `node` gives its result on another device, with no copy added

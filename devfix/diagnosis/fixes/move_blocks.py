@@ -30,7 +30,7 @@ class _Move:
 
 
 def tensor_into_block(symptom: Symptom) -> Iterator[Rewrite]:
-    for block in _blocks(symptom):
+    for block in _blocks(symptom) if symptom.operand.device == "cpu" else ():
         for name in _forgotten(symptom, block[-1]):
             source, companions = block[-1].site.source, _companions(block, name)
             # A data set is moved whole only along with the rest of it.
@@ -106,7 +106,7 @@ def _has_condition(symptom: Symptom, move: _Move) -> bool:
 
 def _forgotten(symptom: Symptom, last: _Move) -> Iterator[str]:
     """The variables that hold the operand's data after the block, and take it to the failing call."""
-    code, failing = symptom.evidence.code, symptom.site()
+    code, failing = symptom.code, symptom.site()
     block_end = code.node_for(last.site, last.line)
     call = code.node_for(failing, failing.node) if failing else None
     if block_end is None or call is None or symptom.operand.requires_grad:

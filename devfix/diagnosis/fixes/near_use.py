@@ -21,6 +21,7 @@ from devfix.diagnosis.dataflow.values import values_of
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site
 from devfix.diagnosis.fixes.effects import Effect
+from devfix.diagnosis.fixes.move_blocks import tensor_into_block
 from devfix.diagnosis.fixes.neighbours import beside_other_moves
 from devfix.diagnosis.fixes.proposal import Proposal, Rewrite
 
@@ -39,7 +40,7 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
     else:
         at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
         tested = (rewrite for use in uses(symptom) for rewrite in _if_tensor(use))
-        rewrites = itertools.chain(beside_other_moves(symptom), at_each, tested)
+        rewrites = itertools.chain(tensor_into_block(symptom), beside_other_moves(symptom), at_each, tested)
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
@@ -127,7 +128,16 @@ def _at_expression(use: Use) -> Iterator[Rewrite]:
         send = transfer.send_items if use.written.container == "list" else transfer.send_values
         for only_tensors in (False, True):
             edits = send(source, node, transfer.suffix_to(device), only_tensors=only_tensors)
-            yield Rewrite(use.site, title, edits, [Effect("items-copied", use.site, node, device)])
+            yield Rewrite(
+                use.site,
+                title,
+                edits,
+                [
+                    Effect(
+                        "items-copied-if-tensor" if only_tensors else "items-copied", use.site, node, device
+                    )
+                ],
+            )
 
 
 def _if_tensor(use: Use) -> Iterator[Rewrite]:
@@ -137,7 +147,7 @@ def _if_tensor(use: Use) -> Iterator[Rewrite]:
 
 def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
     """For an operand that other paths give as None, a number, a list or an array."""
-    code, node = use.symptom.evidence.code, use.written.node
+    code, node = use.symptom.code, use.written.node
     value = code.node_for(use.site, node)
     others = {each.kind for each in values_of(code, value)} & NOT_TENSORS if value else set()
     if others:
@@ -158,16 +168,15 @@ def _devices_for(use: Use) -> list[str]:
 
 
 def _preferred(use: Use) -> tuple[str, ...]:
-    """Between the stages of a split model, only the stage itself is sure to say where it is."""
+    """In a loop over the stages of a split model, only the stage itself can say where it is."""
     stage = syntax.path_text(use.site.call.func) if use.site.call and enters_stage(use) else ""
-    own = [
-        name
-        for name, each in use.site.bindings.items()
-        if stage and name.startswith((f"{stage}.", f"{stage}["))
-    ]
+    defined = flow.definition(use.site.source, stage, use.site.node)
+    if defined is None or not isinstance(defined.node, cst.For | cst.CompFor):
+        return _anchor_paths(use)
+    own = [name for name, each in use.site.bindings.items() if name.startswith((f"{stage}.", f"{stage}["))]
     weights = [name for name in own if use.site.bindings[name].kind == "tensor" and "._" not in name]
     weights.sort(key=lambda name: (not name.endswith(".weight"), name.count(".")))
-    return (*_anchor_paths(use), *weights[:1], *([stage] if stage else []))
+    return (*_anchor_paths(use), *weights[:1], stage)
 
 
 def symptom_name(use: Use) -> str:

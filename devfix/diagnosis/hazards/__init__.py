@@ -15,7 +15,7 @@ _CHECKS = (not_tensors, lost_writes, buffers, layout, device_settings, other_use
 
 
 def first_hazard(symptom: Symptom, effects: Sequence[Effect]) -> Step | None:
-    code = symptom.evidence.code
+    code = symptom.code
     for effect in effects:
         if node := code.node_for(effect.site, effect.node):
             subject = Subject(symptom, effect, code, node)

@@ -24,6 +24,11 @@ def hazards(subject: Subject) -> Hazards:
         for value in values_of(code, subject.value):
             if value.kind == "cpu" and isinstance(value.node, ast.Call) and _asks_for_cpu(value.node):
                 yield value.node, f"this keeps {subject.label} on the CPU on purpose"
+    is_factory = (
+        isinstance(node, ast.Call) and last_name(node) in vocabulary.FACTORIES and _asks_for_cpu(node)
+    )
+    if is_factory and isinstance(code.parent(node), ast.Assign):
+        yield node, "this makes the tensor on the CPU on purpose"
     given = vocabulary.device_given(node) if isinstance(node, ast.Call) else None
     if given and not isinstance(given, ast.Constant) and isinstance(subject.device, ast.Constant):
         yield node, f"`{ast.unparse(given)}` decides the device here, and a literal would overrule it"

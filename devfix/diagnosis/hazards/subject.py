@@ -51,7 +51,7 @@ class Subject:
             ]
         elif effect.how == "buffer" and isinstance(self.node, ast.Attribute):
             starts = [*readers(code, self.node)]
-        inside = (None,) if effect.how == "items-copied" else ()
+        inside = (None,) if effect.how.startswith("items") else ()
         carriers = (Carrier(each, is_off_path=code.may_not_have_run(each), inside=inside) for each in starts)
         return list(usages(code, carriers, self.ran_on_gpu))
 

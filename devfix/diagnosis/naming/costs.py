@@ -38,6 +38,7 @@ class Costs:
     def __init__(self, around: Surroundings, symptom: Symptom | None, preferred: Sequence[str]) -> None:
         self._around, self._preferred = around, list(preferred)
         self._habits = set(map(codemods.syntax.path_text, around.device_arguments))
+        self._callee = codemods.syntax.path_text(around.site.call.func) if around.site.call else ""
         self.anchor_names: set[str] = set()
         """What the operands that stay are called here, and what named their device."""
         self._anchor_origins: set[str] = set()
@@ -62,7 +63,8 @@ class Costs:
         else:
             cost = self._of_setting(binding, is_local)
         is_familiar = expression in self.anchor_names or binding.origin in self._anchor_origins
-        return None if cost is None else cost - _FAMILIAR * is_familiar + hops / 10
+        is_of_callee = bool(self._callee) and expression.startswith(f"{self._callee}.")
+        return None if cost is None else cost - _FAMILIAR * is_familiar - is_of_callee / 2 + hops / 10
 
     def _of_setting(self, binding: Binding, is_local: bool) -> float | None:
         expression, around = binding.expression, self._around

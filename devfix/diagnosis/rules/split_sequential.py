@@ -30,8 +30,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     site = found[0]
     crossings = (each for other in symptom.evidence.symptoms if (each := _crossing(other)))
     cuts = {position: weight for at, position, weight in crossings if at.node is site.node}
-    layers = symptom.evidence.code.node_for(site, call.func)
-    if layers and _is_always_cut_there(symptom.evidence.code, layers):
+    layers = symptom.code.node_for(site, call.func)
+    if layers and _is_always_cut_there(symptom.code, layers):
         name = site.source.code(call.func)
         message = f"`{name}` goes from {symptom.operand.device} to {symptom.target} at its layer {found[1]}"
         yield Proposal(

@@ -15,7 +15,8 @@ SAFETY = None
 EXAMPLE = """
 layer = nn.TransformerEncoderLayer(4, 2, 8).to("cuda:0")
 layer.linear2.to("cuda:1")
-layer(torch.randn(3, 4, device="cuda:0"))
+x = torch.randn(3, 4, device="cuda:0")
+layer(x)
 """
 
 

@@ -43,7 +43,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 
 def _rewrites(symptom: Symptom) -> Iterator[Rewrite]:
-    yield from tensor_into_block(symptom)
+    if is_host_data(symptom):
+        yield from tensor_into_block(symptom)
     siblings = sibling_moves(symptom)
     for sibling in siblings:
         yield from beside(symptom, sibling)

@@ -19,7 +19,7 @@ from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.moments import summarize
 from devfix.runtime.record.stack import Call
 from devfix.runtime.record.twins import has_live_source
-from devfix.trace.records import Fingerprint, Milestone, SharedWrite, Span
+from devfix.trace.records import Executions, Fingerprint, Milestone, SharedWrite, Span
 
 _MAX_PER_WORKER = 20_000
 _MAX_PER_LATER_WORKER = 200
@@ -33,12 +33,13 @@ _THIN_WRAPPERS = ("functional.py", "_tensor.py", "init.py")
 class CallSite:
     """One call in the project's code. A library that it calls may run many operators."""
 
-    __slots__ = ("counts", "is_comparable", "span")
+    __slots__ = ("counts", "is_comparable", "is_module_call", "span")
 
     def __init__(self, span: Span) -> None:
         self.span = span
         self.counts: dict[str, int] = {}
         self.is_comparable: bool | None = None
+        self.is_module_call = False
 
 
 class Results:
@@ -76,6 +77,7 @@ class Results:
     def close(self) -> None:
         """Records what the project's globals hold at the end: models, buffers, arrays and totals."""
         self.draws.flush()
+        self._count_executions()
         self._room = _MAX_PER_WORKER
         for name, module in list(sys.modules.items()):
             namespace = scope.namespace_of(module)
@@ -86,7 +88,11 @@ class Results:
 
     def _sample(self, site: CallSite, op: str, count: int, result: Any, args: Args) -> None:
         if site.is_comparable is None:
-            site.is_comparable = _runs_alike_on_any_device(Call(self._journal.project, 1))
+            library = Call(self._journal.project, 1).library
+            site.is_module_call = bool(library) and private.is_module_call(library[-1])
+            # Optimizers, gradient clipping and the like pick other operators on a GPU than on the CPU.
+            is_own = not library or os.path.basename(library[-1].f_code.co_filename) in _THIN_WRAPPERS
+            site.is_comparable = is_own or site.is_module_call
         if not site.is_comparable:
             return
         if torch.is_autocast_enabled(GPU) or torch.is_autocast_enabled("cpu"):
@@ -120,6 +126,12 @@ class Results:
             passed = tuple(sorted(self.milestones))
             self._journal.write(Fingerprint(worker.name, span, label, execution, *summary, passed))
 
+    def _count_executions(self) -> None:
+        for site in list(self._sites.values()):
+            for op, count in site.counts.items() if site.is_module_call else ():
+                if count > 1:
+                    self._journal.write(Executions(worker.name, site.span, op, count))
+
     def _start_again(self) -> None:
         self.draws.restart()
         self.milestones.clear()
@@ -127,11 +139,3 @@ class Results:
         self._room, self._thread = _MAX_PER_LATER_WORKER, threading.get_ident()
         for site in self._sites.values():
             site.counts.clear()
-
-
-def _runs_alike_on_any_device(call: Call) -> bool:
-    """Optimizers, gradient clipping and the like pick other operators on a GPU than on the CPU."""
-    if not call.library:
-        return True
-    called = call.library[-1]
-    return private.is_module_call(called) or os.path.basename(called.f_code.co_filename) in _THIN_WRAPPERS

@@ -72,7 +72,12 @@ def names_in_torch():
     import torch
 
     folder = Path(torch.__file__).parent
-    files = [*folder.glob("_C/*.pyi"), *folder.glob("cuda/*.py"), *folder.glob("accelerator/*.py")]
+    files = [
+        *folder.glob("_C/*.pyi"),
+        *folder.glob("cuda/*.py"),
+        *folder.glob("accelerator/*.py"),
+        folder / "_dynamo/trace_rules.py",
+    ]
     return {word for file in files for word in re.findall(r"\b_\w+", file.read_text("utf-8"))}
 
 

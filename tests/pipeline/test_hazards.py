@@ -1,0 +1,68 @@
+"""A fix with a hazard is shown with it, and is in no patch and no one-click suggestion."""
+
+import json
+
+import pytest
+
+from devfix.findings.report_file import read_report
+from devfix.report.formats import render
+
+PROGRAM = """\
+import torch
+
+def clear(array):
+    array[0] = 0
+
+x = torch.ones(2).cuda()
+values = x.numpy()
+if len(x) > 2:
+    clear(values)
+print(x)
+"""
+
+
+@pytest.fixture(scope="module")
+def fixed(new_project):
+    project = new_project()
+    project.write("main.py", PROGRAM)
+    before = project.snapshot()
+    run = project.devfix("fix", "--gpus", "1", "--apply", "--unsafe", "--format", "json", "main.py")
+    assert project.snapshot() == before
+    return project, run
+
+
+def test_it_is_not_applied_and_names_the_line(fixed):
+    _, run = fixed
+    [finding] = json.loads(run.stdout)["findings"]
+    fix = finding["fix"]
+    assert (run.returncode, fix["verified"], fix["verdict"]) == (1, False, "unchecked")
+    assert fix["hazard"]["location"]["line"] == 4
+    assert "would then change only a copy" in fix["unverified_because"]
+    assert "only -i writes it" in run.stderr
+
+
+def test_it_is_no_suggestion(fixed):
+    project, run = fixed
+    report = read_report(project.write("report.json", run.stdout))
+    [result] = json.loads(render("sarif", report))["runs"][0]["results"]
+    [diagnostic] = json.loads(render("rdjson", report))["diagnostics"]
+    assert "fixes" not in result
+    assert not diagnostic.get("suggestions")
+
+
+def test_it_is_in_no_patch_that_is_planned_from_a_trace(fixed):
+    project, _ = fixed
+    project.devfix("trace", "--gpus", "1", "-o", "run.trace", "main.py")
+    planned = project.devfix("fix", "--trace", "run.trace", "--format", "diff")
+    assert (planned.returncode, planned.stdout) == (1, "")
+
+
+def test_a_file_that_did_not_run_counts_if_it_imports_the_code(project):
+    project.write("scale.py", "import torch\ndef scale(x, by):\n    return x * by\n")
+    project.write(
+        "main.py", "import torch\nfrom scale import scale\nscale(torch.ones(2).cuda(), torch.ones(2).cpu())\n"
+    )
+    project.write("sweep.py", "from scale import scale\ndef sweep(x):\n    return scale(x, 0.5)\n")
+    project.devfix("fix", "--gpus", "1", "--apply", "main.py")
+    assert project.python("-c", "import sweep, torch; sweep.sweep(torch.ones(2))").returncode == 0
+    assert project.devfix("run", "--gpus", "1", "main.py").returncode == 0
