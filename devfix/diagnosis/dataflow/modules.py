@@ -5,7 +5,7 @@ import re
 
 from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.calls import KEEPS_MODULE, classes_of, root_name
-from devfix.diagnosis.dataflow.values import sources_of
+from devfix.diagnosis.dataflow.provenance import sources_of
 from devfix.diagnosis.evidence.code import Code, last_name
 
 _MODULE_NAME = re.compile(r"(?i).*(model|net|network|module|encoder|decoder)")

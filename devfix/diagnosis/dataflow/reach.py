@@ -34,7 +34,7 @@ class Carrier:
 
 @dataclass(frozen=True)
 class Usage:
-    kind: Literal["write", "host", "combine", "index", "call", "store"]
+    kind: Literal["write", "host", "combine", "index", "call", "store", "save"]
     node: ast.AST
     carrier: Carrier
     partners: tuple[ast.AST, ...] = ()
@@ -77,8 +77,10 @@ class _Step:
                 if node is target and self._carrier.is_alias and not inside:
                     yield Usage("write", parent, self._carrier)
                 yield Usage("combine", parent, self._carrier, (value if node is target else target,))
-            case ast.Return():
-                yield from self._returned(parent)
+            case ast.Return() | ast.Yield():
+                yield from self._returned(
+                    parent, (*inside, _ANY) if isinstance(parent, ast.Yield) else inside
+                )
             case ast.Tuple(items) | ast.List(items):
                 yield self._to(
                     parent, inside=(*inside, next(i for i, each in enumerate(items) if each is node))
@@ -135,19 +137,31 @@ class _Step:
         if "array" in kinds:
             yield Usage("host", at, self._carrier)
         elif not kinds & {"cpu", "placed"} and isinstance(container, ast.Name | ast.Attribute):
-            reads = (
-                each for binder in writers(self._code, container) for each in readers(self._code, binder)
-            )
+            code, binders = self._code, writers(self._code, container)
+            if any(
+                isinstance(each, ast.Attribute) or code.scope_of(each) is not code.scope_of(at)
+                for each in binders
+            ):
+                yield Usage("store", at, self._carrier)
+            reads = (each for binder in binders for each in readers(code, binder))
             yield from (self._to(each, inside=inside) for each in reads if each is not container)
 
-    def _returned(self, statement: ast.Return) -> Iterator[Carrier | Usage]:
-        function, calls = self._code.scope_of(statement), self._carrier.calls
-        if last_name(function) == "__getitem__" or "collate" in last_name(function):
+    def _returned(self, statement: ast.AST, inside: tuple[Key, ...]) -> Iterator[Carrier | Usage]:
+        code, calls = self._code, self._carrier.calls
+        function = code.scope_of(statement)
+        decorators = " ".join(map(last_name, getattr(function, "decorator_list", ())))
+        if "cache" in decorators:
+            yield Usage("store", statement, self._carrier)
+        if vocabulary.runs_in_loader(code, statement):
             yield Usage("host", statement, self._carrier)
-        elif calls and function in callees(self._code, calls[-1]):
-            yield self._to(calls[-1], calls=calls[:-1])
+        elif "property" in decorators:
+            yield from (
+                self._to(each, inside=inside) for each in code.named(last_name(function), ast.Attribute)
+            )
+        elif calls and function in callees(code, calls[-1]):
+            yield self._to(calls[-1], calls=calls[:-1], inside=inside)
         else:
-            yield from (self._to(each, calls=()) for each in callers(self._code, function))
+            yield from (self._to(each, calls=(), inside=inside) for each in callers(code, function))
 
     def _indexed(self, subscript: ast.Subscript) -> Iterator[Carrier | Usage]:
         inside = self._carrier.inside
@@ -187,6 +201,8 @@ class _Step:
         code, carrier, name = self._code, self._carrier, last_name(call)
         package = vocabulary.package_of(code, call)
         receiver = call.func.value if isinstance(call.func, ast.Attribute) and not package else None
+        for field in _fields_given(code, call, self._node):
+            yield from (self._to(each) for each in code.named(field, ast.Attribute))
         if functions := callees(code, call):
             parameters = (parameter_for(code, each, call, self._node) for each in functions)
             reads = (read for each in parameters if each for read in readers(code, each))
@@ -194,7 +210,10 @@ class _Step:
             return
         is_first = self._node in call.args[:1]
         is_writer = vocabulary.writes_in_place(name) or name in ("copyto", "fill_diagonal", "shuffle")
-        if package and is_first and carrier.is_alias and (is_writer or name in _COLLECTIVES):
+        is_writer |= name in _COLLECTIVES or any(
+            each.arg == "inplace" and ast.unparse(each.value) != "False" for each in call.keywords
+        )
+        if package and is_first and carrier.is_alias and is_writer:
             yield Usage("write", call, carrier)
         if name in ("append", "extend") and receiver:
             yield from self._put_into(
@@ -211,8 +230,12 @@ class _Step:
                 else next((i for i, a in enumerate(call.args) if a is self._node), _ANY)
             )
             yield self._to(call, inside=(*carrier.inside[:-1], position, _ANY))
-        elif name in ("list", "tuple", "reversed", "sorted", "iter"):
-            yield self._to(call)
+        elif name in ("list", "tuple", "reversed", "sorted", "iter", "deepcopy"):
+            yield self._to(call, is_alias=carrier.is_alias and name != "deepcopy")
+        elif name in ("save", "dump") and package in ("torch", "pickle"):
+            yield Usage("save", call, carrier)
+        elif name == "dict" and isinstance(keyword := code.parent(self._node), ast.keyword):
+            yield self._to(call, inside=(*carrier.inside, keyword.arg))
         elif (
             name not in vocabulary.TAKES_ANY_DEVICE
             and not vocabulary.device_given(call)
@@ -228,6 +251,14 @@ class _Step:
                 carrier,
                 (call.func, *(each for each in _arguments(call) if each is not self._node)),
             )
+
+
+def _fields_given(code: Code, call: ast.Call, argument: ast.AST) -> Iterator[str]:
+    """The field of a dataclass or a named tuple that the argument becomes."""
+    for owner in code.named(last_name(call), ast.ClassDef) if last_name(call)[:1].isupper() else ():
+        fields = [last_name(each.target) for each in owner.body if isinstance(each, ast.AnnAssign)]
+        given = [*zip(fields, call.args, strict=False), *((each.arg, each.value) for each in call.keywords)]
+        yield from (name for name, value in given if value is argument and name and name in fields)
 
 
 def _key(node: ast.AST | None) -> Key:

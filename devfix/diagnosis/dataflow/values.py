@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from devfix.diagnosis.dataflow import vocabulary
-from devfix.diagnosis.dataflow.calls import argument_for, callees, callers, default_of, returned_by
 from devfix.diagnosis.dataflow.narrowing import ruled_out
+from devfix.diagnosis.dataflow.provenance import fields_named, items_of, sources_of
 from devfix.diagnosis.dataflow.variables import writers
 from devfix.diagnosis.evidence.code import Code, last_name
 
@@ -17,6 +17,7 @@ _BUDGET = 300
 _ANNOTATIONS: dict[str, Kind] = {
     **dict.fromkeys(("None", "Optional"), "None"),
     **dict.fromkeys(("float", "int"), "number"),
+    **dict.fromkeys(("list", "List", "Sequence"), "list"),
     "ndarray": "array",
 }
 
@@ -30,59 +31,8 @@ class Value:
     """It gets here through code that may not have run."""
 
 
-def sources_of(code: Code, node: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
-    """One step back: each expression whose value `node` may give, and whether that is a default."""
-    match node:
-        case ast.IfExp(_, one, other):
-            yield from ((one, False), (other, False))
-        case ast.BoolOp(_, values):
-            yield from (
-                (each, False) for each in values if each is values[-1] or not isinstance(each, ast.Name)
-            )
-        case ast.Name() | ast.Attribute():
-            for binder in writers(code, node):
-                yield from _given_to(code, binder)
-        case ast.Subscript(container, ast.Constant(int(key) | str(key))):
-            yield from ((each, False) for each in items_of(code, container, key))
-        case ast.Call():
-            functions = (each for each in callees(code, node) if each.name != "__init__")
-            yield from ((each, False) for function in functions for each in returned_by(code, function))
-
-
-def items_of(code: Code, container: ast.AST, key: int | str | None, hops: int = 4) -> Iterator[ast.AST]:
-    """What a list, tuple or dict is seen to hold under `key`, or under any."""
-    match container:
-        case ast.List(items) | ast.Tuple(items):
-            yield from items if key is None else items[key:][:1] if isinstance(key, int) else ()
-        case ast.Dict(keys, values):
-            yield from (
-                value for each, value in zip(keys, values, strict=True) if getattr(each, "value", None) == key
-            )
-        case ast.ListComp(item) | ast.GeneratorExp(item):
-            yield item
-        case _ if hops:
-            for source, _ in sources_of(code, container):
-                yield from items_of(code, source, key, hops - 1)
-
-
 def values_of(code: Code, node: ast.AST) -> list[Value]:
     return _Search(code).values(node)
-
-
-def _given_to(code: Code, binder: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
-    parent = code.parent(binder)
-    if isinstance(binder, ast.arg):
-        given = (argument_for(code, binder, call) for call in callers(code, code.scope_of(binder)))
-        yield from ((each, False) for each in given if each)
-        if default := default_of(code, binder):
-            yield default, True
-    elif isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr) and parent.value:
-        yield parent.value, False
-    elif isinstance(parent, ast.For | ast.comprehension):
-        yield from ((each, False) for each in items_of(code, parent.iter, None, 2))
-    elif isinstance(parent, ast.Tuple) and isinstance(whole := code.parent(parent), ast.Assign):
-        position = next(index for index, each in enumerate(parent.elts) if each is binder)
-        yield from ((each, False) for each in items_of(code, whole.value, position, 2))
 
 
 class _Search:
@@ -115,32 +65,32 @@ class _Search:
                 yield Value("list", node)
             case ast.Name():
                 yield from (each for binder in writers(code, node) for each in self._declared(binder))
+            case ast.Attribute(_, name) if name not in ("data", "T"):
+                yield from (
+                    each for field in fields_named(code, name) for each in _annotated(field, field.annotation)
+                )
+                yield from _option_default(code, name)
+            case ast.Call(ast.Attribute(_, "get"), [_]):
+                yield Value("None", node, True)
             case ast.Call() if not sources:
                 yield from self._result(node)
             case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
                 yield from self._combined([left, right])
-            case ast.UnaryOp(_, inner) | ast.Subscript(inner) | ast.Attribute(inner, "data" | "T") if (
-                not sources
-            ):
+            case ast.UnaryOp(_, inner) | ast.Subscript(inner) | ast.Attribute(inner) if not sources:
                 yield from (each for each in self.values(inner) if each.kind in ("array", "cpu", "placed"))
 
     def _declared(self, binder: ast.AST) -> Iterator[Value]:
-        """What an annotation says, and what a loop takes from a tensor or a loader."""
+        """What an annotation says, and what a loop takes from a tensor, a loader or a JSON file."""
         code = self._code
-        if isinstance(binder, ast.arg) and isinstance(
-            annotation := binder.annotation, ast.BinOp | ast.Subscript
-        ):
-            is_union = isinstance(annotation, ast.BinOp) or last_name(annotation.value) in (
-                "Optional",
-                "Union",
-            )
-            words = {last_name(each) or str(getattr(each, "value", "")) for each in ast.walk(annotation)}
-            yield from (
-                Value(kind, binder, True) for word, kind in _ANNOTATIONS.items() if is_union and word in words
-            )
-        loop = next((each for each in code.ancestors(binder) if isinstance(each, ast.For)), None)
+        if isinstance(binder, ast.arg):
+            yield from _annotated(binder, binder.annotation)
+        loop = next(
+            (each for each in code.ancestors(binder) if isinstance(each, ast.For | ast.comprehension)), None
+        )
         if loop and code.contains(loop.target, binder):
             yield from (each for each in self.values(loop.iter) if each.kind in ("array", "cpu"))
+            if "json" in map(last_name, ast.walk(loop.iter)) or last_name(loop.iter) in ("range", "tolist"):
+                yield Value("number", loop.iter, code.may_not_have_run(loop.iter))
 
     def _result(self, call: ast.Call) -> Iterator[Value]:
         name, package = last_name(call), vocabulary.package_of(self._code, call)
@@ -152,20 +102,20 @@ class _Search:
             yield Value("placed", call)
         elif package == "numpy" or name == "numpy":
             yield Value("array", call)
-        elif name in ("tolist", "list", "sorted"):
+        elif name in ("tolist", "sorted") or package == "json":
             yield Value("list", call)
         elif name == "item" or (name in vocabulary.GIVES_NUMBER and receiver is None):
             yield Value("number", call)
         elif package == "torch" and name in vocabulary.FACTORIES:
             is_scalar = name == "tensor" and call.args and isinstance(call.args[0], ast.Constant)
             yield Value("unknown" if is_scalar else "cpu", call)
-        elif name == "get" and len(call.args) == 1:
-            yield Value("None", call, True)
+        elif name in ("zip", "list", "enumerate", "iter", "next", "deepcopy") and call.args:
+            yield from (each for each in self.values(call.args[0]) if each.kind in ("cpu", "placed"))
         elif receiver is not None:
             yield from (each for each in self.values(receiver) if each.kind in ("array", "cpu", "placed"))
-        elif (package == "torch" or name in ("enumerate", "iter", "next")) and call.args:
-            first = call.args[0]
-            found = self._combined(first.elts if isinstance(first, ast.List | ast.Tuple) else [first])
+        elif package == "torch" and call.args:
+            items = list(items_of(self._code, call.args[0])) if name in ("cat", "stack") else []
+            found = [each for item in items or call.args[:1] for each in self.values(item)]
             yield from (each for each in found if each.kind in ("cpu", "placed"))
 
     def _combined(self, operands: list[ast.expr]) -> Iterator[Value]:
@@ -177,3 +127,36 @@ class _Search:
             lesser.add(kind)
             if all(any(each.kind in lesser for each in values) for values in options):
                 yield from (each for values in options for each in values if each.kind == kind)
+
+
+def _annotated(node: ast.AST, annotation: ast.expr | None) -> Iterator[Value]:
+    """Only a union counts, since a tensor is often passed where the annotation says `float`."""
+    is_union = isinstance(annotation, ast.BinOp) or last_name(getattr(annotation, "value", None)) in (
+        "Optional",
+        "Union",
+    )
+    if annotation and is_union:
+        members = [annotation.slice] if isinstance(annotation, ast.Subscript) else [annotation]
+        words = {last_name(annotation.value)} if isinstance(annotation, ast.Subscript) else set()
+        while members:
+            match member := members.pop():
+                case ast.BinOp(left, _, right):
+                    members += [left, right]
+                case ast.Tuple(items):
+                    members += items
+                case _:
+                    words.add(
+                        last_name(member.value if isinstance(member, ast.Subscript) else member)
+                        or ast.unparse(member)
+                    )
+        yield from (Value(kind, node, True) for word, kind in _ANNOTATIONS.items() if word in words)
+
+
+def _option_default(code: Code, name: str) -> Iterator[Value]:
+    """argparse gives a number for an option of that type."""
+    for option in code.named("add_argument", ast.Call):
+        flags = {str(getattr(each, "value", "")).lstrip("-").replace("-", "_") for each in option.args}
+        if name in flags and any(
+            each.arg == "type" and last_name(each.value) in ("int", "float") for each in option.keywords
+        ):
+            yield Value("number", option)

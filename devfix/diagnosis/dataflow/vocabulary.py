@@ -26,7 +26,9 @@ TAKES_NUMBERS = _words(
     "where clamp clamp_ pow add add_ sub sub_ mul mul_ div div_ lerp lerp_ masked_fill full_like"
 )
 TAKES_ANY_DEVICE = _words("copy_ load_state_dict new_tensor view_as expand_as type_as to print format save")
-_HOST_CALLS = _words("numpy set_rng_state set_rng_state_all set_state pin_memory TensorDataset share_memory_")
+_HOST_CALLS = _words(
+    "numpy set_rng_state set_rng_state_all set_state pin_memory TensorDataset share_memory_ share_memory"
+)
 _HOST_PACKAGES = _words(
     "numpy matplotlib sklearn scipy pandas cv2 PIL seaborn soundfile librosa h5py imageio"
 )
@@ -50,6 +52,15 @@ def needs_host(code: Code, call: ast.Call, argument: ast.AST) -> bool:
     return (
         last_name(call) in _HOST_CALLS or package_of(code, call) in _HOST_PACKAGES or root_name(call) == "ax"
     )
+
+
+def runs_in_loader(code: Code, node: ast.AST) -> bool:
+    """Data sets and collate functions work on the CPU, often in a process that cannot use CUDA."""
+    name, owner = last_name(code.scope_of(node)), code.class_of(node)
+    is_dataset = owner is not None and any(
+        "Dataset" in each for each in (owner.name, *map(last_name, owner.bases))
+    )
+    return "collate" in name or (is_dataset and name in ("__getitem__", "__iter__"))
 
 
 def writes_in_place(method: str) -> bool:

@@ -20,7 +20,11 @@ class Cost(NamedTuple):
 
 
 def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
-    copies = [(_size(symptom), _executions(symptom, each)) for each in effects if each.adds_copy]
+    copies = [
+        (_size(symptom), _executions(symptom, each))
+        for each in effects
+        if each.adds_copy and each.how != "kept"
+    ]
     return Cost(sum(size * count for size, count in copies), sum(size for size, count in copies if count > 1))
 
 

@@ -46,7 +46,12 @@ def hoisted_moves(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
                 continue
             site, early = evidence.site_of(move), evidence.site_of(made, depth)
             if site and early:
-                yield Rewrite(site, "Move the model first", _hoist(site, early.node))
+                yield Rewrite(
+                    site,
+                    "Move the model first",
+                    _hoist(site, early.node),
+                    [Effect("module", early, early.node)] if made.kind == "copy" else [],
+                )
 
 
 def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
@@ -65,7 +70,13 @@ def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
                 each for each in after if name in {text for text, _ in syntax.paths_in(site.source, each)}
             )
             if first := next(users, None):
-                yield Rewrite(site, "Move the model first", _hoist(site, first))
+                values = [each.value for each in site.source.walk(first, cst.Assign)]
+                yield Rewrite(
+                    site,
+                    "Move the model first",
+                    _hoist(site, first),
+                    [Effect("made", site, each) for each in values],
+                )
 
 
 def _starts_a_split(symptom: Symptom, placement: Placement) -> bool:

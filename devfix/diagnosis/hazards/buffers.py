@@ -4,7 +4,8 @@ import ast
 import re
 
 from devfix.diagnosis.dataflow.modules import module_casts
-from devfix.diagnosis.dataflow.values import sources_of, values_of
+from devfix.diagnosis.dataflow.provenance import sources_of
+from devfix.diagnosis.dataflow.values import values_of
 from devfix.diagnosis.dataflow.variables import writers
 from devfix.diagnosis.evidence.code import Code, last_name, start_of
 from devfix.diagnosis.hazards.subject import Hazards, Subject

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from devfix.diagnosis.dataflow import vocabulary
+from devfix.diagnosis.dataflow.provenance import sources_of
 from devfix.diagnosis.dataflow.reach import Carrier, usages
-from devfix.diagnosis.dataflow.values import sources_of
 from devfix.diagnosis.dataflow.variables import readers, writers
 from devfix.diagnosis.evidence.code import Code, last_name, start_of
 from devfix.diagnosis.hazards.subject import Hazards, Subject

@@ -4,6 +4,7 @@ import ast
 
 from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.calls import callees
+from devfix.diagnosis.dataflow.provenance import items_of
 from devfix.diagnosis.dataflow.values import values_of
 from devfix.diagnosis.evidence.code import Code, last_name
 from devfix.diagnosis.hazards.subject import Hazards, Subject
@@ -27,9 +28,12 @@ _ONLY_TENSORS_HAVE = (
 
 def hazards(subject: Subject) -> Hazards:
     code, effect = subject.code, subject.effect
-    if subject.value and (effect.how == "copied" or effect.is_rebinding):
+    if subject.value and effect.how in ("copied", "rebound-before", "rebound-after"):
         accepted = tuple(_WORDS) if effect.is_rebinding else _accepted_at(code, subject.node)
         yield from _may_be(code, subject.value, accepted, subject.label)
+    if effect.how == "items-copied" and not effect.name:
+        for item in items_of(code, subject.node):
+            yield from _may_be(code, item, tuple(_WORDS), f"an item of {subject.label}")
     if owner := subject.device_owner:
         text = ast.unparse(owner)
         same = [

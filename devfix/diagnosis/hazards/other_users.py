@@ -2,11 +2,15 @@
 
 import ast
 
+from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.calls import classes_of, methods
 from devfix.diagnosis.dataflow.reach import Usage
+from devfix.diagnosis.dataflow.settings import follows_tensor, options
 from devfix.diagnosis.dataflow.values import Value, values_of
 from devfix.diagnosis.evidence.code import Code, last_name
 from devfix.diagnosis.hazards.subject import Hazards, Subject
+
+_HOST_MEMORY = ("share_memory", "share_memory_", "pin_memory")
 
 
 def hazards(subject: Subject) -> Hazards:
@@ -17,8 +21,13 @@ def hazards(subject: Subject) -> Hazards:
     label = "what this loads" if subject.effect.how == "loaded" else subject.label
     for usage in subject.usages:
         is_unchecked = usage.carrier.is_off_path or not code.was_seen(usage.node)
-        if usage.kind == "host" and not to_host and (is_unchecked or isinstance(usage.node, ast.Return)):
+        is_meant_for_host = (
+            vocabulary.runs_in_loader(code, usage.node) or last_name(usage.node) in _HOST_MEMORY
+        )
+        if not to_host and (is_meant_for_host or (usage.kind == "host" and is_unchecked)):
             yield usage.node, f"this needs {label} on the CPU"
+        if usage.kind == "save" and not to_host and subject.effect.how != "module":
+            yield from _loaded_onto_host(code, label)
         for value in _partners(code, usage):
             if value.node in followed or not (is_unchecked or value.is_off_path):
                 continue
@@ -26,8 +35,38 @@ def hazards(subject: Subject) -> Hazards:
                 yield usage.node, f"this uses {label} with a tensor that is on a GPU"
             elif not to_host and value.kind in ("cpu", "array"):
                 yield value.node, f"this is on the CPU, and is used with {label}"
+    if not to_host and subject.effect.how != "buffer":
+        yield from _shared_between_gpus(subject)
     if subject.effect.how == "module":
         yield from _called_with_host_data(subject)
+
+
+def _loaded_onto_host(code: Code, label: str) -> Hazards:
+    for load in code.named("load", ast.Call):
+        if (
+            vocabulary.package_of(code, load) in ("torch", "pickle")
+            and not code.was_seen(load)
+            and not load.args[1:]
+            and not vocabulary.device_given(load)
+        ):
+            yield load, f"{label} is saved, and this would then load it onto a GPU"
+
+
+def _shared_between_gpus(subject: Subject) -> Hazards:
+    """Two of its users are placed by different options, so no one device suits it."""
+    code, deciders = subject.code, {}
+    if subject.device_owner and not any(each.kind == "store" for each in subject.usages):
+        return
+    for usage in subject.usages:
+        for value in _partners(code, usage):
+            given = vocabulary.device_given(value.node) if isinstance(value.node, ast.Call) else None
+            if value.kind == "placed" and given and not follows_tensor(code, given):
+                deciders[frozenset(options(code, given))] = value.node
+    if len(deciders) > 1:
+        yield (
+            deciders[max(deciders, key=len)],
+            f"this may be on another GPU than the other users of {subject.label}",
+        )
 
 
 def _partners(code: Code, usage: Usage) -> list[Value]:

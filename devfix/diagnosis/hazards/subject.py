@@ -8,7 +8,7 @@ from functools import cached_property
 from devfix.device_names import is_gpu
 from devfix.diagnosis.dataflow.reach import Carrier, Usage, usages
 from devfix.diagnosis.dataflow.spelling import written
-from devfix.diagnosis.dataflow.variables import readers, readers_from, statement_of
+from devfix.diagnosis.dataflow.variables import readers, readers_from, statement_of, writers
 from devfix.diagnosis.evidence.code import Code, end_of
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.fixes.effects import Effect
@@ -51,6 +51,9 @@ class Subject:
             ]
         elif effect.how == "buffer" and isinstance(self.node, ast.Attribute):
             starts = [*readers(code, self.node)]
+        elif effect.how == "module" and isinstance(self.node, ast.Name | ast.Attribute):
+            # A module moves in place, for all who hold it.
+            starts = [read for binder in writers(code, self.node) for read in readers(code, binder)]
         inside = (None,) if effect.how.startswith("items") else ()
         carriers = (Carrier(each, is_off_path=code.may_not_have_run(each), inside=inside) for each in starts)
         return list(usages(code, carriers, self.ran_on_gpu))
@@ -80,10 +83,29 @@ class Subject:
             else None
         )
 
+    @property
+    def follows_partner(self) -> bool:
+        """Whether the device is read from an operand that stays, or from the module that takes the value."""
+        held_by = {name for anchor in self.symptom.anchors for names in anchor.names for name in names}
+        spelled = {
+            ast.unparse(part)
+            for each in self.partners
+            for part in ast.walk(each)
+            if isinstance(part, ast.expr)
+        }
+        called = [each.func for each in self.code.ancestors(self.node) if isinstance(each, ast.Call)]
+        read = (
+            {ast.unparse(each) for each in ast.walk(self.device) if isinstance(each, ast.expr)}
+            if self.device
+            else set()
+        )
+        is_written = self.symptom.operand.is_written
+        return is_written or bool(read & ({*held_by, *spelled, *map(ast.unparse, called)} - {"self"}))
+
     def ran_on_gpu(self, node: ast.AST) -> bool:
         devices = self.symptom.evidence.devices_ending_at.get((self.code.path_of(node), *end_of(node)), ())
         return any(map(is_gpu, devices))
 
     @property
     def _is_after(self) -> bool:
-        return self.effect.how == "rebound-after"
+        return self.effect.how in ("rebound-after", "kept")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence.symptoms import Symptom, is_direct
+from devfix.diagnosis.fixes.effects import Effect
 from devfix.diagnosis.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.diagnosis.messages import story
 
@@ -45,7 +46,14 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         yield Proposal(
             f"`{name}` is still on {symptom.operand.device}; .{op}() returns a "
             "new tensor and this one is thrown away",
-            Rewrite(site, f"Assign the result to `{name}`", codemods.assign_result(site.source, call)),
+            Rewrite(
+                site,
+                f"Assign the result to `{name}`",
+                codemods.assign_result(site.source, call),
+                [Effect("kept", site, site.source.statement(call), name=name)]
+                if codemods.syntax.path_text(codemods.syntax.receiver(call) or call)
+                else [],
+            ),
         )
 
 

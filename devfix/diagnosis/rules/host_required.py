@@ -74,6 +74,13 @@ def _copied(symptom: Symptom) -> Iterator[Rewrite]:
         )
         effect = Effect("items-copied", use.site, node, "cpu")
         yield Rewrite(use.site, "Copy each item to the CPU", send(use.site.source, node, suffix), [effect])
+        edits = send(use.site.source, node, suffix, only_tensors=True)
+        yield Rewrite(
+            use.site,
+            "Copy each tensor to the CPU",
+            edits,
+            [Effect("items-copied-if-tensor", use.site, node, "cpu")],
+        )
     yield from (
         each for use in places if not use.written.container for each in behind_type_test(use, suffix, "cpu")
     )

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterator
 
 from devfix.bundled import codemods
-from devfix.diagnosis.dataflow.values import sources_of
+from devfix.diagnosis.dataflow.provenance import sources_of
 from devfix.diagnosis.evidence.code import Code, last_name
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.evidence.workspace import Site

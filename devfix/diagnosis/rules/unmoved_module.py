@@ -10,6 +10,7 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis import naming
+from devfix.diagnosis.dataflow.spelling import gpu_arguments
 from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
 from devfix.diagnosis.evidence.workspace import Site
 from devfix.diagnosis.fixes.effects import Effect
@@ -48,6 +49,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                 *([] if symptom.origin_site else _where_called(symptom)),
             ]
             yield from (Proposal(message, rewrite) for rewrite in rewrites)
+    # Only a lookup table or a loss is light enough to be left working on the CPU.
+    if len(strays) == 1 and strays[0].class_name.endswith(("Loss", "Embedding", "EmbeddingBag")):
+        yield from (Proposal(message, rewrite) for rewrite in _inputs_to_host(symptom))
 
 
 def _with_other_modules(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
@@ -124,6 +128,19 @@ def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
                     edits,
                     [Effect("module", site, site.call.func, device.text)],
                 )
+
+
+def _inputs_to_host(symptom: Symptom) -> Iterator[Rewrite]:
+    site, transfer = symptom.site(), codemods.transfer
+    if site is None or site.call is None or not symptom.mismatch.via.startswith("Module."):
+        return
+    moved = [arg.value for arg in site.call.args if codemods.syntax.callee(arg.value) in ("to", "cuda")]
+    inputs = list(dict.fromkeys([*gpu_arguments(site), *moved]))
+    for device in [each for each in naming.at_use(symptom, 0, site.call) if each.is_tied and inputs][:1]:
+        edits = [edit for each in inputs for edit in transfer.send_to_host(site.source, each)]
+        edits += transfer.to_device(site.source, site.call, device.text)
+        effects = [Effect("copied", site, each, "cpu") for each in inputs]
+        yield Rewrite(site, "Leave it on the CPU, and bring its inputs there", edits, effects)
 
 
 def _depths(evidence: Evidence, made: Placement) -> list[int]:

@@ -1,0 +1,102 @@
+"""What decides the device that an expression names: options, the environment, or a tensor."""
+
+import ast
+import functools
+from collections.abc import Iterator
+
+from devfix.device_names import is_device_name
+from devfix.diagnosis.dataflow import vocabulary
+from devfix.diagnosis.dataflow.calls import root_name
+from devfix.diagnosis.dataflow.modules import module_moves
+from devfix.diagnosis.dataflow.provenance import sources_of
+from devfix.diagnosis.dataflow.values import values_of
+from devfix.diagnosis.dataflow.variables import is_on_self, writers
+from devfix.diagnosis.evidence.code import Code, last_name
+
+_HOPS = 6
+_PARSERS = ("parse_args", "parse_known_args")
+
+
+@functools.lru_cache(maxsize=16)
+def possible_split(code: Code) -> ast.Call | None:
+    """A move of a module that, in another run, may put it on another GPU than the rest."""
+    named = [(move, vocabulary.device_given(move)) for move in module_moves(code)]
+    to_gpus = [
+        (move, given)
+        for move, given in named
+        if given and not vocabulary.says_cpu(given) and not follows_tensor(code, given)
+    ]
+    deciders = [(move, frozenset(options(code, given)), _gpus_named(code, given)) for move, given in to_gpus]
+    for move, own_options, own_gpus in deciders:
+        for _, other_options, other_gpus in deciders:
+            if own_options - other_options or (own_gpus - other_gpus and code.may_not_have_run(move)):
+                return move
+    return None
+
+
+def _gpus_named(code: Code, node: ast.AST) -> set[str]:
+    texts = (each.value for each in ingredients(code, node) if isinstance(each, ast.Constant))
+    return {each for each in texts if isinstance(each, str) and is_device_name(each) and ":" in each}
+
+
+def conditions(code: Code, node: ast.AST) -> Iterator[str]:
+    yield from options(code, node)
+    yield from {last_name(each) for each in ingredients(code, node)} & {"is_available", "device_count"}
+
+
+def options(code: Code, node: ast.AST) -> set[str]:
+    """The command-line options and environment variables that `node` depends on."""
+    found = set()
+    for part in ingredients(code, node):
+        if isinstance(part, ast.Attribute) and _is_parsed(code, part.value):
+            found.add(part.attr)
+        elif isinstance(part, ast.Compare | ast.Subscript | ast.Call):
+            children = {
+                last_name(each)
+                for child in ast.iter_child_nodes(part)
+                for each in (child, getattr(child, "value", None))
+                if isinstance(each, ast.AST)
+            }
+            if children & {"argv", "environ", "getenv"}:
+                found.add(ast.unparse(part))
+    return found
+
+
+def _is_parsed(code: Code, node: ast.AST) -> bool:
+    return last_name(node) in ("args", "opt", "opts", *_PARSERS) or any(
+        last_name(each) in _PARSERS for each, _ in sources_of(code, node)
+    )
+
+
+def follows_tensor(code: Code, node: ast.AST) -> bool:
+    """Whether the setting is read from a tensor or a module each time, as in `device = x.device`."""
+    if isinstance(node, ast.Attribute) and node.attr == "device" and root_name(node) != "torch":
+        return (
+            (not writers(code, node) and not _is_parsed(code, node.value))
+            or isinstance(node.value, ast.Call | ast.Subscript)
+            or (not is_on_self(node) and bool(values_of(code, node.value)))
+        )
+    sources = [each for each, _ in sources_of(code, node) if code.scope_of(each) is code.scope_of(node)]
+    return isinstance(node, ast.Name) and any(
+        isinstance(each, ast.Attribute) and follows_tensor(code, each) for each in sources
+    )
+
+
+def ingredients(code: Code, node: ast.AST, hops: int = _HOPS) -> Iterator[ast.AST]:
+    """Every expression that goes into the value, with the tests that choose among its assignments."""
+    pending, seen = [(node, hops)], set()
+    while pending:
+        current, left = pending.pop()
+        for part in ast.walk(current):
+            if part in seen:
+                continue
+            seen.add(part)
+            yield part
+            sources = (
+                [each for each, _ in sources_of(code, part)] if left and not _is_parsed(code, part) else []
+            )
+            pending += [(each, left - 1) for each in sources[:_HOPS]]
+            for each in sources if len(sources) > 1 else ():
+                block = code.parent(code.parent(each) or each)
+                if isinstance(block, ast.If) and isinstance(code.parent(each), ast.Assign):
+                    pending.append((block.test, left - 1))
