@@ -65,14 +65,6 @@ def send(source: ParsedSource, node: cst.BaseExpression, device: str) -> list[Ed
     return to_device(source, node, device)
 
 
-def send_to_host(source: ParsedSource, node: cst.BaseExpression) -> list[Edit]:
-    """A move to a GPU that `node` ends in gives way."""
-    moved = receiver(node)
-    if isinstance(node, cst.Call) and moved and len(node.args) < 2 and _names_a_device(source, node):
-        return [Edit(source.outer_span(moved)[1], source.span(node)[1], suffix_to_host())]
-    return append(source, node, suffix_to_host())
-
-
 def send_items(
     source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
 ) -> list[Edit]:

@@ -12,6 +12,7 @@ from devfix.diagnosis.evidence.symptoms import Evidence, Symptom
 from devfix.diagnosis.evidence.workspace import Workspace
 from devfix.diagnosis.fixes.cost import Cost, cost_of
 from devfix.diagnosis.fixes.proposal import Proposal, Rank
+from devfix.diagnosis.fixes.siblings import leaves_sibling
 from devfix.diagnosis.hazards import first_hazard
 from devfix.diagnosis.messages import story
 from devfix.findings.model import Edit, Finding, Fix, Location, Step
@@ -24,6 +25,7 @@ class _Candidate:
     finding: Finding
     rank: Rank
     cost: Cost
+    leaves_sibling: bool
     place: tuple[object, ...]
     """What it moves and how, whatever it calls the device."""
 
@@ -58,11 +60,11 @@ def finding_from(
 
 
 def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
-    """No hazard first, then a fix at the cause, then the one that copies least per symptom."""
+    """No hazard first, then one that covers a sibling, one at the cause, and the one that copies least."""
 
     seen: Counter[object] = Counter()
 
-    def merit(each: _Candidate) -> tuple[bool, Rank, bool, int]:
+    def merit(each: _Candidate) -> tuple[bool, bool, Rank, bool, int]:
         fix = each.finding.fix
         assert fix is not None
         share = (
@@ -74,7 +76,13 @@ def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
         seen[each.place, fix.hazard is None] += 1
         is_variant = bool(each.place) and seen[each.place, fix.hazard is None] > 1
         # Sizes within a factor of two count as equal, and the rules' own order decides.
-        return fix.hazard is not None, min(each.rank, Rank.ORIGIN), is_variant, round(math.log2(share + 1))
+        return (
+            fix.hazard is not None,
+            each.leaves_sibling,
+            min(each.rank, Rank.ORIGIN),
+            is_variant,
+            round(math.log2(share + 1)),
+        )
 
     # What must be on the host is copied where it is needed, which serves every caller.
     weighs_cost = symptom.mismatch.kind != "host"
@@ -115,7 +123,13 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
     if finding.fix:
         fix = replace(finding.fix, hazard=first_hazard(symptom, effects), bytes_copied=cost.each_time)
         finding = replace(finding, fix=fix)
-    return _Candidate(finding, rank, cost, tuple((each.how, each.node) for each in effects))
+    return _Candidate(
+        finding,
+        rank,
+        cost,
+        leaves_sibling(symptom, effects),
+        tuple((each.how, each.node) for each in effects),
+    )
 
 
 def _proposals(rule: str, symptom: Symptom) -> Iterator[Proposal]:

@@ -241,8 +241,16 @@ class _Step:
             and not vocabulary.device_given(call)
             and (package == "torch" or receiver or name == "sum")
         ):
+            own = [
+                self._node,
+                *(
+                    self._node.elts[key]
+                    for key in carrier.inside[-1:]
+                    if isinstance(key, int) and isinstance(self._node, ast.List | ast.Tuple)
+                ),
+            ]
             others = (*([receiver] if receiver else []), *_arguments(call))
-            yield Usage("combine", call, carrier, tuple(each for each in others if each is not self._node))
+            yield Usage("combine", call, carrier, tuple(each for each in others if each not in own))
             yield self._to(call, is_alias=carrier.is_alias and name in vocabulary.SHARING, inside=())
         elif isinstance(call.func, ast.Name) and name not in vars(builtins):
             yield Usage(

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 from collections.abc import Iterator
 
 from devfix.device_names import is_device_name
@@ -14,6 +15,7 @@ from devfix.diagnosis.dataflow.variables import is_on_self, writers
 from devfix.diagnosis.evidence.code import Code, last_name
 
 _HOPS = 6
+_MOST_MOVES = 12
 _PARSERS = ("parse_args", "parse_known_args")
 
 
@@ -31,7 +33,34 @@ def possible_split(code: Code) -> ast.Call | None:
         for _, other_options, other_gpus in deciders:
             if own_options - other_options or (own_gpus - other_gpus and code.may_not_have_run(move)):
                 return move
-    return None
+    pairs = itertools.combinations(to_gpus[:_MOST_MOVES], 2)
+    return next((move for (move, one), (_, other) in pairs if are_computed_apart(code, one, other)), None)
+
+
+def are_computed_apart(code: Code, one: ast.AST, other: ast.AST) -> bool:
+    """Whether either is worked out, as `homes[name]` is, from what the other never reads."""
+
+    def variables(node: ast.AST) -> set[str]:
+        parts = [
+            each.slice if isinstance(each, ast.Subscript) else each
+            for each in ingredients(code, node)
+            if isinstance(each, ast.Subscript | ast.FormattedValue)
+        ]
+        parts += [
+            each.args[1]
+            for each in ingredients(code, node)
+            if isinstance(each, ast.Call) and last_name(each) == "device" and len(each.args) == 2
+        ]
+        return {last_name(each) for part in parts for each in ast.walk(part)} - {"", "self"}
+
+    def reads(node: ast.AST) -> set[str]:
+        return set(map(last_name, ingredients(code, node)))
+
+    return any(
+        own and not own & reads(second)
+        for first, second in ((one, other), (other, one))
+        for own in [variables(first)]
+    )
 
 
 def _gpus_named(code: Code, node: ast.AST) -> set[str]:

@@ -21,16 +21,17 @@ class Cost(NamedTuple):
 
 def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
     copies = [
-        (_size(symptom), _executions(symptom, each))
+        (_size(symptom, each), _executions(symptom, each))
         for each in effects
         if each.adds_copy and each.how != "kept"
     ]
     return Cost(sum(size * count for size, count in copies), sum(size for size, count in copies if count > 1))
 
 
-def _size(symptom: Symptom) -> int:
+def _size(symptom: Symptom, effect: Effect) -> int:
     """Where a write keeps the operand in place, it is the other operands that are copied."""
     operand = symptom.anchors[0] if symptom.operand.is_written and symptom.anchors else symptom.operand
+    operand = effect.copies or operand
     bits = re.search(r"\d+", operand.dtype)
     return math.prod(operand.shape) * (max(int(bits[0]) // 8, 1) if bits else 1)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import libcst as cst
 
 from devfix.diagnosis.evidence.workspace import Site
+from devfix.trace.records import Operand
 
 How = Literal[
     "copied",  # a transfer follows `node`
@@ -30,6 +31,8 @@ class Effect:
     device: str = ""
     """The expression that names the new device, `cpu`, or nothing if the rewrite names none."""
     name: str = ""
+    copies: Operand | None = None
+    """What crosses between devices, if that is not the misplaced operand."""
 
     @property
     def is_rebinding(self) -> bool:

@@ -1,6 +1,8 @@
 """Puts a transfer near the use of a tensor that is not to be moved where it was made."""
 
+import dataclasses
 import itertools
+import math
 from collections.abc import Iterator
 
 import libcst as cst
@@ -40,7 +42,9 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
     else:
         at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
         tested = (rewrite for use in uses(symptom) for rewrite in _if_tensor(use))
-        rewrites = itertools.chain(tensor_into_block(symptom), beside_other_moves(symptom), at_each, tested)
+        rewrites = itertools.chain(
+            tensor_into_block(symptom), beside_other_moves(symptom), at_each, _index_to_table(symptom), tested
+        )
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
 
@@ -147,7 +151,19 @@ def _if_tensor(use: Use) -> Iterator[Rewrite]:
 
 def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
     """For an operand that other paths give as None, a number, a list or an array."""
-    code, node = use.symptom.code, use.written.node
+    code, node, source = use.symptom.code, use.written.node, use.site.source
+    if isinstance(node, cst.IfExp):
+        sides = [
+            each
+            for each in (node.body, node.orelse)
+            if not isinstance(each, cst.BaseNumber) and syntax.path_text(each) != "None"
+        ]
+        edits = [edit for each in sides for edit in transfer.append(source, each, suffix)]
+        effects = [Effect("copied", use.site, each, device) for each in sides]
+        yield Rewrite(use.site, f"Move it to `{device}` where it is a tensor", edits, effects)
+        return
+    if isinstance(node, cst.BinaryOperation) and not _has_companions(use):
+        node = next((each for text, each in syntax.paths_in(source, node) if text == use.variable), node)
     value = code.node_for(use.site, node)
     others = {each.kind for each in values_of(code, value)} & NOT_TENSORS if value else set()
     if others:
@@ -183,6 +199,32 @@ def symptom_name(use: Use) -> str:
     code = use.site.source.code(use.written.node)
     whole = f"`{code}`" if len(code) <= 40 and "\n" not in code else "the operand"
     return f"the items of {whole}" if use.written.container else whole
+
+
+def _index_to_table(symptom: Symptom) -> Iterator[Rewrite]:
+    """For `table[ids]` with a large table on the CPU: only the rows that are picked need to cross."""
+    site, table = symptom.site(), written(symptom, symptom.operand)
+    index = written(symptom, symptom.anchors[0]) if len(symptom.anchors) == 1 else None
+    if (
+        not (site and table and index)
+        or symptom.mismatch.op != "__getitem__"
+        or not isinstance(site.node, cst.Subscript)
+    ):
+        return
+    here, there = _lookup_text(site, table.node), _lookup_text(site, index.node)
+    picked = math.prod(symptom.anchors[0].shape)
+    if here and there and symptom.operand.device == "cpu" and symptom.operand.shape[:1] > (picked,):
+        home, device = codemods.devices.of_tensor(here), codemods.devices.of_tensor(there)
+        edits = transfer.to_device(site.source, index.node, home)
+        moved_next = syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"})) is not site.node
+        edits += [] if moved_next else transfer.to_device(site.source, site.node, device)
+        rows = dataclasses.replace(symptom.operand, shape=(picked, *symptom.operand.shape[1:]))
+        yield Rewrite(
+            site,
+            f"Pick the rows on `{home}`, and move only those",
+            edits,
+            [Effect("copied", site, index.node, home, copies=rows)],
+        )
 
 
 def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:

@@ -7,6 +7,7 @@ from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.modules import module_moves
 from devfix.diagnosis.dataflow.reach import Usage
 from devfix.diagnosis.dataflow.settings import (
+    are_computed_apart,
     conditions,
     follows_tensor,
     ingredients,
@@ -33,7 +34,9 @@ def hazards(subject: Subject) -> Hazards:
             if not _is_decided_alike(code, branch, device):
                 yield branch.test, f"this decides where the other operand is, and {name} does not follow it"
         given = vocabulary.device_given(placing)
-        if given and not follows_tensor(code, given) and own != options(code, given):
+        if given is None or follows_tensor(code, given):
+            continue
+        if own != options(code, given) or are_computed_apart(code, device, given):
             yield placing, f"this places the other operand by another setting than {name}"
     if not (
         isinstance(device, ast.Name) and any(isinstance(each, ast.arg) for each in writers(code, device))
@@ -55,7 +58,7 @@ def _of_another_tensor(subject: Subject) -> Hazards:
     wrappers, split = code.named("DataParallel", ast.Call), possible_split(code)
     if "self.parameters()" in subject.effect.device:
         yield from ((each, f"a replica has no parameters, so {name} would fail in it") for each in wrappers)
-    if split and not subject.follows_partner:
+    if split and not subject.follows_partner(split):
         yield split, f"this may put a module on another GPU than {name}"
     owner = subject.device_owner
     elsewhere = [

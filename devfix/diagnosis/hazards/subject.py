@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from devfix.device_names import is_gpu
+from devfix.diagnosis.dataflow.calls import classes_of
 from devfix.diagnosis.dataflow.reach import Carrier, Usage, usages
 from devfix.diagnosis.dataflow.spelling import written
 from devfix.diagnosis.dataflow.variables import readers, readers_from, statement_of, writers
@@ -83,8 +84,7 @@ class Subject:
             else None
         )
 
-    @property
-    def follows_partner(self) -> bool:
+    def follows_partner(self, split: ast.AST) -> bool:
         """Whether the device is read from an operand that stays, or from the module that takes the value."""
         held_by = {name for anchor in self.symptom.anchors for names in anchor.names for name in names}
         spelled = {
@@ -94,6 +94,8 @@ class Subject:
             if isinstance(part, ast.expr)
         }
         called = [each.func for each in self.code.ancestors(self.node) if isinstance(each, ast.Call)]
+        # A module that does the splitting has no one device.
+        called = [each for each in called if self.code.class_of(split) not in classes_of(self.code, each)]
         read = (
             {ast.unparse(each) for each in ast.walk(self.device) if isinstance(each, ast.expr)}
             if self.device

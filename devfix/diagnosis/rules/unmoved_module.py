@@ -136,10 +136,16 @@ def _inputs_to_host(symptom: Symptom) -> Iterator[Rewrite]:
         return
     moved = [arg.value for arg in site.call.args if codemods.syntax.callee(arg.value) in ("to", "cuda")]
     inputs = list(dict.fromkeys([*gpu_arguments(site), *moved]))
-    for device in [each for each in naming.at_use(symptom, 0, site.call) if each.is_tied and inputs][:1]:
-        edits = [edit for each in inputs for edit in transfer.send_to_host(site.source, each)]
+    called = codemods.syntax.path_text(site.call.func)
+    weights = [name for names in symptom.operand.names[:1] for name in names if name.startswith(f"{called}.")]
+    for device in [
+        each for each in naming.at_use(symptom, 0, site.call) if each.is_tied and inputs and weights
+    ][:1]:
+        # Not `.cpu()`: on another path the module may be on a GPU.
+        home = codemods.devices.of_tensor(weights[0])
+        edits = [edit for each in inputs for edit in transfer.send(site.source, each, home)]
         edits += transfer.to_device(site.source, site.call, device.text)
-        effects = [Effect("copied", site, each, "cpu") for each in inputs]
+        effects = [Effect("copied", site, each) for each in inputs]
         yield Rewrite(site, "Leave it on the CPU, and bring its inputs there", edits, effects)
 
 

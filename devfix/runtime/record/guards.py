@@ -23,7 +23,7 @@ def is_guarded(frame: FrameType, error_name: str, *, is_innermost: bool) -> bool
     """`is_innermost`: the failing call is in this frame itself, and not in a function that it calls."""
     tree = _parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     caught: set[str] = set()
-    in_loop = False
+    in_loop, is_repeated = False, _is_called_in_loop(frame)
     for node in _enclosing(tree, frame.f_lineno):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             caught.clear()
@@ -33,7 +33,7 @@ def is_guarded(frame: FrameType, error_name: str, *, is_innermost: bool) -> bool
             is_work = not _is_probe(node, is_innermost)
             for names, handling in _handlers(node):
                 # A loop that skips failed steps expects to run out of memory now and then, not every time.
-                is_broad = bool(names & _CATCH_ALL) or (in_loop and "RuntimeError" in names)
+                is_broad = bool(names & _CATCH_ALL) or ((in_loop or is_repeated) and "RuntimeError" in names)
                 skips_training = in_loop and {"backward", "step"} <= _names(*node.body)
                 if not (skips_training or (is_broad and is_work and _only_reports(handling, node.body))):
                     caught |= names
@@ -43,6 +43,17 @@ def is_guarded(frame: FrameType, error_name: str, *, is_innermost: bool) -> bool
     # A name that is not an exception's is a variable, which may hold any.
     unknown = {name for name in caught if name.isupper()}
     return bool(caught & (_CATCH_ALL | {error_name}) or unknown)
+
+
+def _is_called_in_loop(frame: FrameType) -> bool:
+    caller = frame.f_back
+    if caller is None or caller.f_code.co_name in ("<listcomp>", "<dictcomp>", "<genexpr>"):
+        return caller is not None
+    around = _enclosing(_parse("".join(linecache.getlines(caller.f_code.co_filename))), caller.f_lineno)
+    return (
+        any(isinstance(each, ast.For | ast.While) for each in around)
+        and "-packages" not in caller.f_code.co_filename
+    )
 
 
 def _handlers(node: ast.Try | ast.TryStar | ast.With) -> Iterator[tuple[set[str], list[ast.stmt]]]:
@@ -81,7 +92,12 @@ def _only_reports(handling: Sequence[ast.stmt], tried: Sequence[ast.stmt]) -> bo
     for statement in handling:
         gives_result = isinstance(statement, ast.Return) or bool(_targets(statement) & results)
         value = getattr(statement, "value", None)
-        if gives_result and isinstance(value, ast.Name | ast.Attribute | ast.BinOp | ast.Subscript):
+        is_constant = isinstance(value, ast.Name) and value.id.isupper()
+        if (
+            gives_result
+            and not is_constant
+            and isinstance(value, ast.Name | ast.Attribute | ast.BinOp | ast.Subscript)
+        ):
             return False
     # Trying one device after another until one works.
     return not any(isinstance(statement, ast.Break) for statement in tried)
