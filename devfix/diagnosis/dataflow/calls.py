@@ -12,6 +12,7 @@ CALLED_AS_OBJECT = ("forward", "__call__")
 KEEPS_MODULE = frozenset({"to", "cuda", "cpu", "eval", "train", "half", "float", "double", "requires_grad_"})
 _WRAPPERS = frozenset({"DataParallel", "DistributedDataParallel", "DDP", "compile", "deepcopy"})
 _MOST_NAMESAKES = 3
+_MOST_CALLERS = 40
 _HOPS = 4
 T = TypeVar("T", ast.ClassDef, ast.FunctionDef)
 
@@ -48,12 +49,13 @@ def callers(code: Code, function: ast.AST) -> list[ast.Call]:
     name, owner = last_name(function), code.parent(function)
     if isinstance(owner, ast.ClassDef) and name in CALLED_AS_OBJECT:
         names = _instance_names(code, owner)
-        calls = [call for each in sorted(names) for call in code.named(each, ast.Call)]
+        calls = [call for each in sorted(names) for call in code.named(each, ast.Call)][:_MOST_CALLERS]
         direct = [parent for made in code.named(owner.name, ast.Call) if (parent := _called(code, made))]
         return direct + [call for call in calls if function in callees(code, call) or not callees(code, call)]
     if isinstance(owner, ast.ClassDef) and name == "__init__":
         name = owner.name
-    return [call for call in code.named(name, ast.Call) if function in callees(code, call)] if name else []
+    calls = code.named(name, ast.Call)[:_MOST_CALLERS] if name else []
+    return [call for call in calls if function in callees(code, call)]
 
 
 def parameter_for(code: Code, function: ast.FunctionDef, call: ast.Call, argument: ast.AST) -> ast.arg | None:
@@ -76,6 +78,7 @@ def default_of(code: Code, parameter: ast.arg) -> ast.expr | None:
     )
 
 
+@functools.lru_cache(maxsize=2**16)
 def returned_by(code: Code, function: ast.AST) -> list[ast.expr]:
     returns = (each for each in ast.walk(function) if isinstance(each, ast.Return))
     return [each.value for each in returns if each.value and code.scope_of(each) is function]
@@ -92,6 +95,7 @@ def methods(code: Code, owner: ast.ClassDef, name: str) -> list[ast.FunctionDef]
     return []
 
 
+@functools.lru_cache(maxsize=2**16)
 def classes_of(code: Code, node: ast.AST, hops: int = _HOPS) -> list[ast.ClassDef]:
     """The project's classes of which `node` is seen to be an instance."""
     inner: list[ast.AST] = []

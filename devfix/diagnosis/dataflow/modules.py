@@ -1,6 +1,7 @@
 """Finds where the project casts or moves a module."""
 
 import ast
+import functools
 import re
 
 from devfix.diagnosis.dataflow import vocabulary
@@ -12,6 +13,7 @@ _MODULE_NAME = re.compile(r"(?i).*(model|net|network|module|encoder|decoder)")
 _CASTS = ("half", "bfloat16", "double", "float", "type")
 
 
+@functools.lru_cache(maxsize=2**16)
 def may_be_module(code: Code, node: ast.AST, hops: int = 3) -> bool:
     while (
         isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in KEEPS_MODULE
@@ -28,6 +30,7 @@ def may_be_module(code: Code, node: ast.AST, hops: int = 3) -> bool:
     return hops > 0 and any(may_be_module(code, each, hops - 1) for each, _ in sources_of(code, node))
 
 
+@functools.lru_cache(maxsize=16)
 def module_casts(code: Code) -> list[ast.Call]:
     named = [call for name in _CASTS for call in code.named(name, ast.Call)]
     by_dtype = [
@@ -36,6 +39,7 @@ def module_casts(code: Code) -> list[ast.Call]:
     return _on_modules(code, named + by_dtype)
 
 
+@functools.lru_cache(maxsize=16)
 def module_moves(code: Code) -> list[ast.Call]:
     calls = [call for name in ("to", "cuda", "cpu") for call in code.named(name, ast.Call)]
     return _on_modules(

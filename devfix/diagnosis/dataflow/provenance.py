@@ -1,18 +1,28 @@
 """One step back from an expression: the expressions whose very value it may give."""
 
 import ast
+import functools
+import itertools
+import re
 from collections.abc import Iterator
 
 from devfix.diagnosis.dataflow.calls import argument_for, callees, callers, default_of, returned_by
-from devfix.diagnosis.dataflow.variables import readers, writers
+from devfix.diagnosis.dataflow.variables import is_on_self, readers, writers
 from devfix.diagnosis.evidence.code import Code, last_name
 
 _COLLECTING = ("list", "tuple", "sorted", "reversed", "deque", "iter", "tqdm")
 _ANY_KEY = None
+_MOST_SOURCES = 24
+_NAMESPACE = re.compile(r"\w*(Namespace|Config|Dict|Munch|Box|Bunch)")
 
 
-def sources_of(code: Code, node: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
+@functools.lru_cache(maxsize=2**16)
+def sources_of(code: Code, node: ast.AST) -> list[tuple[ast.AST, bool]]:
     """With each, whether it is only a default."""
+    return list(itertools.islice(_sources(code, node), _MOST_SOURCES))
+
+
+def _sources(code: Code, node: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
     match node:
         case ast.IfExp(_, one, other):
             yield from ((one, False), (other, False))
@@ -23,7 +33,7 @@ def sources_of(code: Code, node: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
         case ast.Name() | ast.Attribute():
             for binder in writers(code, node):
                 yield from _given_to(code, binder)
-            if isinstance(node, ast.Attribute):
+            if isinstance(node, ast.Attribute) and not (is_on_self(node) and writers(code, node)):
                 yield from _members(code, node.attr)
         case ast.Subscript(container, key) if not isinstance(key, ast.Slice):
             yield from ((each, False) for each in items_of(code, container, _key(key)))
@@ -118,10 +128,13 @@ def _unpacked(code: Code, whole: ast.AST | None, position: int, hops: int) -> It
 
 
 def _members(code: Code, name: str) -> Iterator[tuple[ast.AST, bool]]:
-    """What properties and dataclass fields of that name give."""
+    """What properties, namespaces and dataclass fields of that name give."""
     for function in code.named(name, ast.FunctionDef):
         if any("property" in last_name(each) for each in function.decorator_list):
             yield from ((each, False) for each in returned_by(code, function))
+    for given in code.named(name, ast.keyword):
+        if _NAMESPACE.fullmatch(last_name(code.parent(given))):
+            yield given.value, False
     for field in fields_named(code, name):
         owner = code.class_of(field)
         assert owner is not None

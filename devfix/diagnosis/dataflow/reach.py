@@ -8,11 +8,12 @@ from typing import Literal
 
 from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.calls import callees, callers, parameter_for
+from devfix.diagnosis.dataflow.provenance import items_of
 from devfix.diagnosis.dataflow.values import values_of
 from devfix.diagnosis.dataflow.variables import readers, writers
 from devfix.diagnosis.evidence.code import Code, last_name
 
-_BUDGET = 600
+_BUDGET = 300
 _ANY = None
 _COLLECTIVES = ("all_reduce", "broadcast", "recv", "reduce")
 Key = int | str | None
@@ -250,6 +251,8 @@ class _Step:
                 ),
             ]
             others = (*([receiver] if receiver else []), *_arguments(call))
+            if carrier.inside[-1:] == (_ANY,):
+                others += tuple(items_of(code, self._node))
             yield Usage("combine", call, carrier, tuple(each for each in others if each not in own))
             yield self._to(call, is_alias=carrier.is_alias and name in vocabulary.SHARING, inside=())
         elif isinstance(call.func, ast.Name) and name not in vars(builtins):

@@ -1,6 +1,7 @@
 """What may an expression be? Follows it back through assignments, parameters and returns."""
 
 import ast
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,7 +14,7 @@ from devfix.diagnosis.evidence.code import Code, last_name
 
 Kind = Literal["None", "number", "list", "array", "cpu", "placed", "unknown"]
 """`cpu` is a tensor that is plainly on the CPU, and `placed` one that was sent to a device."""
-_BUDGET = 300
+_BUDGET = 150
 _ANNOTATIONS: dict[str, Kind] = {
     **dict.fromkeys(("None", "Optional"), "None"),
     **dict.fromkeys(("float", "int"), "number"),
@@ -31,6 +32,7 @@ class Value:
     """It gets here through code that may not have run."""
 
 
+@functools.lru_cache(maxsize=2**16)
 def values_of(code: Code, node: ast.AST) -> list[Value]:
     return _Search(code).values(node)
 
@@ -53,6 +55,8 @@ class _Search:
         code, sources = self._code, list(sources_of(self._code, node))
         for source, is_default in sources:
             is_off_path = is_default or code.may_not_have_run(source)
+            if is_off_path and isinstance(code.parent(source), ast.Call) and not self.values(source):
+                yield Value("unknown", source, is_off_path=True)
             yield from (
                 replace(each, is_off_path=each.is_off_path or is_off_path) for each in self.values(source)
             )

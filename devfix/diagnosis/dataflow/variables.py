@@ -1,6 +1,7 @@
 """Connects the places where a variable or an attribute is given a value with those where it is read."""
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from devfix.diagnosis.evidence.code import Code, Function, end_of, last_name, start_of
@@ -11,6 +12,7 @@ _ON_EVERY_TENSOR = frozenset({"data", "grad", "weight", "bias", "shape", "device
 """Too common to be followed by name alone."""
 
 
+@functools.lru_cache(maxsize=2**16)
 def writers(code: Code, read: ast.Name | ast.Attribute) -> list[Binder]:
     """The assignments, loop variables and parameters whose value `read` may give."""
     if isinstance(read, ast.Attribute):
@@ -25,6 +27,7 @@ def writers(code: Code, read: ast.Name | ast.Attribute) -> list[Binder]:
     return [each for each in elsewhere if _is_global_store(code, each)]
 
 
+@functools.lru_cache(maxsize=2**16)
 def readers(code: Code, binder: Binder) -> list[ast.Name | ast.Attribute]:
     """Where the value that `binder` gets may be read, or updated in place."""
     if isinstance(binder, ast.Attribute):
@@ -96,6 +99,7 @@ def _scopes(code: Code, node: ast.AST) -> Iterator[ast.AST]:
             yield around
 
 
+@functools.lru_cache(maxsize=2**16)
 def _binders(code: Code, scope: ast.AST, name: str) -> list[Binder]:
     stores = (each for each in code.named(name, ast.Name, scope) if not _reads(code, each))
     found: list[Binder] = [*code.named(name, ast.arg, scope), *stores]

@@ -4,11 +4,12 @@ It is parsed with `ast`, which is many times faster than libcst, and only where 
 """
 
 import ast
+import itertools
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import libcst as cst
 
@@ -16,11 +17,12 @@ from devfix.diagnosis.evidence.unreached import lines_seen, parse_source
 from devfix.diagnosis.evidence.workspace import Site, Workspace
 from devfix.findings.model import Location
 from devfix.trace.model import Trace
-from devfix.trace.records import Span
+from devfix.trace.records import Mismatch, Span
 
 N = TypeVar("N", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _BRANCHING = ast.If | ast.For | ast.While | ast.ExceptHandler | ast.match_case
+MAX_FILES_PER_NAME = 10
 
 
 class Code:
@@ -28,6 +30,7 @@ class Code:
         """Names are looked for in `files` alone."""
         self._workspace, self._trace, self._files = workspace, trace, sorted(files)
         self._trees: dict[str, ast.Module | None] = {}
+        self._found: dict[object, Sequence[ast.AST]] = {}
         self._paths: dict[ast.AST, str] = {}
         self._parents: dict[ast.AST, ast.AST] = {}
         self._imports: dict[str, dict[str, str]] = defaultdict(dict)
@@ -35,15 +38,16 @@ class Code:
 
     def named(self, name: str, kind: type[N], within: ast.AST | None = None) -> list[N]:
         """The variables, attributes, calls, keywords, imports or definitions that bear `name`."""
-        paths = (
-            [self.path_of(within)]
-            if within
-            else [each for each in self._files if name in self._workspace.text_of(each)]
-        )
-        found = (node for path in paths if self._tree(path) for node in self._named[path].get(name, ()))
-        return [
-            node for node in found if isinstance(node, kind) and (not within or self.contains(within, node))
-        ]
+        key = name, kind, within
+        if key not in self._found:
+            paths = [self.path_of(within)] if within else self._files_with(name)
+            found = (node for path in paths if self._tree(path) for node in self._named[path].get(name, ()))
+            self._found[key] = [
+                each
+                for each in found
+                if isinstance(each, kind) and (not within or self.contains(within, each))
+            ]
+        return cast(list[N], self._found[key])
 
     def node_for(self, site: Site, node: cst.CSTNode) -> ast.AST | None:
         source = site.source
@@ -106,8 +110,9 @@ class Code:
         return next((each for each in self.ancestors(node) if isinstance(each, ast.ClassDef)), None)
 
     def path_of(self, node: ast.AST) -> str:
-        *_, module = self.ancestors(node)
-        return self._paths[module]
+        while node not in self._paths:
+            node = self._parents[node]
+        return self._paths[node]
 
     def location(self, node: ast.AST) -> Location:
         line = start_of(node)[0]
@@ -116,6 +121,12 @@ class Code:
     def imports_at(self, node: ast.AST) -> dict[str, str]:
         """Each name that the node's file imports, with its top-level package."""
         return self._imports[self.path_of(node)]
+
+    def comments_on(self, statement: ast.AST) -> str:
+        """Those on the statement's first line, and on the lines that lead up to it."""
+        lines = self._workspace.text_of(self.path_of(statement)).split("\n")[: start_of(statement)[0]]
+        above = itertools.takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[:-1]))
+        return " ".join(line.partition("#")[2] for line in reversed([*lines[-1:], *above]))
 
     def was_seen(self, node: ast.AST) -> bool:
         """Whether torch was called on one of the node's lines."""
@@ -138,6 +149,24 @@ class Code:
     def _seen(self) -> dict[str, list[int]]:
         return {path: sorted(lines) for path, lines in lines_seen(self._trace).items()}
 
+    def _files_with(self, name: str) -> list[str]:
+        """A name that is all over a large project tells little, so only the nearest files are searched."""
+        found = (path for path in self._nearest_first if name in self._workspace.words_in(path))
+        return sorted(itertools.islice(found, MAX_FILES_PER_NAME))
+
+    @cached_property
+    def _nearest_first(self) -> list[str]:
+        failing = {frame.span.path for each in self._trace.all(Mismatch) for frame in each.frames}
+        folders = {path.rpartition("/")[0] for path in failing}
+        return sorted(
+            self._files,
+            key=lambda path: (
+                path not in failing,
+                path not in self._seen,
+                path.rpartition("/")[0] not in folders,
+            ),
+        )
+
     def _has_seen(self, path: str, first: int, last: int) -> bool:
         lines = self._seen.get(path, [])
         index = bisect_left(lines, first)
@@ -151,7 +180,8 @@ class Code:
                 self._paths[tree] = path
                 for node in ast.walk(tree):
                     named[last_name(node)].append(node)
-                    self._imports[path].update(_imported_by(node))
+                    if isinstance(node, ast.Import | ast.ImportFrom):
+                        self._imports[path].update(_imported_by(node))
                     self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
         return self._trees[path]
 
@@ -174,8 +204,8 @@ def last_name(node: ast.AST | None) -> str:
     return ""
 
 
-def _imported_by(node: ast.AST) -> Iterator[tuple[str, str]]:
-    for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+def _imported_by(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+    for alias in node.names:
         package = (getattr(node, "module", None) or alias.name).partition(".")[0]
         yield alias.asname or alias.name.partition(".")[0], package
 

@@ -1,5 +1,6 @@
 """The traced sources, parsed when first needed."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -65,6 +66,7 @@ class Workspace:
         """With a `root`, the files that lie near the traced ones are read too, but never rewritten."""
         self.sources = sources
         self._root = root
+        self._words: dict[str, frozenset[str]] = {}
         self._grouped: dict[str, frozenset[str]] | None = None
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._parsed: dict[str, codemods.ParsedSource | None] = {}
@@ -90,6 +92,11 @@ class Workspace:
 
     def text_of(self, path: str) -> str:
         return self.sources[path].text if path in self.sources else self._untraced.get(path, "")
+
+    def words_in(self, path: str) -> frozenset[str]:
+        if path not in self._words:
+            self._words[path] = frozenset(re.findall(r"\w+", self.text_of(path)))
+        return self._words[path]
 
     def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
         """These files, and all that imports join them to. A repository may hold unrelated programs."""

@@ -60,20 +60,11 @@ def _of_another_tensor(subject: Subject) -> Hazards:
         yield from ((each, f"a replica has no parameters, so {name} would fail in it") for each in wrappers)
     if split and not subject.follows_partner(split):
         yield split, f"this may put a module on another GPU than {name}"
-    owner = subject.device_owner
-    elsewhere = [
-        each.node
-        for each in (values_of(code, owner) if owner else ())
-        if each.kind == "cpu" and each.is_off_path
-    ]
-    moves = [each for each in module_moves(code) if code.may_not_have_run(each)]
-    if last_name(code.scope_of(subject.node)) != "__init__" and any(
-        _is_cache(subject, each) for each in subject.usages
-    ):
-        for other in (*([split] if split else ()), *wrappers, *elsewhere, *moves):
+    for usage in subject.usages if last_name(code.scope_of(subject.node)) != "__init__" else ():
+        if _is_cache(subject, usage):
             yield (
-                other,
-                f"{subject.label} is cached, and a later call may be on another device than the first",
+                usage.node,
+                f"this keeps {subject.label}, and a later call may be on another device than the first",
             )
 
 

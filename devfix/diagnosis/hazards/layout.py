@@ -1,6 +1,7 @@
 """The source says where the value belongs, and the edit would keep it elsewhere."""
 
 import ast
+import re
 
 from devfix.diagnosis.dataflow import vocabulary
 from devfix.diagnosis.dataflow.modules import module_moves
@@ -9,6 +10,10 @@ from devfix.diagnosis.dataflow.variables import statement_of
 from devfix.diagnosis.evidence.code import last_name
 from devfix.diagnosis.hazards.subject import Hazards, Subject
 
+_STAYS_ON_HOST = re.compile(
+    r"(?i)(GPU|device) memory|\bVRAM\b|offload|too (big|large)|(host|CPU) (memory|RAM)|(not|n't) fit"
+    r"|\b(keep|kept)\b.*\b(on the (host|CPU)|on CPU|off the GPU)|(host|CPU)\b.*\b(on purpose|deliberately)"
+)
 _SEEDING = ("manual_seed", "fork_rng", "set_rng_state", "get_rng_state")
 
 
@@ -32,6 +37,8 @@ def hazards(subject: Subject) -> Hazards:
     given = vocabulary.device_given(node) if isinstance(node, ast.Call) else None
     if given and not isinstance(given, ast.Constant) and isinstance(subject.device, ast.Constant):
         yield node, f"`{ast.unparse(given)}` decides the device here, and a literal would overrule it"
+    if effect.how in ("made", "buffer", "module") or is_global or is_stored:
+        yield from _said_to_stay(subject)
     if effect.how == "module":
         yield from _module_hazards(subject)
     if (
@@ -42,6 +49,20 @@ def hazards(subject: Subject) -> Hazards:
         for name in _SEEDING if last_name(scope) != "main" else ():
             for call in code.named(name, ast.Call, scope):
                 yield call, "this fixes the numbers that the CPU draws, and a GPU would draw others"
+
+
+def _said_to_stay(subject: Subject) -> Hazards:
+    """A comment on the line that makes the value, or just above it, can be the only sign of the intent."""
+    code = subject.code
+    made = (
+        [each.node for each in values_of(code, subject.value) if each.kind == "cpu" and not each.is_off_path]
+        if subject.value
+        else []
+    )
+    for node in (subject.node, *made):
+        statement = statement_of(code, node)
+        if _STAYS_ON_HOST.search(code.comments_on(statement)):
+            yield statement, f"the comment here says that {subject.label} is meant to stay on the CPU"
 
 
 def _module_hazards(subject: Subject) -> Hazards:

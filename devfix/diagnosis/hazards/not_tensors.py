@@ -31,6 +31,10 @@ def hazards(subject: Subject) -> Hazards:
     if subject.value and effect.how in ("copied", "rebound-before", "rebound-after"):
         accepted = tuple(_WORDS) if effect.is_rebinding else _accepted_at(code, subject.node)
         yield from _may_be(code, subject.value, accepted, subject.label)
+        # NumPy takes anything, so a caller that is not seen to give a tensor may well not.
+        for value in values_of(code, subject.value) if effect.device == "cpu" and "list" in accepted else ():
+            if value.kind == "unknown" and value.is_off_path:
+                yield value.node, f"{subject.label} comes from here too, and may be no tensor"
     if effect.how == "items-copied" and not effect.name:
         for item in items_of(code, subject.node):
             yield from _may_be(code, item, tuple(_WORDS), f"an item of {subject.label}")

@@ -29,7 +29,11 @@ def hazards(subject: Subject) -> Hazards:
         if usage.kind == "save" and not to_host and subject.effect.how != "module":
             yield from _loaded_onto_host(code, label)
         for value in _partners(code, usage):
-            if value.node in followed or not (is_unchecked or value.is_off_path):
+            if (
+                value.node in followed
+                or code.contains(subject.node, value.node)
+                or not (is_unchecked or value.is_off_path)
+            ):
                 continue
             if to_host and value.kind == "placed":
                 yield usage.node, f"this uses {label} with a tensor that is on a GPU"

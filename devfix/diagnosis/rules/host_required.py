@@ -57,8 +57,10 @@ def _copied(symptom: Symptom) -> Iterator[Rewrite]:
 
     site = symptom.site()
     # NumPy converts one argument after another, and the trace cannot tell those of one origin apart.
-    if site and symptom.mismatch.op == "__array__" and len(arguments := gpu_arguments(site)) > 1:
-        yield copying(site, "Copy the arguments to the CPU", arguments)
+    count = len(gpu_arguments(site)) if site and symptom.mismatch.op == "__array__" else 0
+    for at in map(symptom.site, range(len(symptom.mismatch.frames) if count > 1 else 0)[:2]):
+        if at and len(arguments := gpu_arguments(at)) == count:
+            yield copying(at, "Copy the arguments to the CPU", arguments)
     places = uses(symptom) if not symptom.operand.is_written else []
     for use in places:
         node = use.written.node
