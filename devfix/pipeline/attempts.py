@@ -61,6 +61,8 @@ def may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
     for symptom in other.problem.symptoms:
         if symptom.mismatch.kind == "generator" and attempt.finding.rule == other.finding.rule:
             continue
+        if symptom.mismatch.op.startswith("embedding"):
+            return False  # The table worked where it was, and may be too large for the GPU.
         is_deliberate = symptom.operand.device != "cpu" and not (
             symptom.placement and symptom.placement.chosen == "current"
         )

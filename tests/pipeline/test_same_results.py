@@ -156,3 +156,18 @@ def test_the_same_program_gets_the_same_fingerprints_in_every_process(project):
         first, second = (launcher.run().all(Fingerprint) for _ in range(2))
     assert first == second
     assert len({each.worker for each in first}) == len({each.moments for each in first if each.span}) == 2
+
+
+def test_sorting_takes_its_arguments_as_before_and_keeps_ties_in_order(project):
+    project.write(
+        "main.py",
+        """\
+import torch
+x = torch.tensor([[1, 2, 2, 0]]).cuda()
+assert torch.sort(x, 1, True).indices.tolist() == x.argsort(-1, True).tolist() == [[1, 2, 0, 3]]
+assert torch.sort(input=x, dim=1)[1].tolist() == torch.argsort(x, stable=False).tolist() == [[3, 0, 1, 2]]
+x + torch.ones(4)
+""",
+    )
+    run = project.devfix("fix", "--gpus", "1", "--apply", "main.py")
+    assert run.returncode == 0, run.stderr

@@ -66,6 +66,8 @@ def comes_from_loop(use: Use) -> bool:
 def _follows_loop(source: codemods.ParsedSource, value: cst.CSTNode, *, by_index: bool) -> bool:
     indices: list[cst.Name] = []
     while isinstance(value, cst.Subscript | cst.Attribute | cst.Call):
+        if isinstance(value, cst.Call) and isinstance(value.func, cst.Name):
+            return False  # In a loop over layers or functions, what one returns is no piece of it.
         if by_index and isinstance(value, cst.Subscript):
             indices += [name for part in value.slice for name in source.walk(part, cst.Name)]
         value = value.func if isinstance(value, cst.Call) else value.value

@@ -50,7 +50,7 @@ def callers(code: Code, function: ast.AST) -> list[ast.Call]:
     if isinstance(owner, ast.ClassDef) and name in CALLED_AS_OBJECT:
         names = _instance_names(code, owner)
         calls = [call for each in sorted(names) for call in code.named(each, ast.Call)][:_MOST_CALLERS]
-        direct = [parent for made in code.named(owner.name, ast.Call) if (parent := _called(code, made))]
+        direct = [parent for made in code.named(owner.name, ast.Call) if (parent := _run_at_once(code, made))]
         return direct + [call for call in calls if function in callees(code, call) or not callees(code, call)]
     if isinstance(owner, ast.ClassDef) and name == "__init__":
         name = owner.name
@@ -169,6 +169,14 @@ def _matched(code: Code, function: ast.FunctionDef, call: ast.Call) -> Iterator[
 def _called(code: Code, node: ast.AST) -> ast.Call | None:
     parent = code.parent(node)
     return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+
+def _run_at_once(code: Code, made: ast.Call) -> ast.Call | None:
+    """The last call in `Model()(x)` or `Model().to(device)(x)`."""
+    method = code.parent(made)
+    if isinstance(method, ast.Attribute) and method.attr in KEEPS_MODULE and (kept := _called(code, method)):
+        return _run_at_once(code, kept)
+    return _called(code, made)
 
 
 def _instance_names(code: Code, owner: ast.ClassDef) -> set[str]:

@@ -121,6 +121,10 @@ class _Search:
             items = list(items_of(self._code, call.args[0])) if name in ("cat", "stack") else []
             found = [each for item in items or call.args[:1] for each in self.values(item)]
             yield from (each for each in found if each.kind in ("cpu", "placed"))
+            if name in vocabulary.PRODUCTS:
+                yield from (
+                    each for arg in call.args[1:] for each in self.values(arg) if each.kind == "placed"
+                )
 
     def _combined(self, operands: list[ast.expr]) -> Iterator[Value]:
         """The result is a number, an array or on the CPU only if each operand may be."""

@@ -29,6 +29,8 @@ def hazards(subject: Subject) -> Hazards:
         return
     name = f"`{subject.effect.device}`"
     own = options(code, device)
+    if (split := possible_split(code)) and _feeds_several_modules(subject):
+        yield split, f"this may put a module on another GPU than {name}"
     for placing in _placings(subject):
         for branch in _deciding(subject, placing):
             if not _is_decided_alike(code, branch, device):
@@ -50,6 +52,17 @@ def hazards(subject: Subject) -> Hazards:
             is_alike = given is not None and last_name(given) == last_name(device)
             if code.may_not_have_run(call) and not is_alike:
                 yield call, f"this moves a module, and {name} would not follow"
+
+
+def _feeds_several_modules(subject: Subject) -> bool:
+    """Whether it is placed before the call that failed, in a class that is built in several places."""
+    code, frames = subject.code, subject.symptom.mismatch.frames
+    failing = code.node_at(frames[0].span) if frames else None
+    owner = code.class_of(failing) if failing else None
+    calls = filter(None, (code.node_at(frame.span) for frame in frames))
+    if owner is None or any(code.contains(each, subject.node) for each in (owner, *calls)):
+        return False
+    return len(code.named(owner.name, ast.Call)) > 1
 
 
 def _of_another_tensor(subject: Subject) -> Hazards:

@@ -49,6 +49,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     # A checkpoint that is sent to the CPU on purpose may be too large for the GPU.
     if given is not None and placement.device == "cpu":
         return
+    # What was saved from several GPUs is a split model, and one location would undo the split.
+    loaded = symptom.evidence.trace.placements.values()
+    if len({each.device for each in loaded if each.frames == placement.frames} - {"cpu"}) > 1:
+        return
     for device in naming.at_origin(symptom, placement):
         named = codemods.devices.from_index(device.text) if device.index == device.text else device.text
         text = site.source.quoted(named, site.call)

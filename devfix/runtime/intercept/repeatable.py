@@ -31,7 +31,8 @@ from devfix.runtime.session import Session
 _UNINITIALIZED = names("empty empty_like empty_strided new_empty new_empty_strided")
 _MOST_CLEARED = 2**22
 """Above this, clearing would commit memory that the program may never touch."""
-_IMMOVABLE = names("lstm gru rnn_tanh rnn_relu multi_head_attention_forward svd_lowrank pca_lowrank")
+_RECURRENT = names("lstm gru rnn_tanh rnn_relu")
+_IMMOVABLE = _RECURRENT | names("multi_head_attention_forward svd_lowrank pca_lowrank")
 
 
 def repeatable(session: Session, op: str, handler: Handler) -> Handler:
@@ -40,7 +41,14 @@ def repeatable(session: Session, op: str, handler: Handler) -> Handler:
         return handler
     if op in _UNINITIALIZED:
         return lambda func, args, kwargs: clear(handler(func, args, kwargs))
+    if op in ("sort", "argsort"):
+        return lambda func, args, kwargs: handler(func, args[:1], _stable(args, kwargs))
     return _logging_draws(session, results, op, handler) if is_random(op) else handler
+
+
+def _stable(args: Args, kwargs: Kwargs) -> Kwargs:
+    """A GPU may put equal values in another order than the CPU does, unless it is asked not to."""
+    return {**dict(zip(("dim", "descending"), args[1:], strict=False)), **kwargs, "stable": True}
 
 
 def clear(tensor: Any) -> Any:
@@ -63,11 +71,18 @@ def _logging_draws(session: Session, results: Results, op: str, handler: Handler
                 results.draws.add(earlier)
                 return result
             results.milestones.add("redrawn")
+        if op in _RECURRENT and not session.virtual and _seeds_before_refusing(args):
+            results.milestones.add("redrawn")
         result = handler(func, args, kwargs)
         results.draws.add(next((device_of(tensor) for _, tensor in tensors_in(result)), "cpu"))
         return result
 
     return handle
+
+
+def _seeds_before_refusing(args: Args) -> bool:
+    """cuDNN draws a seed for its dropout before it finds that the devices disagree."""
+    return survey(args) is MIXED and any(isinstance(each, float) and each > 0 for each in args)
 
 
 def _destination(session: Session, args: Args, kwargs: Kwargs) -> str | None:

@@ -27,6 +27,7 @@ _MAX_PER_LATER_WORKER = 200
 _MAX_PARAMETERS = 32
 _ITEMS = 8
 _KEEPING_VALUES = ("requires_grad_", "detach_", "squeeze_", "unsqueeze_", "t_", "transpose_", "share_memory_")
+_PARALLEL = os.path.join("torch", "nn", "parallel", "")
 _THIN_WRAPPERS = ("functional.py", "_tensor.py", "init.py")
 
 
@@ -92,7 +93,9 @@ class Results:
             site.is_module_call = bool(library) and private.is_module_call(library[-1])
             # Optimizers, gradient clipping and the like pick other operators on a GPU than on the CPU.
             is_own = not library or os.path.basename(library[-1].f_code.co_filename) in _THIN_WRAPPERS
-            site.is_comparable = is_own or site.is_module_call
+            # What DataParallel itself runs depends on how many parameters there are to replicate.
+            is_wrapper = any(_PARALLEL in each.f_code.co_filename for each in library)
+            site.is_comparable = (is_own or site.is_module_call) and not is_wrapper
         if not site.is_comparable:
             return
         if torch.is_autocast_enabled(GPU) or torch.is_autocast_enabled("cpu"):
