@@ -47,7 +47,11 @@ def draw(seed: int) -> Iterator[dict[str, Any]]:
         start = _START.format(name=name)
         training = _TRAINING.format(arguments="inputs, attention_mask=mask" if is_text else "inputs")
         moves = [each for each in _MOVES if is_text or "mask" not in each]
-        boundary, deleted = choose.randint(1, 3), choose.choice(moves)
+        # Most of these models move the mask themselves, so a program without that line is correct.
+        boundary, deleted = (
+            choose.randint(1, 3),
+            choose.choice([each for each in moves if "mask" not in each]),
+        )
 
         def with_block(lines: list[str], start: str = start, training: str = training) -> str:
             block = "".join(f"    {line}\n" for line in lines)

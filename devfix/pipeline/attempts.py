@@ -1,7 +1,8 @@
 """A fix on trial, and the further fixes that it turns out to need."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from devfix.diagnosis.evidence.symptoms import MARKERS, Symptom, span_of
@@ -80,3 +81,22 @@ def merged(attempt: Attempt, others: Sequence[Attempt]) -> Attempt:
     return Attempt(
         attempt.problem, dataclasses.replace(attempt.finding, fix=fix), (*attempt.companions, *others)
     )
+
+
+def may_be_needless(accepted: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
+    """Each fix whose work another may also do, with that other."""
+    for early, late in itertools.combinations(accepted, 2):
+        if _may_replace(early, late):
+            yield late, early
+        elif early.problem.shares_tensor(late.problem) or _may_replace(late, early):
+            yield early, late
+
+
+def _may_replace(attempt: Attempt, other: Attempt) -> bool:
+    """It was offered for the other's problem too, or changes a call during which that tensor is made."""
+    if any(each.fix and each.fix.edits == attempt.fix.edits for each in other.problem.candidates):
+        return True
+    at = attempt.finding.location
+    callers = (each.placement.frames[1:] for each in other.symptoms if each.placement)
+    edited = {(edit.path, at.line) for edit in attempt.fix.edits}
+    return any((frame.span.path, frame.span.line) in edited for frames in callers for frame in frames)

@@ -1,7 +1,6 @@
 """Tries candidate fixes on the running program, and keeps those that hold."""
 
 import dataclasses
-import itertools
 from collections.abc import Collection, Sequence
 
 from devfix.diagnosis.candidates import candidates_for
@@ -9,7 +8,7 @@ from devfix.diagnosis.evidence.symptoms import Evidence, Key, Symptom
 from devfix.diagnosis.fixes.proposal import Rank
 from devfix.diagnosis.problems import Problem
 from devfix.findings.model import Edit, Finding, Fix
-from devfix.pipeline.attempts import Attempt, is_suspect, may_follow, merged
+from devfix.pipeline.attempts import Attempt, is_suspect, may_be_needless, may_follow, merged
 from devfix.pipeline.composing import composes
 from devfix.pipeline.judge import Comparison
 from devfix.pipeline.options import Options
@@ -199,16 +198,14 @@ class Search:
         return [attempt], run
 
     def _drop_needless(self) -> None:
-        """A later fix may place the same tensor further upstream, so that an earlier one does nothing."""
-        pairs = itertools.combinations(self.accepted, 2)
-        suspects = [(early, late) for early, late in pairs if early.problem.shares_tensor(late.problem)]
-        for early, late in suspects[:_MAX_SECOND_THOUGHTS]:
-            if early in self.accepted and late in self.accepted and self._may_run():
-                rest = [each for each in self.accepted if each is not early]
+        """One fix may place the same tensor as another, which then does nothing."""
+        for spare, other in list(may_be_needless(self.accepted))[:_MAX_SECOND_THOUGHTS]:
+            if spare in self.accepted and other in self.accepted and self._may_run():
+                rest = [each for each in self.accepted if each is not spare]
                 run = self._verifier.run(self.current, [each.fix for each in rest])
-                if self._is_no_worse(run, early, late) and self._verdict(run, [early]).holds:
+                if self._is_no_worse(run, spare, other) and self._verdict(run, [spare]).holds:
                     self.accepted, self.current = rest, run.after
-                    late.problem.symptoms += early.problem.symptoms
+                    other.problem.symptoms += spare.problem.symptoms
 
     def _reconsider(self) -> None:
         """While the program still fails, another candidate may be the one that it needs."""

@@ -110,6 +110,8 @@ class _Search:
             yield Value("list", call)
         elif name == "item" or (name in vocabulary.GIVES_NUMBER and receiver is None):
             yield Value("number", call)
+        elif name == "Parameter":
+            yield Value("unknown", call)  # It goes wherever its module does.
         elif package == "torch" and name in vocabulary.FACTORIES:
             is_scalar = name == "tensor" and call.args and isinstance(call.args[0], ast.Constant)
             yield Value("unknown" if is_scalar else "cpu", call)
