@@ -66,3 +66,26 @@ def test_a_file_that_did_not_run_counts_if_it_imports_the_code(project):
     project.devfix("fix", "--gpus", "1", "--apply", "main.py")
     assert project.python("-c", "import sweep, torch; sweep.sweep(torch.ones(2))").returncode == 0
     assert project.devfix("run", "--gpus", "1", "main.py").returncode == 0
+
+
+def test_two_scripts_with_a_device_each_are_no_split_model(project):
+    project.write(
+        "net.py",
+        "import torch\n"
+        "def run(model, x):\n"
+        "    total = torch.zeros(2)\n"
+        "    return model(x).sum() * x + total\n",
+    )
+    script = """\
+import argparse, torch, net
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--OPTION", default="cuda")
+    args = parser.parse_args()
+    model = torch.nn.Linear(2, 2).to(args.OPTION)
+    net.run(model, torch.ones(2, device=args.OPTION))
+"""
+    project.write("train.py", script.replace("OPTION", "device"))
+    project.write("evaluate.py", script.replace("OPTION", "card"))
+    run = project.devfix("fix", "--gpus", "1", "--format", "diff", "train.py")
+    assert "+    total = torch.zeros(2, device=x.device)" in run.stdout

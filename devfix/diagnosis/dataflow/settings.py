@@ -30,11 +30,25 @@ def possible_split(code: Code) -> ast.Call | None:
     ]
     deciders = [(move, frozenset(options(code, given)), _gpus_named(code, given)) for move, given in to_gpus]
     for move, own_options, own_gpus in deciders:
-        for _, other_options, other_gpus in deciders:
-            if own_options - other_options or (own_gpus - other_gpus and code.may_not_have_run(move)):
+        for other_move, other_options, other_gpus in deciders:
+            differs = own_options - other_options or (own_gpus - other_gpus and code.may_not_have_run(move))
+            if differs and _in_one_program(code, move, other_move):
                 return move
-    pairs = itertools.combinations(to_gpus[:_MOST_MOVES], 2)
-    return next((move for (move, one), (_, other) in pairs if are_computed_apart(code, one, other)), None)
+    for (move, one), (other_move, other) in itertools.combinations(to_gpus[:_MOST_MOVES], 2):
+        if _in_one_program(code, move, other_move) and are_computed_apart(code, one, other):
+            return move
+    return None
+
+
+def _in_one_program(code: Code, one: ast.AST, other: ast.AST) -> bool:
+    """`train.py` and `eval.py` each choose a device in their own way, and that splits nothing."""
+    modules = {list(code.ancestors(each))[-1] for each in (one, other)}
+    return len(modules) == 1 or not all(map(_is_script, modules))
+
+
+def _is_script(module: ast.AST) -> bool:
+    tests = (each.test for each in getattr(module, "body", ()) if isinstance(each, ast.If))
+    return any(isinstance(each, ast.Compare) and last_name(each.left) == "__name__" for each in tests)
 
 
 def are_computed_apart(code: Code, one: ast.AST, other: ast.AST) -> bool:
