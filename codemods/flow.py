@@ -1,5 +1,6 @@
 """Questions about variables: where they are bound, and whether they surely are."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -61,9 +62,13 @@ def is_bound(source: ParsedSource, name: str, at: cst.CSTNode) -> bool:
 
 def bindings(source: ParsedSource, name: str, within: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """The assignments, loops and `with` items below `within` that bind `name`."""
-    for node in source.walk(within, cst.CSTNode):
-        if not isinstance(node, cst.CompFor) and _binds(node, name):
-            yield node
+    return (node for node in _binders(source, within) if _binds(node, name))
+
+
+@functools.lru_cache(maxsize=256)
+def _binders(source: ParsedSource, within: cst.CSTNode) -> list[cst.CSTNode]:
+    kinds = (cst.Assign, cst.AnnAssign, cst.AugAssign, cst.For, cst.NamedExpr, cst.WithItem)
+    return [node for node in source.walk(within, cst.CSTNode) if isinstance(node, kinds)]
 
 
 def is_written_in_place(source: ParsedSource, name: str, within: cst.CSTNode) -> bool:

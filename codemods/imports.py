@@ -1,7 +1,9 @@
 """Names things as the file imports them, and adds an import only when there is none to use."""
 
 import dataclasses
+import functools
 import itertools
+from collections.abc import Mapping
 
 import libcst as cst
 
@@ -10,7 +12,8 @@ from .parsed import Edit, ParsedSource, Statement
 from .splice import insert_after, insert_before
 
 
-def imported(source: ParsedSource, at: cst.CSTNode) -> dict[str, str]:
+@functools.lru_cache(maxsize=1024)
+def imported(source: ParsedSource, at: cst.CSTNode) -> Mapping[str, str]:
     """Each name that an import has surely bound at `at`, with what it stands for."""
     names = {}
     for alias in source.walk(source.module, cst.ImportAlias):

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
@@ -44,6 +44,7 @@ class ParsedSource:
         family = _Family()
         self.module.visit(family)
         self._parents, self._children = family.parents, family.children
+        self._walked: dict[tuple[cst.CSTNode, type], list[Any]] = {}
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
         """Without the parentheses around `node`."""
@@ -98,11 +99,15 @@ class ParsedSource:
 
     def walk(self, node: cst.CSTNode, kind: type[N]) -> Iterator[N]:
         """The nodes of one kind at or below `node`, in source order."""
+        if (node, kind) not in self._walked:
+            self._walked[node, kind] = [each for each in self._below(node) if isinstance(each, kind)]
+        return iter(self._walked[node, kind])
+
+    def _below(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         pending = [node]
         while pending:
             current = pending.pop()
-            if isinstance(current, kind):
-                yield current
+            yield current
             pending.extend(reversed(self._children[current]))
 
     def indentation(self, node: cst.CSTNode) -> str:
