@@ -8,8 +8,8 @@ import itertools
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from typing import TypeVar, cast
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeVar, cast
 
 import libcst as cst
 
@@ -174,16 +174,31 @@ class Code:
 
     def _tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
-            tree = self._trees[path] = parse_source(path, self._workspace.text_of(path))
-            named = self._named[path] = defaultdict(list)
-            if tree is not None:
-                self._paths[tree] = path
-                for node in ast.walk(tree):
-                    named[last_name(node)].append(node)
-                    if isinstance(node, ast.Import | ast.ImportFrom):
-                        self._imports[path].update(_imported_by(node))
-                    self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            index = _index(path, self._workspace.text_of(path))
+            self._trees[path], self._named[path], self._imports[path] = index.tree, index.named, index.imports
+            self._parents.update(index.parents)
+            if index.tree is not None:
+                self._paths[index.tree] = path
         return self._trees[path]
+
+
+class _Index(NamedTuple):
+    tree: ast.Module | None
+    named: dict[str, list[ast.AST]]
+    parents: dict[ast.AST, ast.AST]
+    imports: dict[str, str]
+
+
+@lru_cache(maxsize=512)
+def _index(path: str, text: str) -> _Index:
+    """Each run of a search has a `Code` of its own, and all have the same files."""
+    index = _Index(parse_source(path, text), defaultdict(list), {}, {})
+    for node in ast.walk(index.tree) if index.tree else ():
+        index.named[last_name(node)].append(node)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            index.imports.update(_imported_by(node))
+        index.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+    return index
 
 
 def last_name(node: ast.AST | None) -> str:
