@@ -56,7 +56,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 
 def _with_other_modules(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
     site = symptom.evidence.site_of(made, _depths(symptom.evidence, made)[0])
-    assignment = site.source.parent(site.node) if site else None
+    assignment = site.source.parent(_configured(site)) if site else None
     if site and isinstance(assignment, cst.Assign):
         yield from module_into_block(symptom, site, codemods.syntax.path_text(assignment.targets[0].target))
 
@@ -79,7 +79,7 @@ def _where_made(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
 def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
     """The device may get its name only after the module is made."""
     site = symptom.evidence.site_of(made, _depths(symptom.evidence, made)[0])
-    assignment = site.source.parent(site.node) if site else None
+    assignment = site.source.parent(_configured(site)) if site else None
     if site is None or not isinstance(assignment, cst.Assign):
         return
     source, line = site.source, site.source.statement(assignment)
@@ -161,8 +161,15 @@ def _depths(evidence: Evidence, made: Placement) -> list[int]:
     return depths
 
 
+def _configured(site: Site) -> cst.CSTNode:
+    """The whole of `Model().half().eval()`."""
+    if site.call is None:
+        return site.node
+    return codemods.syntax.end_of_chain(site.source, site.call, _CONFIGURING | {"eval", "train"})
+
+
 def _is_returned(site: Site) -> bool:
-    parent = site.source.parent(site.node)
+    parent = site.source.parent(_configured(site))
     if not isinstance(parent, cst.Assign):
         return isinstance(parent, cst.Return)
     name, scope = (
