@@ -80,7 +80,9 @@ class Code:
         expression = ast.parse(text, mode="eval").body
         line, column = end_of(at) if is_after else start_of(at)
         for node in ast.walk(expression):
-            vars(node).update(lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
+            # Operators and contexts have no position, and every tree in the process shares them.
+            if hasattr(node, "lineno"):
+                vars(node).update(lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
             self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
         self._parents[expression] = at
         return expression

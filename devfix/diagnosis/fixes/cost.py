@@ -11,6 +11,8 @@ from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.fixes.effects import Effect
 
 _REPEATING = ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp | Function | ast.Module
+_LONGER = 4
+"""A traced run is short or is cut short, so what repeats will run more often than it was seen to."""
 
 
 class Cost(NamedTuple):
@@ -25,7 +27,8 @@ def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
         for each in effects
         if each.adds_copy and each.how != "kept"
     ]
-    return Cost(sum(size * count for size, count in copies), sum(size for size, count in copies if count > 1))
+    total = sum(size * count * (_LONGER if count > 1 else 1) for size, count in copies)
+    return Cost(total, sum(size for size, count in copies if count > 1))
 
 
 def _size(symptom: Symptom, effect: Effect) -> int:
