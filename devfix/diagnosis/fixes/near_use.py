@@ -37,6 +37,9 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
         or symptom.operand.optimizer
     ):
         return
+    holders = symptom.operand.holders
+    if len(holders) > 1 and holders[0].link == "parameter" and len(symptom.stray_modules) == len(holders):
+        return  # A whole model is misplaced, and copying one weight at each step would only hide that.
     if symptom.operand.is_written:
         rewrites = _towards_destination(symptom)
     else:
