@@ -37,9 +37,8 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
         or symptom.operand.optimizer
     ):
         return
-    holders = symptom.operand.holders
-    if len(holders) > 1 and holders[0].link == "parameter" and len(symptom.stray_modules) == len(holders):
-        return  # A whole model is misplaced, and copying one weight at each step would only hide that.
+    if _runs_misplaced_model(symptom):
+        return
     if symptom.operand.is_written:
         rewrites = _towards_destination(symptom)
     else:
@@ -49,6 +48,13 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
             tensor_into_block(symptom), beside_other_moves(symptom), at_each, _index_to_table(symptom), tested
         )
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
+
+
+def _runs_misplaced_model(symptom: Symptom) -> bool:
+    """If a whole model runs on the wrong device, copying one weight at each step would only hide that."""
+    holders, frames = symptom.operand.holders, symptom.mismatch.frames
+    is_whole = len(holders) > 1 and len(symptom.stray_modules) == len(holders)
+    return is_whole and any(each.function == f"{holders[0].class_name}.forward" for each in frames[:1])
 
 
 def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> Iterator[Rewrite]:
