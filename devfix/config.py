@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from devfix.common.addresses import Address
 from devfix.errors import DevfixError
 from devfix.pipeline.options import Options
 
@@ -64,7 +65,8 @@ _INTERPRETER = Kind(
     {"type": "string", "minLength": 1},
 )
 
-# `allow-writes` and `--unsafe` are left out: a checked-in file should not lower anyone's guard.
+# `--allow-writes`, `--allow-network` and `--unsafe` are left out, since
+# a checked-in file should not lower anyone's guard.
 KEYS: dict[str, tuple[Kind, str]] = {
     "select": (RULE_NAMES, "Report only these rules."),
     "ignore": (RULE_NAMES, "Neither report nor fix these rules."),
@@ -100,6 +102,7 @@ def load_options(
     full: bool = False,
     timeout: float | None = None,
     allow_writes: bool = False,
+    allow_network: Iterable[str] = (),
     portable: bool = False,
     select: Iterable[str] = (),
     ignore: Iterable[str] = (),
@@ -137,11 +140,27 @@ def load_options(
         full=full or table.get("full", False),
         timeout=table.get("timeout") if timeout is None else timeout,
         allow_writes=allow_writes,
+        allow_network=_addresses(allow_network, cwd),
         portable=portable,
         select=selected or table.get("select", ()),
         ignore=(*(name for name in table.get("ignore", ()) if name not in selected), *ignored),
         exclude=table.get("exclude", ()),
     )
+
+
+def _addresses(values: Iterable[str], cwd: Path) -> tuple[str, ...]:
+    addresses = []
+    for value in [values] if isinstance(values, str) else values:
+        try:
+            addresses.append(
+                str(Address.parse(str(cwd / value) if value.startswith(("./", "../")) else value))
+            )
+        except ValueError:
+            raise DevfixError(
+                "--allow-network takes HOST, HOST:PORT or the path of a socket, as in db.example.com:5432 or "
+                f"./db.sock, not {'a URL' if '://' in value else repr(value)}"
+            ) from None
+    return tuple(addresses)
 
 
 def _rule_names(values: Iterable[str], where: str) -> tuple[str, ...]:

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -76,6 +78,38 @@ def project(tmp_path):
 def new_project(tmp_path_factory):
     """Makes projects, for fixtures that share one run among several tests."""
     return lambda: Project(tmp_path_factory.mktemp("project").resolve())
+
+
+class Service(BaseHTTPRequestHandler):
+    """Answers any request with its path, and notes it."""
+
+    protocol_version = "HTTP/1.1"
+
+    def answer(self):
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.server.requests.append((self.command, self.path))
+        self.send_response(404 if "missing" in self.path else 200)
+        self.send_header("Content-Length", str(len(self.path) + ("truncated" in self.path)))
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else self.path.encode())
+        self.close_connection |= "truncated" in self.path
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_MOVE = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def service(monkeypatch):
+    """An HTTP server that is none of the program's, with its `address`, `url` and `requests`."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
+        server.requests, server.address = [], f"127.0.0.1:{server.server_port}"
+        server.url = f"http://{server.address}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def pytest_configure():

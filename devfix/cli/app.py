@@ -12,15 +12,22 @@ from typer.core import TyperGroup
 from devfix.cli import explain, fix, rules, run, schema, suggest, trace
 from devfix.cli.output import emit, open_missing_streams, release_stderr, say
 from devfix.cli.program import PROGRAM_HELP, ProgramCommand
+from devfix.common.interrupts import handled_by
 from devfix.errors import DevfixError
 from devfix.version import __version__
+
+
+def _interrupt(*_: object) -> None:
+    """SIGTERM and SIGHUP too, so that temporary files are removed."""
+    raise KeyboardInterrupt
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         # Here and not in main(), because typer would end both silently, with statuses of its own.
         try:
-            return super().invoke(ctx)
+            with handled_by(_interrupt):
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             say("interrupted")
             raise typer.Exit(3) from None

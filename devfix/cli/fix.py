@@ -10,6 +10,7 @@ import typer
 from devfix.cli.completion import rule_names
 from devfix.cli.output import check_destination, emit, page, save, say, terminal
 from devfix.cli.program import (
+    AllowNetwork,
     AllowWrites,
     Full,
     GpuMemory,
@@ -85,6 +86,7 @@ def fix(
     full: Full = False,
     timeout: Timeout = None,
     allow_writes: AllowWrites = False,
+    allow_network: AllowNetwork = None,
 ) -> None:
     """Find a program's device bugs, and show verified fixes.
 
@@ -108,6 +110,7 @@ def fix(
         full=full,
         timeout=timeout,
         allow_writes=allow_writes,
+        allow_network=allow_network or (),
         portable=portable,
         select=select or (),
         ignore=ignore or (),

@@ -44,8 +44,14 @@ Full = Annotated[bool, typer.Option("--full", help="Do not end long loops early.
 Timeout = Annotated[
     float | None, typer.Option("--timeout", metavar="SECONDS", help="Stop each run after this long.")
 ]
-AllowWrites = Annotated[
-    bool, typer.Option("--allow-writes", help="Let the program really write its files, and log to trackers.")
+AllowWrites = Annotated[bool, typer.Option("--allow-writes", help="Let the program really write its files.")]
+AllowNetwork = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-network",
+        metavar="HOST[:PORT]",
+        help="Let the program really reach that host or socket path, in every run. Repeats.",
+    ),
 ]
 
 

@@ -6,6 +6,7 @@ import typer
 
 from devfix.cli.output import say
 from devfix.cli.program import (
+    AllowNetwork,
     GpuMemory,
     Gpus,
     Lift,
@@ -24,23 +25,34 @@ def run(
     lift: Lift = False,
     weightless: Weightless = False,
     python: Python = None,
+    allow_network: AllowNetwork = None,
 ) -> None:
     """Run a program as python would on a machine with GPUs.
 
     The first mismatch raises, with its cause added to the error. Output, files and exit status are the
-    program's own, but with --weightless its writes are thrown away.
+    program's own, but with --weightless its writes are thrown away and its uploads held back.
     """
     from devfix.config import load_options
     from devfix.launch import Program, run_plain
 
     options = load_options(
-        Path.cwd(), gpus=gpus, gpu_memory=gpu_memory, lift=lift, weightless=weightless, python=python
+        Path.cwd(),
+        gpus=gpus,
+        gpu_memory=gpu_memory,
+        lift=lift,
+        weightless=weightless,
+        python=python,
+        allow_network=allow_network or (),
     )
     words, options = required(program), with_interpreter(options)
     if weightless:
         from devfix.pipeline import run_protected
+        from devfix.trace import held_back
+        from devfix.trace.records import HeldBack
 
         trace = run_protected(words, options)
+        for notice in held_back.notices(trace.all(HeldBack)):
+            say(notice)
         say(f"{'values were made up, and ' * trace.is_made_up}the program's writes were thrown away")
         raise typer.Exit(trace.status)
     parsed = Program.parse(words, options.cwd)

@@ -7,6 +7,7 @@ import typer
 
 from devfix.cli.output import check_destination, say
 from devfix.cli.program import (
+    AllowNetwork,
     AllowWrites,
     Full,
     GpuMemory,
@@ -32,6 +33,7 @@ def trace(
     full: Full = False,
     timeout: Timeout = None,
     allow_writes: AllowWrites = False,
+    allow_network: AllowNetwork = None,
 ) -> None:
     """Record a run, for `fix --trace` and `explain`."""
     from devfix.config import load_options
@@ -51,6 +53,7 @@ def trace(
         full=full,
         timeout=timeout,
         allow_writes=allow_writes,
+        allow_network=allow_network or (),
     )
     check_destination(output, "-o")
     options = with_interpreter(options)

@@ -3,12 +3,9 @@
 import json
 import os
 import re
-from pathlib import Path
 
 from devfix import plaindata
-from devfix.trace.settings import SETTINGS_VARIABLE
-
-ENTRY_FOLDER = str(Path(__file__).parents[1] / "runtime" / "boot" / "path")
+from devfix.trace.settings import ENTRY_FOLDER, SETTINGS_VARIABLE
 
 _FORGE_TOKEN = re.compile(
     r"(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|CI_JOB)_TOKEN|(DEVFIX|ACTIONS)_.*TOKEN"
@@ -42,14 +39,6 @@ def recording(environment: dict[str, str]) -> dict[str, str]:
     }
     # `plt.show()` would wait for its window to be closed, in every run.
     return kept | {"PYTHONUNBUFFERED": "1", "MPLBACKEND": "Agg"}
-
-
-def protecting(environment: dict[str, str], temporary: Path) -> dict[str, str]:
-    return {
-        "HF_HUB_DISABLE_XET": "1",  # Its native downloader could not write to a `cache_dir` in the shadow.
-        **environment,
-        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
-    }
 
 
 def prepend(environment: dict[str, str], name: str, entry: str) -> None:

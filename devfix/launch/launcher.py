@@ -1,43 +1,38 @@
 """Runs one program as often as needed, each time from the same state, and returns each run's trace."""
 
 import contextlib
-import os
+import dataclasses
+import functools
 import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, Self
 
 from devfix import temporary
+from devfix.common.interrupts import Interrupts
 from devfix.errors import DevfixError
-from devfix.launch import environment, shims, trackers
-from devfix.launch.caches import SYSTEM_FOLDERS, download_caches
+from devfix.launch import environment, shims
+from devfix.launch.idleness import Idleness
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
 from devfix.launch.program import Program
+from devfix.launch.sandbox import Sandbox
 from devfix.launch.stdin import StdinReplay
 from devfix.launch.supervisor import Supervisor
 from devfix.launch.work_folder import WorkFolder
-from devfix.trace import denials
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
-from devfix.trace.records import Crash, Cut, Notice, Outcome, Record
+from devfix.trace.records import Crash, Cut, HeldBack, Mismatch, Outcome, Record
 from devfix.trace.settings import Reply, Settings
 
 STALL_SECONDS = 30.0
 """How long the other processes may show no sign of life after one that used torch has crashed."""
 
-_MAX_DENIALS = 20
-_UNPROTECTED = Notice(
-    "unprotected",
-    "this system has neither Landlock nor sandbox-exec: writes from Python are still redirected, "
-    "but a shell command or a native library could change your files",
-)
 _STALLED = "a process crashed and the others seem to be waiting for it; stopping them"
-Stopped = Literal["", "timeout", "interrupt"]
+Stopped = Literal["", "timeout", "interrupt", "waiting"]
 
 
 class Launcher:
@@ -54,6 +49,7 @@ class Launcher:
         weightless: bool = False,
         python: str | None = None,
         allow_writes: bool = False,
+        allow_network: Sequence[str] = (),
         timeout: float | None = None,
         compare: bool = False,
         lift: bool = False,
@@ -69,16 +65,14 @@ class Launcher:
         self._gpu_memory = gpu_memory
         self._weightless = weightless
         self._python = python
-        self._protects = not allow_writes
+        self._allow_writes, self._allow_network = allow_writes, allow_network
         self._timeout = timeout
         self._compare = compare
         self._lift = lift
         self._on_record = on_record or (lambda record: None)
         self._stdin = StdinReplay()
-        self._writable: tuple[str, ...] = ()
-        self._caches: tuple[str, ...] = ()
         self._greeting: Reply | None = None
-        self._interrupts = 0
+        self.interrupts = Interrupts()
 
     def __enter__(self) -> Self:
         python = find_python(self._python, self._cwd)
@@ -91,23 +85,20 @@ class Launcher:
             stack.callback(self._work.remove)
             stack.enter_context(temporary.writing_in(self._work.folder))
             self._work.reset()
-            made_folders: tuple[str, ...] = ()
             if self._program.kind == "command":
                 shims.shim_python(self._work.shims, variables)
-            if self._protects:
-                shims.shim_file_commands(self._work.shims, variables)
-                caches = stack.enter_context(
-                    download_caches(self._root, self._cwd, variables, weightless=self._weightless)
-                )
-                self._writable = (str(self._work.folder), *SYSTEM_FOLDERS, *caches.folders)
-                self._caches, made_folders = caches
-                variables = environment.protecting(variables, self._work.temporary)
-                variables = trackers.switched_off(
-                    variables, self._program.working_folder(self._cwd), self._work.temporary
-                )
-            self._supervisor = Supervisor(
-                self._program, python, self._cwd, variables, self._work.folder, made_folders, self._as_python
+            self._sandbox = Sandbox(
+                self._work,
+                self._root,
+                self._cwd,
+                allow_writes=self._allow_writes,
+                allow_network=self._allow_network,
             )
+            variables = self._sandbox.environment(variables)
+            self._supervisor = Supervisor(
+                self._program, python, self._cwd, variables, self._work.folder, self._as_python
+            )
+            self._idleness = Idleness(self._supervisor.pid)
             stack.callback(self._supervisor.close)
             self._cleanup = stack.pop_all()
         return self
@@ -138,52 +129,69 @@ class Launcher:
         """
         heal_guarded, cuts = tuple(heal_guarded), None if cuts is None else tuple(cuts)
         limits = [limit for limit in (timeout, self._timeout) if limit is not None]
-        with self._counting_interrupts(), temporary.writing_in(self._work.folder):
-            if not self._await_server(quiet):
+        settings = Settings(
+            root=str(self._root),
+            gpus=self._gpus if gpus is None else gpus,
+            gpu_memory=self._gpu_memory,
+            weightless=self._weightless,
+            heal=gpus != 0 and not self._as_python,
+            heal_guarded=heal_guarded,
+            parts_folder=str(self._work.parts),
+            fast_forward=fast_forward,
+            cuts=cuts,
+            code_folder=str(self._work.code),
+            server_pid=self._supervisor.pid,
+            compare=self._compare,
+            lift=self._lift,
+            plain=plain or (self._lift and gpus == 0),
+        )
+        sandbox = self._sandbox
+        with self.interrupts.during_run(), temporary.writing_in(self._work.folder):
+            system = self._await_server(quiet)
+            if system is None:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
-            while True:  # Again only if the program needed torch imported in another way.
-                self._work.reset()
-                settings = Settings(
-                    root=str(self._root),
-                    gpus=self._gpus if gpus is None else gpus,
-                    gpu_memory=self._gpu_memory,
-                    weightless=self._weightless,
-                    heal=gpus != 0 and not self._as_python,
-                    heal_guarded=heal_guarded,
-                    parts_folder=str(self._work.parts),
-                    patched=self._work.store(self._root, patched),
-                    fast_forward=fast_forward,
-                    cuts=cuts,
-                    code_folder=str(self._work.code),
-                    shadow_folder=str(self._work.shadow) if self._protects else "",
-                    downloads_folder=str(self._work.downloads) if self._protects else "",
-                    writable=tuple(filter(os.path.isdir, self._writable)),
-                    caches=self._caches,
-                    compare=self._compare,
-                    draws_file=self._work.store_draws(draws),
-                    lift=self._lift,
-                    tests_file="" if tests is None else self._work.store_tests(tests),
-                    plain=plain or (self._lift and gpus == 0),
-                )
-                with self._stdin.for_run() as stdin:
-                    self._supervisor.start(settings, stdin)
-                    records, reply, stopped = self._watch(quiet, min(limits, default=None))
-                if stopped or not reply.again:
-                    break
-        self._work.check_room(Trace(records).all(Crash) if self._protects else ())
-        closing: list[Record] = [*self._notices(), Outcome(reply.status, stopped, self._program.words)]
+            settings = dataclasses.replace(
+                sandbox.applied_to(settings),
+                draws_file=self._work.store_draws(draws),
+                tests_file="" if tests is None else self._work.store_tests(tests),
+            )
+            attempt = functools.partial(self._attempt, settings, patched, quiet, min(limits, default=None))
+            records, outcome = attempt()
+            if not self._as_python and sandbox.mend_failure(Trace([*records, outcome])):
+                records, outcome = attempt()
+            sandbox.keep_downloads()
+            self._work.check_room(Trace(records).all(Crash) if sandbox.guards_files else ())
+            sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
+        output, self._supervisor.output.suspects = self._supervisor.output.suspects, {}
+        closing: list[Record] = [*sandbox.gaps(system), *sandbox.denials_in(output, system), outcome]
         for record in closing:
             self._on_record(record)
         return Trace([*records, *closing])
 
-    def _await_server(self, quiet: bool) -> bool:
-        while self._greeting is None:
-            if self._interrupts:
-                return False
+    def _attempt(
+        self, settings: Settings, patched: Mapping[str, bytes], quiet: bool, timeout: float | None
+    ) -> tuple[list[Record], Outcome]:
+        while True:  # Again only if the program needed torch imported in another way.
+            self._work.reset()
+            self._sandbox.prepared.offer()
+            stored = self._work.store(self._root, patched)
+            with self._stdin.for_run() as stdin:
+                self._supervisor.start(dataclasses.replace(settings, patched=stored), stdin)
+                records, reply, stopped = self._watch(quiet, timeout)
+            if stopped or not reply.again:
+                return records, Outcome(reply.status, stopped, self._program.words)
+
+    def prepare_anew(self) -> bool:
+        """From now on each run prepares its own data. False if each did already."""
+        return self._sandbox.prepared.forget()
+
+    def _await_server(self, quiet: bool) -> Reply | None:
+        """None if the run is not to start."""
+        while self._greeting is None and not self.interrupts.count:
             self._greeting, _ = self._supervisor.poll(quiet)
-            if self._greeting and self._protects and not self._greeting.confines:
-                print(f"devfix: warning: {_UNPROTECTED.message}", file=sys.stderr, flush=True)
-        return True
+            for gap in self._sandbox.gaps(self._greeting) if self._greeting else ():
+                print(f"devfix: warning: {gap.message}", file=sys.stderr, flush=True)
+        return None if self.interrupts.count else self._greeting
 
     def _watch(self, quiet: bool, timeout: float | None) -> tuple[list[Record], Reply, Stopped]:
         parts, memory = PartReader(self._work.parts), MemoryWatch()
@@ -191,6 +199,10 @@ class Launcher:
         crashes: set[Crash] = set()
         stopped: Stopped = ""
         stops = 0
+        has_something_to_report = False
+        # With a timeout, the user has said how long to wait.
+        may_stop_waiting = self._timeout is None and not self._as_python
+        self._idleness.start_run()
         reply = None
         while reply is None:
             # What a program prints and raises once it is being stopped is only noise.
@@ -207,11 +219,15 @@ class Launcher:
                 last_alive = now
             timed_out = timeout is not None and now - started > timeout
             stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
-            if self._interrupts:
+            has_something_to_report |= any(isinstance(each, Mismatch | HeldBack) for each in fresh)
+            waits = may_stop_waiting and self._idleness.waits_for_ever(
+                bool(fresh), has_something_to_report=has_something_to_report
+            )
+            if self.interrupts.count:
                 stopped = "interrupt"
-            elif timed_out and reply is None:
-                stopped = "timeout"
-            if reply is None and stops < max(self._interrupts, timed_out, stalled):
+            elif reply is None and not stops and (timed_out or (waits and not crashes)):
+                stopped = "timeout" if timed_out else "waiting"
+            if reply is None and stops < max(self.interrupts.count, bool(stopped), stalled):
                 if stalled and not stopped:
                     print(f"devfix: {_STALLED}", file=sys.stderr, flush=True)
                 self._supervisor.stop()
@@ -224,29 +240,3 @@ class Launcher:
             return parts.poll()
         finally:
             self._work.check_records()  # Also the better explanation for a damaged record.
-
-    def _notices(self) -> list[Notice]:
-        lines, self._supervisor.output.suspects = self._supervisor.output.suspects, {}
-        if not self._protects:
-            return []
-        if not (self._greeting and self._greeting.confines):
-            return [_UNPROTECTED]
-        notices = (denials.explain(line, self._cwd, self._work.only_in_shadow) for line in lines)
-        return list(filter(None, notices))[:_MAX_DENIALS]
-
-    @contextlib.contextmanager
-    def _counting_interrupts(self) -> Iterator[None]:
-        """A KeyboardInterrupt could land anywhere, and lose the records in hand."""
-        self._interrupts = 0
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-
-        def count(*_: object) -> None:
-            self._interrupts += 1
-
-        previous = signal.signal(signal.SIGINT, count)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, previous)

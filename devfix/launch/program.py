@@ -63,9 +63,6 @@ class Program:
             return (python, "-c", _RUN_NOTEBOOK, str(cwd / self.target), self.target, *self.arguments)
         return (python, *self.words)
 
-    def working_folder(self, cwd: Path) -> Path:
-        return (cwd / self.target).parent if self.kind == "notebook" else cwd
-
     def folder(self, cwd: Path) -> Path:
         """What Python puts first on `sys.path`."""
         if self.kind not in ("script", "notebook"):

@@ -5,7 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from devfix.launch.environment import ENTRY_FOLDER, prepend
+from devfix.launch.environment import prepend
+from devfix.trace.settings import ENTRY_FOLDER
 
 _PYTHON_COMMANDS = ("python", "python3", "torchrun", "accelerate", "deepspeed", "pytest")
 _FILE_COMMANDS = ("cp", "ln", "mkdir", "mv", "rm", "tee", "touch")
@@ -18,9 +19,9 @@ case "$PYTHONPATH:" in
 esac
 exec {real} "$@"
 """
-_IN_THE_SHADOW = """\
+_IN_PYTHON = """\
 #!/bin/sh
-PYTHONPATH={entry} exec {python} -P -m devfix.runtime.shadow.commands {real} "$@"
+PYTHONPATH={entry} exec {python} -P -m {module} {real} "$@"
 """
 
 
@@ -33,14 +34,20 @@ def shim_python(folder: Path, environment: dict[str, str]) -> None:
 def shim_file_commands(folder: Path, environment: dict[str, str]) -> None:
     """So that `os.system("mkdir -p out")` makes the folder in the shadow, where the program then saves."""
     for name in _FILE_COMMANDS:
-        _shim(folder, name, _IN_THE_SHADOW, environment)
+        _shim(folder, name, _IN_PYTHON, environment, module="devfix.runtime.sandbox.files.commands")
 
 
-def _shim(folder: Path, name: str, template: str, environment: dict[str, str]) -> None:
+def shim_downloaders(folder: Path, environment: dict[str, str]) -> None:
+    """So that `os.system("wget URL")` still downloads, although no command may connect."""
+    for name in "curl", "wget":
+        _shim(folder, name, _IN_PYTHON, environment, module="devfix.runtime.sandbox.network.commands")
+
+
+def _shim(folder: Path, name: str, template: str, environment: dict[str, str], **words: str) -> None:
     real = shutil.which(name, path=environment.get("PATH"))
     if real is None:
         return
-    words = {"entry": ENTRY_FOLDER, "python": sys.executable, "real": str(Path(real).absolute())}
+    words |= {"entry": ENTRY_FOLDER, "python": sys.executable, "real": str(Path(real).absolute())}
     if not folder.exists():
         folder.mkdir()
         prepend(environment, "PATH", str(folder))

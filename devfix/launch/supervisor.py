@@ -31,7 +31,6 @@ class Supervisor:
         cwd: Path,
         environment: Mapping[str, str],
         work_folder: Path,
-        made_folders: tuple[str, ...],
         keeps_stdout: bool = False,
     ) -> None:
         self._socket, their_socket = socket.socketpair()
@@ -41,9 +40,7 @@ class Supervisor:
         self._running = False
         command = program.command(python, cwd)
         preload = _modules_to_preload(program, cwd)
-        serving = Serving(
-            their_socket.fileno(), str(work_folder), command, preload, str(program.folder(cwd)), made_folders
-        )
+        serving = Serving(their_socket.fileno(), str(work_folder), command, preload, str(program.folder(cwd)))
         with their_socket, open(writer, "wb") as output:
             self._process = subprocess.Popen(
                 command if preload else [sys.executable, "-c", ""],
@@ -56,6 +53,10 @@ class Supervisor:
                 # So that it survives a kill of devfix's process group, and can clean up.
                 start_new_session=True,
             )
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def start(self, settings: Settings, stdin: int) -> None:
         self._running = True

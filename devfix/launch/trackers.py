@@ -1,48 +1,45 @@
-"""Keeps a protected run out of the user's experiment trackers."""
+"""Puts offline the experiment trackers that cannot start without their server's real answers.
 
+This only lets the program go on. What keeps a run out of every tracker is the sandbox.
+"""
+
+import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
-_OFF = {
-    "WANDB_MODE": "disabled",
-    "COMET_AUTO_LOG_DISABLE": "1",  # Despite its name, this disables each experiment as a whole.
-    "COMET_MODE": "offline",
-    "COMET_START_ONLINE": "0",
-    "COMET_DISABLE_AUTO_LOGGING": "1",
-    "COMET_ERROR_TRACKING_ENABLE": "0",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "SWANLAB_MODE": "disabled",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-}
+from devfix.common.addresses import Address
+
+_SWITCHES = (
+    # The variable that names the server, the usual server, and what puts the tracker offline.
+    ("WANDB_BASE_URL", "https://api.wandb.ai", {"WANDB_MODE": "disabled"}),
+    ("CLEARML_API_HOST", "https://api.clear.ml", {"CLEARML_OFFLINE_MODE": "1"}),
+    ("", "https://app.neptune.ai", {"NEPTUNE_MODE": "debug"}),
+)
 _ON_THE_MLFLOW_SERVER = (
-    *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_ACTIVE_MODEL_ID"),
+    *("MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_ACTIVE_MODEL_ID"),
     *("MLFLOW_WORKSPACE", "MLFLOW_TRACING_DESTINATION"),
 )
 
 
-def switched_off(environment: dict[str, str], cwd: Path, temporary: Path) -> dict[str, str]:
-    return _without_mlflow_server(environment, cwd, temporary) | _OFF
+def kept_offline(environment: dict[str, str], allowed: Iterable[str], temporary: Path) -> dict[str, str]:
+    """A tracker whose server is allowed stays as it is."""
+    # By host alone, since a database's address may leave out its port.
+    hosts = [Address(Address.parse(each).host) for each in allowed]
 
+    def is_allowed(url: str) -> bool:
+        with contextlib.suppress(ValueError):
+            return Address.of_url(url).is_among(hosts)
+        return False
 
-def _without_mlflow_server(environment: dict[str, str], cwd: Path, temporary: Path) -> dict[str, str]:
-    """MLflow has no switch. A local store stays, since the program may read it and writes are shadowed."""
-    kept = dict(environment)
-    if not _is_local(kept.get("MLFLOW_REGISTRY_URI", "")):
-        del kept["MLFLOW_REGISTRY_URI"]
-    # Always set, so that a default of the program's, or its .env file, does not bring in a server.
-    store = kept.get("MLFLOW_TRACKING_URI") or _default_mlflow_store(cwd)
-    if not (store and _is_local(store)):
-        # A database would need SQLAlchemy, which mlflow-skinny lacks.
-        store = (temporary / "mlruns").as_uri()
-        kept = {name: value for name, value in kept.items() if name not in _ON_THE_MLFLOW_SERVER}
-    return kept | {"MLFLOW_TRACKING_URI": store, "MLFLOW_ALLOW_FILE_STORE": "true"}
-
-
-def _default_mlflow_store(cwd: Path) -> str:
-    """The one that MLflow would open, if it exists."""
-    if any(cwd.glob("mlruns/[0-9]*/meta.yaml")):
-        return (cwd / "mlruns").as_uri()
-    return f"sqlite:///{cwd}/mlflow.db" if (cwd / "mlflow.db").is_file() else ""
+    for variable, usual, switch in _SWITCHES:
+        if not is_allowed(environment.get(variable) or usual):
+            environment = environment | switch
+    store = environment.get("MLFLOW_TRACKING_URI", "")
+    if _is_local(store) or is_allowed(store):
+        return environment
+    # MLflow has no switch, so it gets an empty store. A database would need SQLAlchemy.
+    kept = {name: value for name, value in environment.items() if name not in _ON_THE_MLFLOW_SERVER}
+    return kept | {"MLFLOW_TRACKING_URI": (temporary / "mlruns").as_uri(), "MLFLOW_ALLOW_FILE_STORE": "true"}
 
 
 def _is_local(uri: str) -> bool:

@@ -10,10 +10,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from devfix import temporary
-from devfix.errors import DevfixError
 from devfix.trace.files import INTACT_MARK
 from devfix.trace.records import Crash
-from devfix.trace.settings import EARLIER_DOWNLOADS, NEW_DOWNLOADS, UPPER_FOLDER
+from devfix.trace.settings import COMPLETE_PREFIX, EARLIER_DOWNLOADS, NEW_DOWNLOADS, UPPER_FOLDER
 
 _NO_ROOM = re.compile("|".join(map(os.strerror, temporary.NO_ROOM)))
 _IN_MEMORY = re.compile(r"/dev/|/torch_\d|shared memory")
@@ -30,16 +29,19 @@ class WorkFolder:
         self._patched = self.folder / "patched"
         self.code = self.folder / "code"
         self.downloads = self.folder / "downloads"
+        self.network = self.folder / "network"
+        self.compiled = self.folder / "compiled"
+        self.prepared = self.folder / "prepared"
 
     def reset(self) -> None:
         """Forget the last run, but for what it downloaded."""
         earlier, new = self.downloads / EARLIER_DOWNLOADS, self.downloads / NEW_DOWNLOADS
-        for folder in (self.code, earlier):
+        for folder in (self.code, self.compiled, earlier):
             folder.mkdir(parents=True, exist_ok=True)
-        for download in new.glob("*.response"):
+        for download in (*new.glob("*.response"), *new.glob(f"{COMPLETE_PREFIX}*")):
             if not (earlier / download.name).exists():
                 download.rename(earlier / download.name)
-        for folder in (self.temporary, self.parts, self.shadow, self._patched, new):
+        for folder in (self.temporary, self.parts, self.shadow, self._patched, self.network, new):
             _remove(folder)
             folder.mkdir()
         (self.parts / INTACT_MARK).touch()
@@ -53,7 +55,7 @@ class WorkFolder:
         temporary.check_room(self.folder)
         # The program may have removed what it could not finish.
         if any(_NO_ROOM.search(each.error) and not _IN_MEMORY.search(each.error) for each in crashes):
-            raise DevfixError(f"{temporary.full(self.folder)} (unless a download cache is what filled up)")
+            raise temporary.full(self.folder)
 
     def store(self, root: Path, patched: Mapping[str, bytes]) -> dict[str, str]:
         """Each project path, with the file that now holds its patched text."""
@@ -79,10 +81,19 @@ class WorkFolder:
         file.write_text(json.dumps(sorted(tests)), encoding="utf-8")
         return str(file)
 
+    def written(self, path: Path) -> Path:
+        """Where the last run's writes to that absolute path went."""
+        return self.shadow / UPPER_FOLDER / path.relative_to("/")
+
+    def complete_downloads(self) -> set[str]:
+        """The SHA-256 of each file that has arrived whole, in any run."""
+        marks = self.downloads.glob(f"*/{COMPLETE_PREFIX}*")
+        return {mark.name.removeprefix(COMPLETE_PREFIX) for mark in marks}
+
     def only_in_shadow(self, path: Path) -> bool:
         """Whether the last run made this file or folder."""
         real = os.path.realpath(path)
-        return not os.path.lexists(real) and os.path.lexists(f"{self.shadow}/{UPPER_FOLDER}{real}")
+        return not os.path.lexists(real) and os.path.lexists(self.written(Path(real)))
 
     def remove(self) -> None:
         _remove(self.folder)

@@ -18,8 +18,9 @@ from devfix.pipeline.judge import failure_of
 from devfix.pipeline.options import Options
 from devfix.pipeline.selection import wanted_problems
 from devfix.pipeline.verdict import unchecked, with_verdict
+from devfix.trace import held_back
 from devfix.trace.model import Trace
-from devfix.trace.records import Cut, Machine, MadeUp, Notice, Outcome, SourceFile, Visit
+from devfix.trace.records import Cut, HeldBack, Machine, MadeUp, Notice, Outcome, SourceFile, Visit
 
 _MOST_UNCALLED = 8
 _NO_MEMORY = re.compile(r"^MemoryError|can't allocate memory|Cannot allocate memory")
@@ -69,7 +70,11 @@ def assemble(
         passes_when_fixed=final.trace.succeeded and not any(_is_open(finding) for finding in ordered),
         cuts=tuple(map(_describe_cut, original.trace.all(Cut))),
         never_ran=tuple(unreached),
-        notices=(*map(_describe_notice, notices), *_uncalled(final.trace)),
+        notices=(
+            *map(_describe_notice, notices),
+            *held_back.notices(seen.all(HeldBack)),
+            *_uncalled(final.trace),
+        ),
         made_up=seen.is_made_up,
         hard_coded=0 if options.portable else count_placements(final),
         checked=library.checked(seen, traced) if seen.is_lifted else None,
@@ -103,14 +108,17 @@ def _devices(trace: Trace) -> str:
 
 
 def _no_verdict(final: Trace, seen: Trace) -> str:
+    if final.stopped == "waiting":
+        advice = _network_advice(final) or "; with --timeout, devfix waits that long instead"
+        return f"the program seemed to wait for ever, so it was stopped{advice}"
     if final.stopped:
         return "the run was interrupted" if final.stopped == "interrupt" else "the run reached its --timeout"
     if final.all(Outcome) and not final.succeeded:
         return f"the program {failure_of(final)}{_advice(final, seen)}"
     if seen.records and not seen.all(Machine):
-        return "the program never imported torch"
+        return f"the program never imported torch{_network_advice(seen)}"
     if not seen.touched_gpu and any(machine.gpus for machine in seen.all(Machine)):
-        return _why_no_gpu(seen)
+        return _why_no_gpu(seen) + _network_advice(seen)
     return ""
 
 
@@ -119,7 +127,13 @@ def _advice(failed: Trace, seen: Trace) -> str:
     is_killed = not error and failed.status == 128 + signal.SIGKILL
     if (is_killed or _NO_MEMORY.search(error)) and not seen.is_made_up:
         return "; if the model does not fit in memory, try --weightless"
-    return "; a loop was cut short, which may be the reason, so try --full" if seen.all(Cut) else ""
+    cut = "; a loop was cut short, which may be the reason, so try --full" if seen.all(Cut) else ""
+    return _network_advice(failed) + cut
+
+
+def _network_advice(trace: Trace) -> str:
+    options = held_back.options(trace.all(HeldBack))
+    return options and f"; what it sent was held back, and if it needs a real answer, give {options}"
 
 
 def _why_no_gpu(trace: Trace) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from devfix.common.interrupts import Interrupts
 from devfix.findings.model import Finding, Fix, Report, Source
 from devfix.launch import Launcher, Program
 from devfix.pipeline.options import Options
@@ -59,6 +60,7 @@ class Fixer:
         self._comments: list[Fix] = []
         self._stack = contextlib.ExitStack()
         self._runner: Runner | None = None
+        self._interrupts: Interrupts | None = None
         self._search: Search | None = None
         self._machines: BothMachines | None = None
 
@@ -68,6 +70,7 @@ class Fixer:
             launcher = self._stack.enter_context(
                 _launcher(self._program, options, self._on_record, compare=True)
             )
+            self._interrupts = launcher.interrupts
             runner = SuiteRunner if options.lift else Runner
             self._runner = runner(
                 launcher, options.root, self._sources, fast_forward=_cuts(self._program, options)
@@ -78,6 +81,10 @@ class Fixer:
         self._stack.close()
 
     def report(self) -> Report:
+        with self._interrupts.deferred() if self._interrupts else contextlib.nullcontext():
+            return self._report()
+
+    def _report(self) -> Report:
         from devfix.diagnosis.evidence.symptoms import Evidence
         from devfix.diagnosis.evidence.workspace import Workspace
         from devfix.pipeline.assembly import assemble, unverified_findings
@@ -235,6 +242,7 @@ def _launcher(
         weightless=options.weightless,
         python=options.python,
         allow_writes=options.allow_writes,
+        allow_network=options.allow_network,
         timeout=options.timeout,
         compare=compare,
         lift=options.lift,

@@ -17,6 +17,8 @@ class Options:
     full: bool = False
     timeout: float | None = None
     allow_writes: bool = False
+    allow_network: tuple[str, ...] = ()
+    """The addresses that the program may really reach."""
     portable: bool = False
     lift: bool = False
     weightless: bool = False

@@ -5,7 +5,7 @@ import sysconfig
 import weakref
 from pathlib import Path
 
-from devfix.runtime import callers, shadow, written_modules
+from devfix.runtime import callers, sandbox, written_modules
 
 OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
@@ -57,7 +57,7 @@ class Project:
         file = Path(os.path.realpath(filename))
         if not os.path.isfile(file):
             return ""
-        if shadow.is_generated(str(file)):
+        if sandbox.is_generated(str(file)):
             return self._cell_behind(file)
         if not file.is_relative_to(self.root):
             return ""

@@ -390,8 +390,20 @@ class OpenCheckpoints:
 class Notice:
     """Something the user should know about the run. Never a finding."""
 
-    kind: Literal["unsupported", "denied-write", "unprotected", "slow-steps", "fault"]
+    kind: Literal["unsupported", "denied-write", "unprotected", "slow-steps", "fault", "untraced"]
     message: str
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    """Something that the program tried to send, and that never left."""
+
+    address: str
+    """As `--allow-network` takes it. The rest of a URL may be a secret."""
+    request: str = ""
+    """Such as `POST`. Empty for a connection of another kind."""
+    client: str = ""
+    """The command, if it was not Python's own sockets that tried."""
 
 
 @dataclass(frozen=True)
@@ -410,7 +422,8 @@ class Outcome:
     """How a launched command ended."""
 
     status: int
-    stopped: Literal["", "timeout", "interrupt"] = ""
+    stopped: Literal["", "timeout", "interrupt", "waiting"] = ""
+    """`waiting`: it did nothing for so long that it seemed to wait for ever, as a server does."""
     command: tuple[str, ...] = ()
 
 
@@ -438,6 +451,7 @@ Record = (
     | Progress
     | OpenCheckpoints
     | Notice
+    | HeldBack
     | Crash
     | Outcome
 )

@@ -11,10 +11,19 @@ SERVER_VARIABLE = "DEVFIX_SERVER"
 """Holds `Serving` as JSON."""
 PROBE_VARIABLE = "DEVFIX_PROBE"
 """Asks an interpreter whether it can run the program, in place of running anything."""
+ENTRY_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime", "boot", "path")
+"""On PYTHONPATH, it leads each Python process into devfix."""
+SHARED_MEMORY = "/dev/shm"
 UPPER_FOLDER = "upper"
 """The part of the shadow folder that mirrors, by absolute path, what the program wrote."""
+PREPARED_MARK = "prepared"
+"""A file among the parts, made when training begins, a loop is cut or a mismatch is met."""
+MARKS_FOLDER, MARK = "marks", ".devfix-lower"
+"""The part that mirrors where a path's earlier content now is, and the name of the symlink that says so."""
 EARLIER_DOWNLOADS, NEW_DOWNLOADS = "earlier", "new"
 """The parts of the downloads folder: what earlier runs fetched, and what this one does."""
+COMPLETE_PREFIX = "complete-"
+"""Among the new downloads, with its SHA-256, it marks a file that arrived whole."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,15 @@ class Settings:
     writable: tuple[str, ...] = ()
     """The folders that are written directly although there is a shadow folder."""
     caches: tuple[str, ...] = ()
-    """Those of them that are download or kernel caches, and so outlast the run."""
+    """The caches to which complete downloads are added after the run, which need no second copy."""
+    compiled_folder: str = ""
+    """Where compilers keep their output from one run to the next."""
+    work_folder: str = ""
+    network_folder: str = ""
+    """Where the hooks leave word for the kernel's monitor. Empty: the network is open."""
+    allowed_addresses: tuple[str, ...] = ()
+    server_pid: int = 0
+    """Every process of the run is below this one."""
     compare: bool = False
     """Seed all that is random, and record fingerprints of results."""
     draws_file: str = ""
@@ -74,8 +91,6 @@ class Serving:
     """Modules to import once for all runs. Empty: execute `command` anew for each."""
     program_folder: str = ""
     """What will be first on the program's `sys.path`."""
-    made_folders: tuple[str, ...] = ()
-    """Removed with the work folder, if they are still empty."""
     load_variables: dict[str, str] | None = None
     """The environment that the program turned out to import torch in, as far as torch reads it."""
 
@@ -86,6 +101,8 @@ class Reply:
 
     confines: bool = False
     """Whether this system can deny writes."""
+    monitors: bool = False
+    """Whether it can hold back the connections of commands and native code."""
     status: int = 0
     again: bool = False
     """The run was abandoned because torch had been imported too early for it."""

@@ -9,8 +9,9 @@ import time
 
 import pytest
 
+from devfix.runtime.sandbox.kernel import monitor
 from devfix.trace.files import read_trace
-from devfix.trace.records import Crash, Escape, Mismatch
+from devfix.trace.records import Crash, Escape, Mismatch, Notice
 
 FAMILY = """
 import multiprocessing, os, subprocess, sys
@@ -186,6 +187,7 @@ def test_two_torchrun_agents_each_record_their_own_rank(project):
                     "trace",
                     "--gpus=1",
                     "--timeout=200",
+                    "--allow-network=*",
                     "-o",
                     f"{node}.trace",
                 ),
@@ -200,3 +202,20 @@ def test_two_torchrun_agents_each_record_their_own_rank(project):
     traces = [read_trace(project.root / f"{node}.trace") for node in (0, 1)]
     assert all(trace.succeeded for trace in traces)
     assert [[mismatch.rank for mismatch in trace.all(Mismatch)] for trace in traces] == [[0], [1]]
+
+
+def test_a_python_that_cannot_be_traced_is_named(project):
+    for name in "isolated", "bare", "traced":
+        project.write(f"{name}.py", "")
+    project.write(
+        "main.py",
+        """
+        import os, subprocess, sys
+        subprocess.run([sys.executable, "-W", "ignore", "-uI", "isolated.py"])
+        subprocess.run([sys.executable, "-I", "-c", "print(1)"])
+        subprocess.run([sys.executable, "-Xutf8", "traced.py", "-I"], env={})
+        os.system(f"env -i {sys.executable} bare.py")
+        """,
+    )
+    named = [each.message.split()[0] for each in project.trace("--", sys.executable, "main.py").all(Notice)]
+    assert sorted(named) == ["bare.py"] * monitor.available() + ["isolated.py"]

@@ -1,18 +1,20 @@
 """What the shadow folder cannot catch, the system denies."""
 
+import glob
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from devfix.launch.caches import download_caches
-from devfix.runtime.shadow import confinement
+from devfix.runtime.sandbox.kernel import monitor, write_rules
 from devfix.trace import denials
 from devfix.trace.records import Notice
 
-needs_confinement = pytest.mark.skipif(not confinement.available(), reason="no Landlock or sandbox-exec")
+needs_confinement = pytest.mark.skipif(not write_rules.available(), reason="no Landlock or sandbox-exec")
+needs_monitor = pytest.mark.skipif(not monitor.available(), reason="no seccomp user notification")
 
 
 @needs_confinement
@@ -75,31 +77,73 @@ def test_common_file_commands_work_in_the_shadow_as_they_do_for_real(project, ca
 
 
 @needs_confinement
-def test_devices_and_download_caches_stay_writable(project, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("XDG_CACHE_HOME", "HF_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    script = "echo > /dev/null && echo > $TMPDIR/x && echo weights > ~/.cache/huggingface/model"
-    assert project.trace("--", "sh", "-c", script).succeeded
-    kept = {str(path.relative_to(tmp_path / "home")) for path in (tmp_path / "home").rglob("*")}
-    assert kept == {".cache", ".cache/huggingface", ".cache/huggingface/model"}
-
-
-def test_a_cache_that_overlaps_the_project_or_the_temporary_folder_is_not_writable(
+def test_devices_the_private_temporary_folder_and_a_chosen_folder_stay_writable(
     project, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    variables = {"HF_HOME": str(tmp_path), "TORCH_HOME": "models", "TRITON_CACHE_DIR": "/tmp"}
-    with download_caches(project.root, project.root, variables) as caches:
-        assert caches.folders
-        assert all(Path(cache).is_relative_to(tmp_path / "home") for cache in caches.folders)
-    assert os.listdir(tmp_path) == ["project"]
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("DEVFIX_WRITABLE", f"{os.environ.get('DEVFIX_WRITABLE', '')}:{scratch}")
+    script = f"echo > /dev/null && echo > $TMPDIR/x && chmod 600 $TMPDIR/x && echo real > {scratch}/log"
+    trace = project.trace("--", "sh", "-c", script)
+    assert trace.succeeded and not trace.all(Notice)
+    assert (scratch / "log").read_text() == "real\n"
+
+
+@needs_monitor
+def test_a_command_changes_no_mode_or_time_and_the_program_goes_on(project):
+    file = project.write("runs/old.pt", "trained")
+    before = [(each.stat().st_mode, each.stat().st_mtime_ns) for each in (file, file.parent)]
+    script = (
+        "chmod -R 700 runs && cd runs && /bin/ln -s $PWD/old.pt $TMPDIR/link && chmod 400 $TMPDIR/link && "
+        f"{sys.executable} -I -c \"import os; os.utime(os.open('old.pt', os.O_RDONLY), (1, 1))\""
+    )
+    trace = project.trace("--", "sh", "-c", script)
+    assert trace.succeeded
+    assert [(each.stat().st_mode, each.stat().st_mtime_ns) for each in (file, file.parent)] == before
+    assert any(f"times of {file} was left out" in each.message for each in trace.all(Notice))
+
+
+SHARED_MEMORY = """
+import multiprocessing, os, shutil, sys
+from multiprocessing.shared_memory import SharedMemory
+
+with multiprocessing.Lock():
+    block = SharedMemory(create=True, size=8)
+    attached = SharedMemory(block.name)
+    attached.buf[0] = 7
+    assert block.buf[0] == 7
+    block.unlink()
+kept = sys.argv[1]
+os.system(f"echo x > {kept}/best.pt; /bin/mv {kept} {kept}-moved; /bin/rm -r {kept}; echo x > {kept}-new")
+assert open(f"{kept}/best.pt").read() == "trained" and open(f"{kept}-new").read() == "x\\n"
+open(f"{kept}/best.pt", "w").write("cut short")
+shutil.rmtree(kept)
+open(f"{kept}-staged", "w").close()
+"""
+
+
+@needs_monitor
+def test_shared_memory_works_and_dev_shm_ends_as_it_was(project):
+    project.write("main.py", SHARED_MEMORY)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as kept:
+        Path(kept, "best.pt").write_text("trained")
+        trace = project.trace("--", sys.executable, "main.py", kept)
+        assert trace.succeeded
+        assert glob.glob(f"{kept}*") == [kept] and Path(kept, "best.pt").read_text() == "trained"
+    assert any(f"a write to {kept}/best.pt was denied" in each.message for each in trace.all(Notice))
+
+
+@pytest.mark.skipif(write_rules._landlock_version() < 6, reason="needs Linux 6.12")
+def test_a_process_outside_the_run_gets_no_signal(project):
+    with subprocess.Popen(["sleep", "60"]) as other:
+        assert project.trace("--", "sh", "-c", f"kill {other.pid}; sleep 60 & kill $!").succeeded
+        assert other.poll() is None
+        other.kill()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="hides Landlock")
 def test_without_landlock_the_user_is_told_first_and_python_is_still_shadowed(project, monkeypatch, capsys):
     # An existing sitecustomize runs in the server, before it looks for Landlock.
-    hide = "from devfix.runtime.shadow import confinement\nconfinement._landlock_version = lambda: 0"
+    hide = "from devfix.runtime.sandbox.kernel import write_rules\nwrite_rules._landlock_version = lambda: 0"
     monkeypatch.setenv("PYTHONPATH", str(project.write("site/sitecustomize.py", hide).parent))
     project.write("main.py", "open('new.txt', 'w').close()\nprint('ran')")
     trace = project.trace("main.py")
@@ -130,6 +174,6 @@ def test_the_path_is_read_from_the_message(line, path, tmp_path):
 
 
 def test_the_macos_profile_quotes_its_folders():
-    assert confinement.sandbox_profile(["/dev", '/a "b"\\c']).endswith(
+    assert write_rules.sandbox_profile(["/dev", '/a "b"\\c']).endswith(
         '(deny file-write*) (allow file-write* (subpath "/dev") (subpath "/a \\"b\\"\\\\c"))'
     )

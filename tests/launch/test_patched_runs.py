@@ -74,7 +74,7 @@ def test_code_that_the_program_writes_is_told_from_the_projects_own(project, cap
         "main.py",
         """
         import glob, os, pathlib
-        from devfix.runtime import shadow
+        from devfix.runtime import sandbox
         for name, text in [("same", "old"), ("changed", "other"), ("made", "old")]:
             pathlib.Path(f"{name}.py").write_text(text)
         os.link("untouched.py", "linked.py")

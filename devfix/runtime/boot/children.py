@@ -10,23 +10,24 @@ from typing import Any
 from devfix.runtime.core import patches
 from devfix.runtime.core.faults import drop_own_frame
 from devfix.runtime.core.import_hooks import after_import
-from devfix.runtime.shadow import system
+from devfix.runtime.sandbox import untraced_python
+from devfix.runtime.sandbox.files import system
 from devfix.trace import denials
 from devfix.trace.files import PartWriter
-from devfix.trace.settings import SETTINGS_VARIABLE, Settings
+from devfix.trace.settings import ENTRY_FOLDER, SETTINGS_VARIABLE, Settings
 
-_ENTRY_FOLDER = os.path.join(os.path.dirname(__file__), "path")
 _ENV_POSITION = 11
 _TAIL_LENGTH = 2048
 
 
 def install(settings: Settings) -> None:
-    after_import("subprocess", functools.partial(_wrap_popen, os.environ[SETTINGS_VARIABLE]))
+    writer = PartWriter(settings.parts_folder)
+    after_import("subprocess", functools.partial(_wrap_popen, os.environ[SETTINGS_VARIABLE], writer))
     if settings.shadow_folder:
-        after_import("subprocess", functools.partial(_report_denials, PartWriter(settings.parts_folder)))
+        after_import("subprocess", functools.partial(_report_denials, writer))
 
 
-def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
+def _wrap_popen(settings: str, writer: PartWriter, subprocess: ModuleType) -> None:
     start = subprocess.Popen.__init__
 
     @functools.wraps(start)
@@ -40,6 +41,12 @@ def _wrap_popen(settings: str, subprocess: ModuleType) -> None:
         except BaseException as error:
             drop_own_frame(error)
             raise
+        # The kernel's monitor sees every command, but not every system has one.
+        words = (
+            [os.fsdecode(each) for each in args[0].args] if isinstance(args[0].args, list | tuple) else [""]
+        )
+        if untraced_python.is_python(words[0]) and (notice := untraced_python.notice(words, environment)):
+            writer.write(notice)
 
     patches.replace(subprocess.Popen, __init__=__init__)
 
@@ -74,6 +81,6 @@ def _traced(given: Mapping[Any, Any], settings: str) -> dict[str, Any]:
     environment.setdefault(SETTINGS_VARIABLE, settings)
     search_path = os.fsdecode(environment.get("PYTHONPATH", ""))
     entries = search_path.split(os.pathsep) if search_path else []
-    others = [entry for entry in entries if entry != _ENTRY_FOLDER]
-    environment["PYTHONPATH"] = os.pathsep.join([_ENTRY_FOLDER, *others])
+    others = [entry for entry in entries if entry != ENTRY_FOLDER]
+    environment["PYTHONPATH"] = os.pathsep.join([ENTRY_FOLDER, *others])
     return environment

@@ -1,12 +1,13 @@
 """Finds and ends every process that a run started."""
 
 import contextlib
-import ctypes
 import os
 import signal
-import subprocess
 import sys
 import time
+
+from devfix.common.process_tree import descendants
+from devfix.runtime.sandbox.kernel.libc import prctl
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -40,39 +41,17 @@ def signal_group(group: int, number: int) -> None:
 def kill_descendants(group: int) -> None:
     """In rounds, since a process may fork while its parent is being killed."""
     for _ in range(_KILL_ROUNDS):
-        descendants = _descendants()
+        left = descendants(os.getpid())
         signal_group(group, signal.SIGKILL)
-        if not descendants:
+        if not left:
             return
-        for pid in descendants:
+        for process in left:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(process.pid, signal.SIGKILL)
         time.sleep(0.01)
         reap()
 
 
-def _descendants() -> list[int]:
-    children: dict[int, list[int]] = {}
-    for pid, parent in _parents().items():
-        children.setdefault(parent, []).append(pid)
-    found = children.pop(os.getpid(), [])
-    for pid in found:
-        found += children.pop(pid, [])
-    return found
-
-
-def _parents() -> dict[int, int]:
-    if sys.platform == "linux":
-        parents = {}
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
-                parents[int(name)] = int(status.read().rpartition(b")")[2].split()[1])
-        return parents
-    with subprocess.Popen(["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="], stdout=subprocess.PIPE) as lister:
-        rows = [line.split() for line in lister.communicate()[0].splitlines()]
-    return {int(pid): int(parent) for pid, parent in rows if int(pid) != lister.pid}
-
-
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+        prctl(option, value)

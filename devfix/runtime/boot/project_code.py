@@ -12,7 +12,7 @@ import sys
 from importlib.machinery import FileFinder, SourceFileLoader
 from types import CodeType
 
-from devfix.runtime import callers, shadow
+from devfix.runtime import callers, sandbox
 from devfix.runtime.core import patches
 from devfix.runtime.core.faults import drop_own_frame
 from devfix.runtime.lift.rewrite import lifted
@@ -28,7 +28,7 @@ def install(settings: Settings, *, with_script: bool = True) -> None:
     is_script = with_script and script not in ("-c", "-m", "-") and os.path.isfile(script)
     if (
         is_script
-        and (compiler.changes(script) or shadow.readable(script) != script)
+        and (compiler.changes(script) or sandbox.readable(script) != script)
         and not _is_binary(script)
     ):
         _take_over_script(compiler, script)

@@ -7,7 +7,6 @@ The launcher sends a line of settings with the run's stdin, and gets a `Reply` w
 Anything it sends in between means stop.
 """
 
-import contextlib
 import dataclasses
 import io
 import json
@@ -25,10 +24,10 @@ from devfix import plaindata
 from devfix.runtime.boot import preload, processes
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.core.scratch import write_at_once
-from devfix.runtime.shadow import confinement
+from devfix.runtime.sandbox.kernel import monitor, write_rules
 from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Reply, Serving, Settings
 
-_POLL_SECONDS = 0.005
+_POLL_MILLISECONDS = 5
 _GRACE_SECONDS = 2.0
 
 
@@ -45,6 +44,7 @@ class Server:
         self._forks = bool(serving.preload)
         if self._forks:
             before_preload()
+        self._can_monitor = monitor.available()  # It forks, which costs least before torch is imported.
         self._load_variables = (
             preload.load_variables() if serving.load_variables is None else serving.load_variables
         )
@@ -53,18 +53,22 @@ class Server:
     def serve(self) -> None:
         """Returns only in a fork that is to become the program."""
         processes.adopt_orphans()
-        self._reply(Reply(confines=confinement.available(), again=self._is_restarted))
+        self._reply(Reply(write_rules.available(), self._can_monitor, again=self._is_restarted))
         while True:
-            settings, stdin = self._receive()
+            settings_json, stdin = self._receive()
+            settings = plaindata.load(Settings, json.loads(settings_json))
+            is_guarded = self._can_monitor and (settings.shadow_folder or settings.network_folder)
+            watcher = monitor.Monitor(settings) if is_guarded else None
             if "torch._dynamo" not in sys.modules and os.path.exists(self._dynamo_marker):
                 self._preload("torch._dynamo")
             sys.stdout.flush()
             pid = os.fork()
             if pid == 0:
-                self._become_program(settings, stdin)
+                os.environ[SETTINGS_VARIABLE] = settings_json
+                self._become_program(settings, stdin, watcher)
                 return
             os.close(stdin)
-            status = self._supervise(pid)
+            status = self._supervise(pid, watcher)
             again = self._forks and os.path.exists(self._again_marker)
             if again and not self._is_restarted:
                 self._restart()
@@ -105,10 +109,18 @@ class Server:
         except ConnectionError:
             self._leave()
 
-    def _supervise(self, pid: int) -> int:
+    def _supervise(self, pid: int, watcher: monitor.Monitor | None) -> int:
         deadline = float("inf")
+        waiting = select.poll()
+        waiting.register(self._socket, select.POLLIN)
+        if watcher and (listener := watcher.attach()):
+            waiting.register(listener, select.POLLIN)
         while (status := processes.reap().get(pid)) is None and time.monotonic() < deadline:
-            if not select.select([self._socket], [], [], _POLL_SECONDS)[0]:
+            events = dict(waiting.poll(_POLL_MILLISECONDS))
+            launcher_spoke = events.pop(self._socket.fileno(), 0)
+            if watcher and any(each & select.POLLIN for each in events.values()):
+                watcher.answer_one()
+            if not launcher_spoke:
                 continue
             try:
                 launcher_lives = bool(self._socket.recv(1))
@@ -120,27 +132,26 @@ class Server:
             processes.signal_group(pid, signal.SIGINT)
             deadline = time.monotonic() + _GRACE_SECONDS
         processes.kill_descendants(pid)
+        if watcher:
+            watcher.close()
         return 128 + signal.SIGKILL if status is None else status
 
     def _leave(self) -> NoReturn:
         shutil.rmtree(self._folder, ignore_errors=True)
-        for folder in self._serving.made_folders:
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
         os._exit(0)
 
-    def _become_program(self, settings_json: str, stdin: int) -> None:
+    def _become_program(self, settings: Settings, stdin: int, watcher: monitor.Monitor | None) -> None:
         os.setpgid(0, 0)
         self._group = os.getpid()
         processes.die_with_parent()
         self._socket.close()
         os.dup2(stdin, 0)
         os.close(stdin)
-        os.environ[SETTINGS_VARIABLE] = settings_json
-        settings = plaindata.load(Settings, json.loads(settings_json))
         command = list(self._serving.command)
         if settings.shadow_folder:
-            command = confinement.confine(settings.writable) + command
+            command = write_rules.confine(settings.writable) + command
+        if watcher:
+            watcher.restrict()
         if not self._forks:
             _execute(command)
         _reopen_stdin()

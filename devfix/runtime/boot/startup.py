@@ -8,7 +8,7 @@ import traceback
 from types import ModuleType
 
 from devfix import plaindata
-from devfix.runtime import shadow
+from devfix.runtime import sandbox
 from devfix.runtime.boot import children, project_code, seeding
 from devfix.runtime.boot.exits import Exits
 from devfix.runtime.core.import_hooks import after_import
@@ -34,7 +34,7 @@ def start() -> None:
         Server(plaindata.load(Serving, json.loads(serving)), _before_preload).serve()
     if SETTINGS_VARIABLE in os.environ:
         _settings = plaindata.load(Settings, json.loads(os.environ[SETTINGS_VARIABLE]))
-        shadow.activate(_settings)
+        sandbox.activate(_settings)
         # Set only now, so that what the server preloads is cached as usual.
         sys.dont_write_bytecode |= bool(_settings.parts_folder)
     if not serving:
@@ -44,7 +44,7 @@ def start() -> None:
 
 
 def _before_preload() -> None:
-    shadow.wrap()
+    sandbox.wrap()
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     _run_existing_sitecustomize()
     sys.dont_write_bytecode = usual

@@ -1,0 +1,51 @@
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a request to stop, so that what is known can still be reported."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextlib.contextmanager
+def handled_by(handler: Callable[[int, object], object]) -> Iterator[None]:
+    """A signal that is ignored, as under `nohup`, stays so. Only the main thread can handle any."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [each for each in _SIGNALS if is_main and signal.getsignal(each) not in (signal.SIG_IGN, None)]
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.count = 0
+        self._is_final = False
+        self._in_run = False
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Between runs, the first signal only stops the next run. A second raises KeyboardInterrupt."""
+        with handled_by(self._note):
+            yield
+
+    @contextlib.contextmanager
+    def during_run(self) -> Iterator[None]:
+        """A KeyboardInterrupt could land anywhere, and lose the records in hand."""
+        self._in_run = True
+        try:
+            with handled_by(self._note):
+                yield
+        finally:
+            # After Ctrl-C the user may still want a selection verified. After the others a kill is near.
+            self._in_run, self.count = False, int(self._is_final)
+
+    def _note(self, number: int, _: object) -> None:
+        self.count += 1
+        self._is_final |= number != signal.SIGINT
+        if self.count > 1 and not self._in_run:
+            raise KeyboardInterrupt
