@@ -4,6 +4,7 @@ from devfix.patching.edits import apply_edits, splice
 from devfix.patching.files import patched_files, unified_patch, write_files
 from devfix.patching.lines import LineReplacement, line_replacements
 from devfix.patching.reading import is_cell, read_source, split_cell, split_lines
+from devfix.patching.signals import uninterrupted
 from devfix.patching.unified import file_patch
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "split_cell",
     "split_lines",
     "unified_patch",
+    "uninterrupted",
     "write_files",
 ]

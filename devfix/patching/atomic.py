@@ -4,14 +4,13 @@ import contextlib
 import errno
 import os
 import shutil
-import signal
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from devfix.errors import DevfixError
+from devfix.patching.signals import uninterrupted
 
 
 @dataclass(frozen=True)
@@ -24,28 +23,32 @@ class Change:
 
 
 def replace_all(changes: Sequence[Change]) -> None:
-    with _uninterrupted(), contextlib.ExitStack() as cleanup:
-        done: list[Change] = []
+    with uninterrupted(), contextlib.ExitStack() as cleanup:
+        new: dict[Change, str] = {}
+        old: dict[Change, str] = {}
         try:
-            staged = []
             for change in changes:
-                staged.append(cleanup.enter_context(_staged(change, change.after)))
+                new[change] = cleanup.enter_context(_staged(change, change.after))
+            # Made now, so that undoing takes only renames, which a full disk allows.
+            for change in changes:
+                old[change] = cleanup.enter_context(_staged(change, change.before))
             for change in changes:
                 if change.path.read_bytes() != change.before:
                     raise DevfixError(f"{change.name} has changed since it was traced; run devfix again")
-            for change, temporary in zip(changes, staged, strict=True):
-                os.replace(temporary, change.path)
-                done.append(change)
+            for change in changes:
+                os.replace(new[change], change.path)
         except OSError as error:
-            raise DevfixError(f"cannot write {change.name}: {error.strerror}; {_undo(done)}") from None
+            raise DevfixError(f"cannot write {change.name}: {error.strerror}; {_undo(new, old)}") from None
+        except BaseException:
+            _undo(new, old)
+            raise
 
 
-def _undo(done: list[Change]) -> str:
+def _undo(new: dict[Change, str], old: dict[Change, str]) -> str:
     stuck = []
-    for change in done:
+    for change in [each for each in old if not os.path.exists(new[each])]:
         try:
-            with _staged(change, change.before) as temporary:
-                os.replace(temporary, change.path)
+            os.replace(old[change], change.path)
         except OSError:
             stuck.append(change.name)
     return f"only {', '.join(stuck)} changed" if stuck else "no file was changed"
@@ -79,16 +82,3 @@ def _copy_metadata(original: Path, copy: str) -> None:
     shutil.copystat(original, copy)
     # With the old time, Python could go on using the cached bytecode.
     os.utime(copy)
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignores Ctrl-C for the moment that writing takes, so that what is then reported is what happened."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -177,3 +178,56 @@ def test_ctrl_c_between_two_files_does_not_split_the_write(tmp_path, monkeypatch
     monkeypatch.setattr(os, "replace", lambda *names: (real(*names), signal.raise_signal(signal.SIGINT)))
     write_files(tmp_path, *renaming(tmp_path, files))
     assert contents(tmp_path) == renamed(files)
+
+
+STOPPED_WHILE_WRITING = """
+import os, pathlib, signal, sys, threading, time
+from devfix.findings.model import Edit
+from devfix.patching import read_source, write_files
+
+def replace_and_stop(*names, replace=os.replace):
+    replace(*names)
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        os.kill(os.getpid(), number)
+    time.sleep(0.05)
+
+def write():
+    root, names = pathlib.Path.cwd(), ["a.py", "b.py"]
+    sources = {name: read_source(root, name) for name in names}
+    print(write_files(root, sources, [Edit(name, 4, 7, "NEWER") for name in names]), flush=True)
+
+os.replace = replace_and_stop
+thread = threading.Thread(target=write)
+(thread.start(), thread.join()) if sys.argv[1] == "other" else write()
+os.kill(os.getpid(), signal.SIGTERM)
+"""
+
+
+@pytest.mark.parametrize("thread", ["main", "other"])
+def test_no_signal_splits_the_write_or_loses_its_report(tmp_path, thread):
+    files = {"a.py": b"x = OLD\n", "b.py": b"y = OLD\n"}
+    create(tmp_path, files)
+    command = [sys.executable, "-c", STOPPED_WHILE_WRITING, thread]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert contents(tmp_path) == renamed(files)
+    # The last signal shows that they work again afterwards.
+    assert (result.stdout, result.returncode) == ("['a.py', 'b.py']\n", -signal.SIGTERM)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(28, "No space left on device")], ids=repr)
+def test_undoing_needs_no_room_and_follows_any_error(tmp_path, monkeypatch, error):
+    files = {"a.py": b"x = OLD\n", "b.py": b"y = OLD\n"}
+    create(tmp_path, files)
+    real = os.replace
+
+    def fail(*_):
+        raise error
+
+    def replace(source, target):
+        monkeypatch.setattr(os, "fsync", fail)
+        (fail if target.name == "b.py" else real)(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises((MemoryError, DevfixError)):
+        write_files(tmp_path, *renaming(tmp_path, files))
+    assert contents(tmp_path) == files
