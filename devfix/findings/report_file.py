@@ -8,6 +8,8 @@ from devfix import plaindata
 from devfix.errors import DevfixError
 from devfix.findings.consistency import check_report
 from devfix.findings.model import Report
+from devfix.findings.redacted import without_secrets
+from devfix.redaction import Secrets
 from devfix.version import __version__
 
 FORMAT = "devfix-report"
@@ -47,7 +49,8 @@ def _parse(content: bytes) -> Report:
             raise ValueError(f"it lacks `{key}`")
     report = plaindata.load(Report, document)
     check_report(report)
-    return report
+    # An earlier release may have written it, and the job that posts it has secrets of its own.
+    return without_secrets(report, Secrets())
 
 
 def _decode(content: bytes) -> Any:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from devfix.redaction import Secrets
 from devfix.trace.records import Notice
 
 MAX_LINES = 200
@@ -43,4 +44,6 @@ def explain(line: str, cwd: Path, only_in_shadow: Callable[[Path], bool]) -> Not
         cause = f"a command cannot reach {name}, since what the program writes is kept apart from your files"
     else:
         return None
-    return Notice("denied-write", f"{cause} ({line[:200]}); --allow-writes permits it")
+    secrets = Secrets()
+    said = f"{secrets.redact(cause)} ({secrets.shortened(line, 200)})"
+    return Notice("denied-write", f"{said}; --allow-writes permits it")

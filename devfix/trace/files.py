@@ -14,6 +14,7 @@ from devfix.errors import DevfixError
 from devfix.temporary import NO_ROOM
 from devfix.trace.model import Trace
 from devfix.trace.records import Record
+from devfix.trace.redacted import for_storing, while_running
 from devfix.version import __version__
 
 FORMAT = "devfix-trace"
@@ -46,7 +47,7 @@ class PartWriter:
         if not self._folder:
             return
         try:
-            self._append(record)
+            self._append(while_running(record))
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
@@ -100,6 +101,7 @@ class PartReader:
 
 def write_trace(path: str | os.PathLike[str], trace: Trace) -> None:
     """Replace `path` in one step, so that a failure leaves what was there."""
+    trace = for_storing(trace)
     header = {"format": FORMAT, "version": VERSION, "devfix": __version__}
     content = b"".join([_line(header), *map(_encode, trace), _line({"end": len(trace.records)})])
     try:
@@ -112,12 +114,13 @@ def write_trace(path: str | os.PathLike[str], trace: Trace) -> None:
 
 
 def read_trace(path: str | os.PathLike[str]) -> Trace:
+    """It is redacted, since an earlier release may have written it."""
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_TRACE_BYTES:
                 raise _too_large(path)
             _check_header(path, file.readline(1024))
-            return Trace(_read_records(path, file))
+            return for_storing(Trace(_read_records(path, file)))
     except OSError as error:
         raise DevfixError(f"cannot read the trace {path}: {error.strerror}") from None
 

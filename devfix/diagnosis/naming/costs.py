@@ -8,6 +8,7 @@ import libcst as cst
 from devfix.bundled import codemods
 from devfix.diagnosis.evidence.symptoms import Symptom
 from devfix.diagnosis.naming.safety import Surroundings, root_of
+from devfix.trace.hidden import has_hidden_name
 from devfix.trace.records import Binding
 
 IN_STATEMENT = 6  # x.device, where the statement reads x
@@ -47,6 +48,8 @@ class Costs:
     def of(self, binding: Binding) -> float | None:
         """None for what the file does not treat as a device."""
         expression = binding.expression
+        if has_hidden_name(expression):
+            return None
         if expression in self._preferred:
             return self._preferred.index(expression) / 100
         hops = len(re.findall(r"[.\[]", expression))

@@ -9,6 +9,7 @@ from torch import nn
 
 from devfix.runtime.core.private import module_tensors, registered, storage_of
 from devfix.runtime.core.tags import device_of, origin_of
+from devfix.runtime.record import spelled
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.scope import module_devices, plain_attributes
 from devfix.trace.records import Holder
@@ -84,10 +85,11 @@ class Ownership:
         module, kind, name = link
         history = self._modules.history(module)
         assigned = history.assigned.get(name)
+        is_key = issubclass(type(module), nn.ModuleDict | nn.ParameterDict)
         return Holder(
             class_name=type(module).__name__,
             link=cast(Any, kind),
-            name=name,
+            name=spelled.key_name(name, 0) if is_key else name,
             devices=module_devices(module),
             made=history.made.id if history.made else "",
             assigned=assigned.id if assigned else "",

@@ -9,7 +9,7 @@ from typing import TypeVar
 from devfix.runtime.core.faults import contained
 from devfix.runtime.core.patches import Function
 from devfix.runtime.project import Project
-from devfix.runtime.record import scope
+from devfix.runtime.record import scope, spelled
 from devfix.runtime.record.stack import span_at
 from devfix.trace.files import PartWriter
 from devfix.trace.records import Frame, Mismatch, Placement, Record, Scope, SourceFile, Span, Visit
@@ -92,4 +92,5 @@ class Journal:
                 content = file.read()
         else:
             content = cell.encode()
+        spelled.read_text(content.decode(errors="replace"))
         self.emit(SourceFile(path, hashlib.sha256(content).hexdigest()))

@@ -13,6 +13,7 @@ from torch import nn
 from devfix.device_names import GPU, gpu_named, is_device_name
 from devfix.runtime.core.private import REGISTRIES, module_tensors, registered
 from devfix.runtime.core.tags import device_of, origin_of
+from devfix.runtime.record import spelled
 from devfix.runtime.record.stack import local_variables
 from devfix.trace.records import Binding
 
@@ -42,7 +43,11 @@ def variables(frame: types.FrameType) -> dict[str, Any]:
 
 
 def reachable(frame: types.FrameType, items: int = 1) -> Iterator[tuple[str, Any, bool]]:
-    """Each expression with its value and whether it starts at a global, nearest first."""
+    """Each expression with its value and whether it starts at a global, nearest first.
+
+    These go into the trace, so names that come from the program's data are hidden.
+    """
+    spelled.read_file_of(frame)
     local = variables(frame)
     code, shared = frame.f_code, {}
     if code.co_name != "<module>":
@@ -52,11 +57,11 @@ def reachable(frame: types.FrameType, items: int = 1) -> Iterator[tuple[str, Any
             for name, value in list(frame.f_globals.items())
             if name not in hidden and (name in code.co_names or not _is_data(value))
         }
-    return reachable_from(local, shared, items)
+    return reachable_from(local, shared, items, hides=True)
 
 
 def reachable_from(
-    local: dict[str, Any], shared: dict[str, Any], items: int
+    local: dict[str, Any], shared: dict[str, Any], items: int, *, hides: bool = False
 ) -> Iterator[tuple[str, Any, bool]]:
     pending = deque(
         (name, value, 0, names is shared)
@@ -71,7 +76,7 @@ def reachable_from(
         yield expression, value, is_global
         if hops < MAX_HOPS and not issubclass(type(value), _OPAQUE):
             pending.extend(
-                (expression + hop, part, hops + 1, is_global) for hop, part in _parts(value, items)
+                (expression + hop, part, hops + 1, is_global) for hop, part in _parts(value, items, hides)
             )
 
 
@@ -126,11 +131,15 @@ def _is_data(value: Any) -> bool:
     return issubclass(type(value), torch.Tensor | nn.Module | torch.optim.Optimizer)
 
 
-def _parts(value: Any, items: int) -> Iterator[tuple[str, Any]]:
+def _parts(value: Any, items: int, hides: bool) -> Iterator[tuple[str, Any]]:
     kind = type(value)
+
+    def item(key: str, position: int) -> str:
+        return f"[{spelled.key_name(key, position) if hides else key!r}]"
+
     if issubclass(kind, dict):
         entries = list(dict.items(value))[:MAX_ITEMS]
-        yield from ((f"[{key!r}]", part) for key, part in entries if type(key) is str)
+        yield from ((item(key, at), part) for at, (key, part) in enumerate(entries) if type(key) is str)
     elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
         yield from (
             (f".{name}", part) for name, part in zip(kind._fields, tuple.__iter__(value), strict=False)
@@ -139,14 +148,17 @@ def _parts(value: Any, items: int) -> Iterator[tuple[str, Any]]:
         yield from ((f"[{index}]", part) for index, part in enumerate(value[:items]))
     elif issubclass(kind, nn.Module) or kind.__module__.partition(".")[0] not in _LIBRARIES:
         if issubclass(kind, nn.Module):
-            for _, name, part in registered(value):
+            for at, (_, name, part) in enumerate(registered(value)):
                 if issubclass(kind, nn.ModuleDict | nn.ParameterDict):
-                    yield f"[{name!r}]", part
+                    yield item(name, at), part
                 elif name.isidentifier():
                     yield f".{name}", part
                 elif name.isdigit() and int(name) < items and hasattr(kind, "__getitem__"):
                     yield f"[{name}]", part
-        yield from ((f".{name}", part) for name, part in list(plain_attributes(value).items())[:100])
+        # A module's attributes are its structure, whatever names them.
+        is_kept = not hides or issubclass(kind, nn.Module)
+        for at, (name, part) in enumerate(list(plain_attributes(value).items())[:100]):
+            yield f".{name if is_kept else spelled.attribute_name(kind, name, at)}", part
 
 
 _LIBRARIES = (sys.stdlib_module_names | {"torch", "devfix", "IPython", "_pytest"}) - {"argparse", "types"}

@@ -10,7 +10,7 @@ from torch import nn
 from devfix.runtime.core.conflict import Argument
 from devfix.runtime.core.private import is_replica_thread, storage_of
 from devfix.runtime.core.tags import origin_of
-from devfix.runtime.record import scope
+from devfix.runtime.record import scope, spelled
 from devfix.runtime.record.holders import Ownership
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.stack import all_frames, first_argument
@@ -24,6 +24,9 @@ _MAX_NAMES = 8
 def describe_operands(
     arguments: Sequence[Argument], frames: Sequence[FrameType], modules: Modules, state_owners: dict[int, str]
 ) -> tuple[Operand, ...]:
+    # A key that only a caller spells names an operand in the inner frames too.
+    for frame in frames:
+        spelled.read_file_of(frame)
     ownership = Ownership(modules, _running_modules())
     in_scope = [
         [

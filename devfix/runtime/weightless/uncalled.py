@@ -8,12 +8,14 @@ from torch import nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from devfix.runtime.core import private
+from devfix.runtime.record import spelled
 
 
 @dataclass
 class _Entry:
     name: str
-    """Its path from the first module above it that was called, with `*` for each index."""
+    """Its path from the first module above it that was called, with `*` for each index, and for each key
+    that comes from the program's data."""
     has_weights: bool
     was_called: bool = False
     children: list["_Entry"] = field(default_factory=list)
@@ -65,7 +67,10 @@ class Uncalled:
                 and id(value) not in self._entries
                 and not isinstance(module, nn.MultiheadAttention)
             ):
-                entry.children.append(self._enter(value, f"{name}.{'*' if key.isdigit() else key}"))
+                is_data = isinstance(module, nn.ModuleDict) and not spelled.is_spelled(key)
+                entry.children.append(
+                    self._enter(value, f"{name}.{'*' if key.isdigit() or is_data else key}")
+                )
             entry.has_weights |= link == "parameter" and not isinstance(
                 module, nn.ParameterList | nn.ParameterDict
             )
