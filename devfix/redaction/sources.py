@@ -23,7 +23,7 @@ _AT_START = dict(os.environ)
 _MAX_VALUES = 20_000
 _MAX_ITEMS = 200
 _MAX_HOPS = 3
-_SHORTEST_VARIABLE = 8
+_LONGEST_WORD = 7
 
 
 def in_environment() -> Named:
@@ -73,7 +73,8 @@ def in_variables(error: BaseException) -> Named:
             if type(value) is str:
                 suspicion = suspicion_of(name) if type(name) is str else None
                 # A tokenizer's `token` is a short word.
-                if suspicion == "password" or (suspicion and len(value) >= _SHORTEST_VARIABLE):
+                is_word = suspicion == "token" and len(value) <= _LONGEST_WORD and value.isalpha()
+                if suspicion and not is_word:
                     yield name, value
             elif hops < _MAX_HOPS and (parts := _parts(value)) is not None:
                 pending.append((parts, hops + 1))

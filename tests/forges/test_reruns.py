@@ -1,5 +1,7 @@
 """A later run repeats nothing and tidies only what is its own."""
 
+from dataclasses import replace
+
 import pytest
 from fake_forges import FakeGitHub, FakeGitLab
 from pull_requests import add_device, change, finding, report_on
@@ -83,3 +85,10 @@ def test_the_summary_is_a_plain_note_and_one_that_is_a_discussion_is_still_updat
     suggest(report_on(forge))
     assert forge.summary().endswith("No findings on 2 virtual GPUs.")
     assert [path for method, path in forge.writes if method == "PUT" and "/discussions/" in path]
+
+
+def test_notices_are_counted_and_not_posted(forge, suggest):
+    report = report_on(forge)
+    suggest(replace(report, run=replace(report.run, notices=("held back a request to db.internal",))))
+    assert forge.summary().endswith("See the job's log for 1 notice about the run.")
+    assert "db.internal" not in forge.summary()

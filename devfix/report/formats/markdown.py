@@ -93,6 +93,8 @@ def _verdict(report: Report) -> str:
         sentences.append(f"The run cut {count(len(run.cuts), 'loop')} short.")
     if run.never_ran:
         sentences.append(f"It did not reach {count(len(run.never_ran), 'piece')} of tensor code.")
+    if run.notices:
+        sentences.append(f"See the job's log for {count(len(run.notices), 'notice')} about the run.")
     return " ".join(sentences)
 
 
