@@ -39,9 +39,10 @@ _SHAPES = [
     )
 ]
 # `--name value`, also as items of a list; `name=value`; and `name: value`, also as an item of a dict.
+# Not `host:port`, and not the `Class::test` of pytest.
 _NAME = re.compile(
     r"""(?<![\w.-])(?:(?P<option>--?[A-Za-z][\w.-]{,80})(?:['"],)? (?!-)"""
-    r"""|(?P<name>[\w.-]{1,80})(?:=| = |\\?['"]?(?P<colon>:) ?))"""
+    r"""|(?P<name>[\w.-]{1,80})(?:=| = |\\?['"]?(?P<colon>:)(?!:|\d{1,5}\b) ?))"""
 )
 _VALUE = re.compile(
     r"""b?(?P<quote>\\?['"])(?P<quoted>[^\n]{,4096}?)(?P=quote)|['"]?(?P<bare>[^\s'"`,;&)\]}]{1,4096})"""

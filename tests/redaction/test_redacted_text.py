@@ -19,6 +19,7 @@ RANDOM = "q7Zk2Lm9Xc4Vb8Nt1Rw5Yh3J"
         "cannot clone ssh://git@example.com/o/r.git or reach postgres://reader@db:5432/runs",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b of task-specific-fine-tuning-recipes-v2",
         "hf_hub_download() failed in sk-learn, with {'sort_key': 'length', 'num_tokens': 12345678}",
+        "tests/test_login.py::TestPassword::test_reset fails; --allow-network my-secret:8200 permits it",
         "docker run -u 1000:1000 image",
     ],
 )
