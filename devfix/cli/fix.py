@@ -1,5 +1,6 @@
 """`devfix fix`."""
 
+import contextlib
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -94,7 +95,7 @@ def fix(
     usage, or a failure of devfix; 3 no verdict.
     """
     from devfix.config import load_options
-    from devfix.patching import write_files
+    from devfix.patching import uninterrupted, write_files
     from devfix.pipeline import Fixer
     from devfix.report.progress import LiveProgress
     from devfix.review.selection import select_verified
@@ -126,6 +127,7 @@ def fix(
 
     applied, diff = None, b""
     with (
+        contextlib.ExitStack() as until_reported,
         LiveProgress() as progress,
         Fixer(words, options, on_phase=progress.on_phase, on_record=progress.on_record) as fixer,
     ):
@@ -141,8 +143,9 @@ def fix(
         if patch or output_format is Format.diff:
             diff = _make_patch(options.root, report, applied, patch, with_unverified=not words)
         if applied:
+            until_reported.enter_context(uninterrupted())
             applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
-    _show(report, applied, output_format, diff, is_reviewed=interactive)
+        _show(report, applied, output_format, diff, is_reviewed=interactive)
     if applied is None and "--apply" in words:
         say("--apply came after PROGRAM, so it went to the program; devfix's options come first")
     raise typer.Exit(exit_status(report, applied))

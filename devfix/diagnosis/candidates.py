@@ -17,6 +17,7 @@ from devfix.diagnosis.fixes.siblings import leaves_sibling
 from devfix.diagnosis.hazards import first_hazard
 from devfix.diagnosis.messages import story
 from devfix.findings.model import Edit, Finding, Fix, Location, Step
+from devfix.trace.hidden import has_hidden_name
 
 _MAX_FIXES = 8
 
@@ -109,6 +110,7 @@ def _unranked(symptom: Symptom) -> list[_Candidate]:
             if (rewrite := proposal.rewrite) and (
                 not rewrite.edits
                 or not rewrite.site.source.is_intact
+                or any(has_hidden_name(edit.text) for edit in rewrite.edits)
                 or evades_check(symptom, rewrite, module.RANK)
             ):
                 continue

@@ -5,16 +5,18 @@ import dataclasses
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from devfix.common.interrupts import Interrupts
 from devfix.findings.model import Finding, Fix, Report, Source
+from devfix.findings.redacted import without_data, without_secrets
 from devfix.launch import Launcher, Program
 from devfix.pipeline.options import Options
 from devfix.pipeline.runner import Runner
 from devfix.pipeline.suite_runner import SuiteRunner
 from devfix.pipeline.traced_files import add_sources
 from devfix.pipeline.verdict import Verdict, unchecked
+from devfix.redaction import Secrets
 from devfix.trace.files import read_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Machine, Record
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from devfix.diagnosis.evidence.symptoms import Evidence
     from devfix.pipeline.both_machines import BothMachines
     from devfix.pipeline.search import Search
+
+T = TypeVar("T")
 
 _NO_PROGRAM = "no program was given to run"
 
@@ -82,7 +86,11 @@ class Fixer:
 
     def report(self) -> Report:
         with self._interrupts.deferred() if self._interrupts else contextlib.nullcontext():
-            return self._report()
+            return self._redacted(self._report())
+
+    def _redacted(self, value: T) -> T:
+        secrets = Secrets([self._program.words] if self._program else [], folder=self._options.cwd)
+        return without_data(without_secrets(value, secrets), self._sources.values())
 
     def _report(self) -> Report:
         from devfix.diagnosis.evidence.symptoms import Evidence
@@ -156,12 +164,17 @@ class Fixer:
         if not (failure and self._program):
             return report
         python = ["--python", self._options.python] if self._options.python else []
-        command = shlex.join(["devfix", "fix", "--gpus", "0", *python, *self._program.words])
+        command = shlex.join(
+            ["devfix", "fix", "--gpus", "0", *python, *Secrets().redact_command(self._program.words)]
+        )
         needs_gpu = f"Here it {failure.rstrip('.')}. To fix that, run: {command}"
         return dataclasses.replace(report, run=dataclasses.replace(report.run, needs_gpu=needs_gpu))
 
     def verify(self, fixes: Sequence[Fix]) -> Verification:
         """Runs the program with just these fixes."""
+        return self._redacted(self._verify(fixes))
+
+    def _verify(self, fixes: Sequence[Fix]) -> Verification:
         if self._search is None:
             return Verification((unchecked(_NO_PROGRAM),) * len(fixes), passes=False)
         others = [each for each in fixes if not each.places]

@@ -13,8 +13,9 @@ from devfix import plaindata
 from devfix.errors import DevfixError
 from devfix.temporary import NO_ROOM
 from devfix.trace.model import Trace
-from devfix.trace.records import Record
+from devfix.trace.records import Cut, Mismatch, Progress, Record
 from devfix.trace.redacted import for_storing, while_running
+from devfix.trace.settings import PREPARED_MARK
 from devfix.version import __version__
 
 FORMAT = "devfix-trace"
@@ -47,6 +48,8 @@ class PartWriter:
         if not self._folder:
             return
         try:
+            if isinstance(record, Progress | Cut | Mismatch):
+                self._close(self._open(f"{self._folder}/{PREPARED_MARK}", os.O_RDONLY | os.O_CREAT, 0o600))
             self._append(while_running(record))
         except OSError as error:
             if error.errno not in NO_ROOM:

@@ -19,6 +19,7 @@ from devfix.diagnosis.dataflow.settings import follows_tensor
 from devfix.diagnosis.dataflow.variables import is_on_self, statement_of, writers
 from devfix.diagnosis.evidence.code import end_of, last_name, start_of
 from devfix.diagnosis.evidence.symptoms import is_direct, is_module_move
+from devfix.trace.hidden import has_hidden_name
 from devfix.trace.records import Placement
 
 _OWNERS = (
@@ -101,7 +102,8 @@ def seen_at(project: Project, call: ast.AST) -> Seen:
 
     def always(kind: str) -> frozenset[str]:
         names = [{each.expression for each in scope if each.kind == kind} for scope in scopes]
-        return frozenset(set.intersection(*names)) if names else frozenset()
+        common = set.intersection(*names) if names else ()
+        return frozenset(each for each in common if not has_hidden_name(each))
 
     settings = frozenset(
         each for each in always("device") if NAMES_A_DEVICE.search(re.findall(r"\w+", each)[-1])
