@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PROGRAMS = ("benchmarks/cases/*/*/main.py", "tests/**/programs/*.py")
+PROGRAMS = ("benchmarks/corpus/programs/*/main.py", "tests/**/programs/*.py")
 
 
 def passes(program: Path, *launcher: str, **variables: str) -> bool:

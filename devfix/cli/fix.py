@@ -126,25 +126,25 @@ def fix(
         options = with_interpreter(options)
 
     applied, diff = None, b""
-    with (
-        contextlib.ExitStack() as until_reported,
-        LiveProgress() as progress,
-        Fixer(words, options, on_phase=progress.on_phase, on_record=progress.on_record) as fixer,
-    ):
-        report = fixer.report()
-        if interactive:
-            from devfix.review.session import Review
+    with contextlib.ExitStack() as until_reported:
+        with (
+            LiveProgress() as progress,
+            Fixer(words, options, on_phase=progress.on_phase, on_record=progress.on_record) as fixer,
+        ):
+            report = fixer.report()
+            if interactive:
+                from devfix.review.session import Review
 
-            applied = Review(terminal(), report, fixer, before_output=progress.hide, unsafe=unsafe).run()
-        elif apply:
-            applied = select_verified(report, fixer.verify, unsafe=unsafe)
-        progress.hide()
-        # The patch is made from the files as they were traced, so it comes before the writing.
-        if patch or output_format is Format.diff:
-            diff = _make_patch(options.root, report, applied, patch, with_unverified=not words)
-        if applied:
-            until_reported.enter_context(uninterrupted())
-            applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
+                applied = Review(terminal(), report, fixer, before_output=progress.hide, unsafe=unsafe).run()
+            elif apply:
+                applied = select_verified(report, fixer.verify, unsafe=unsafe)
+            progress.hide()
+            # The patch is made from the files as they were traced, so it comes before the writing.
+            if patch or output_format is Format.diff:
+                diff = _make_patch(options.root, report, applied, patch, with_unverified=not words)
+            if applied:
+                until_reported.enter_context(uninterrupted())
+                applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
         _show(report, applied, output_format, diff, is_reviewed=interactive)
     if applied is None and "--apply" in words:
         say("--apply came after PROGRAM, so it went to the program; devfix's options come first")
