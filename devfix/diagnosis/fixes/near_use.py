@@ -202,6 +202,10 @@ def _devices_for(use: Use) -> list[str]:
         devices = [*_anchor_as_written(use), *devices]
     of_stage = [naming.DeviceName(text) for text in stage_devices(symptom, use.depth)]
     devices = [*devices, *of_stage] if symptom.operand.device == "cpu" else [*of_stage, *devices]
+    if syntax.callee(node) == "to" and (moved := syntax.receiver(node)):
+        # `x.to(x.device)` would no longer move an `x` that comes from elsewhere.
+        own = codemods.devices.of_tensor(use.site.source.code(moved))
+        devices = [each for each in devices if each.text != own]
     if use.written.container and not devices and symptom.operand.device != "cpu":
         # Any one of the GPUs will do for a collection, so it can be one that has a name.
         devices = naming.at_use(symptom, use.depth, node, device=symptom.operand.device)
