@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -29,6 +28,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         raise pytest.UsageError("--devfix-lift puts tensors on a GPU, so it does not go with --devfix-gpus 0")
     if gpus is not None or lift:
         _start(gpus, lift, early_config)
+    if lift:
+        _honour_ignores(early_config)
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
@@ -44,6 +45,7 @@ def _count(text: str) -> int:
 
 
 def _start(gpus: int | None, lift: bool, config: pytest.Config) -> None:
+    from devfix.config import find_root
     from devfix.launch import environment
     from devfix.runtime.boot import startup
     from devfix.runtime.core.import_hooks import after_import
@@ -52,7 +54,9 @@ def _start(gpus: int | None, lift: bool, config: pytest.Config) -> None:
     # An xdist worker, or a suite under the devfix command, has its devices already.
     if startup.settings() is not None:
         return
-    settings = Settings(str(Path(config.rootpath).resolve()), gpus, lift=lift)
+    # Lifting reads `exclude`, whose paths start from the root that `devfix fix` has.
+    root = find_root(config.rootpath) if lift else config.rootpath.resolve()
+    settings = Settings(str(root), gpus, lift=lift)
     variables = environment.entering(None) | {SETTINGS_VARIABLE: environment.encode(settings)}
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
@@ -62,11 +66,11 @@ def _start(gpus: int | None, lift: bool, config: pytest.Config) -> None:
 
     if lift:
         from devfix.runtime.boot import lifting, project_code
-        from devfix.runtime.lift.suites import PytestPlugin
+        from devfix.runtime.lift.suites import pytest_plugin
 
         lifting.install(settings)
         project_code.install(settings, with_script=False)
-        config.pluginmanager.register(PytestPlugin())
+        config.pluginmanager.register(pytest_plugin())
 
     def start_session(_torch: ModuleType) -> None:
         from devfix.runtime import install
@@ -74,3 +78,27 @@ def _start(gpus: int | None, lift: bool, config: pytest.Config) -> None:
         install.start(settings)
 
     after_import("torch", start_session)
+
+
+def _honour_ignores(config: pytest.Config) -> None:
+    from devfix.config import find_root
+    from devfix.errors import DevfixError
+    from devfix.integrations.ignored_bugs import IgnoredBugs
+    from devfix.runtime.boot import startup
+    from devfix.runtime.core.import_hooks import after_import
+    from devfix.runtime.lift.suites import tests
+
+    started = startup.settings()
+    is_gate = not started or (started.lift and not started.parts_folder)
+    if not is_gate or (started and started.root != str(find_root(config.rootpath))):
+        return  # The devfix command has started this suite, and decides.
+    try:
+        ignored = IgnoredBugs(config.rootpath)
+    except DevfixError as error:
+        raise pytest.UsageError(str(error)) from None
+
+    def listen(_torch: ModuleType) -> None:
+        assert tests.recorder
+        tests.recorder.on_record, tests.is_ignored = ignored.note, ignored.has
+
+    after_import("torch", listen)

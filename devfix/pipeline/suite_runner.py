@@ -1,6 +1,7 @@
 """Runs a lifted suite: only the tests that an edit bears on, and judged by the tests that passed at first."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from devfix.trace.records import (
     Crash,
     Draws,
     Gradients,
+    Machine,
     Mismatch,
     Outcome,
     Placement,
@@ -79,10 +81,12 @@ class SuiteRunner(Runner):
         trace = super().on_other_machine(edits, gpus, like)
         return _with_outcome(trace, failed_in(trace) - self.failed_at_first)
 
-    def plain(self, edits: Sequence[Edit], tests: Collection[str] | None) -> Trace:
+    def plain(self, edits: Sequence[Edit], tests: Collection[str] | None, seed: int = 0) -> Trace:
         """As the project's own CI runs them, with nothing lifted."""
         files = patched_files(self._root, self._sources, edits)
-        return self._launcher.run(files, (), self._fast_forward, self._cuts, True, tests=tests, plain=True)
+        return self._launcher.run(
+            files, (), self._fast_forward, self._cuts, True, tests=tests, plain=True, seed=seed
+        )
 
     def broken_on_cpu(self, edits: Sequence[Edit]) -> tuple[Trace, list[str]]:
         """The plain run of the whole patched suite, and the tests that fail in it because of the edits."""
@@ -94,12 +98,34 @@ class SuiteRunner(Runner):
             lambda tests: self.plain((), tests),
         )
 
+    def failing_only_lifted(self, edits: Sequence[Edit], suspects: set[str]) -> tuple[set[str], str]:
+        """Of tests that failed lifted and passed on the CPU, those that do so each time; and any stop.
+
+        The whole suite runs, since a test may fail for what an earlier one left behind.
+        """
+        files = patched_files(self._root, self._sources, edits)
+        # Virtual GPUs draw the CPU's numbers. Real ones draw others, so there one seed may be bad luck.
+        is_real = not all(each.virtual for each in self._first.all(Machine))
+        for attempt, is_lifted in enumerate((True, False, True), 1):
+            if not suspects:
+                break
+            seed = attempt if is_real else 0
+            again = (
+                self._launcher.run(files, self._overruled, self._fast_forward, self._cuts, True, seed=seed)
+                if is_lifted
+                else self.plain(edits, None, seed)
+            )
+            if again.stopped:
+                return suspects, again.stopped
+            suspects = suspects - (passed_in(again) if is_lifted else failed_in(again))
+        return suspects, ""
+
     @cached_property
     def _reach(self) -> dict[str, set[Line]]:
-        return {
-            test.name: {(each.path, number) for each in test.reached for number in each.numbers}
-            for test in self._first.all(SuiteTest)
-        }
+        reach: dict[str, set[Line]] = defaultdict(set)
+        for test in self._first.all(SuiteTest):
+            reach[test.name] |= {(each.path, number) for each in test.reached for number in each.numbers}
+        return dict(reach)
 
     @cached_property
     def _can_narrow(self) -> bool:
@@ -132,10 +158,13 @@ class SuiteRunner(Runner):
 
 def failed_in(trace: Trace) -> set[str]:
     tests = trace.all(SuiteTest)
-    # With a plugin that runs a failed test again, the last word counts.
-    failed = {name for name, has_failed in {each.name: each.failed for each in tests}.items() if has_failed}
+    failed = {each.name for each in tests if each.failed}
     got_to_end = trace.succeeded or (bool(tests) and trace.status == _SOME_FAILED and not trace.stopped)
     return failed if got_to_end else failed | {WHOLE_PROGRAM}
+
+
+def passed_in(trace: Trace) -> set[str]:
+    return {each.name for each in trace.all(SuiteTest)} - failed_in(trace)
 
 
 def _confirmed(trace: Trace, suspects: set[str], patched: Run, original: Run) -> tuple[Trace, list[str]]:
@@ -154,8 +183,7 @@ def _confirmed(trace: Trace, suspects: set[str], patched: Run, original: Run) ->
         if run is original:
             suspects -= set() if again.stopped else failed_in(again)
         else:
-            passed = {each.name for each in again.all(SuiteTest)} - failed_in(again)
-            suspects -= passed | ({WHOLE_PROGRAM} - failed_in(again))
+            suspects -= passed_in(again) | ({WHOLE_PROGRAM} - failed_in(again))
     return trace, sorted(suspects)
 
 

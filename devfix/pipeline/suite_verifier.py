@@ -20,6 +20,8 @@ from devfix.trace.records import Executions, Fingerprint, SavedKeys, SuiteTest
 class SuiteVerifier(Verifier):
     def __init__(self, runner: SuiteRunner, original: Evidence, on_phase: Callable[[str], None]) -> None:
         super().__init__(runner, original, on_phase)
+        self.objection = ""
+        """Why a suite that got to its end gives no verdict all the same."""
         self._suite = runner
         self._on_cpu: Trace | None = None
         """The latest plain run in which no test failed because of an edit."""
@@ -35,34 +37,51 @@ class SuiteVerifier(Verifier):
             findings = search.findings()
         return search, findings
 
-    def with_failing_tests(self, report: Report, final: Trace) -> Report:
-        """Tells the tests that fail anyway from those that fail only when lifted, for an unknown reason."""
-        failed = failed_in(final) | (
-            self._suite.failed_at_first - {each.name for each in final.all(SuiteTest)}
-        )
+    def with_failing_tests(self, report: Report, search: Search) -> Report:
+        """Only a test that fails on the CPU too, or by chance, leaves the verdict alone."""
+        final = search.current.trace
+        failed = failed_in(final)
         if not failed or WHOLE_PROGRAM in failed or self.was_interrupted:
             return report
-        self._on_phase("trying the failed tests on the CPU")
-        on_cpu = self._on_cpu or self._suite.plain((), failed)
-        if on_cpu.stopped == "interrupt":
-            run = dataclasses.replace(report.run, no_verdict=INTERRUPTED, passes_when_fixed=False)
-            return dataclasses.replace(report, run=run)
-        anyway = failed & failed_in(on_cpu)
+        unloaded = {each.name for each in final.all(SuiteTest) if each.is_unloaded}
+        edits = [edit for each in search.accepted for edit in each.fix.edits]
+        notices, self.objection = self._sort_out(failed - unloaded, final, edits)
+        if unloaded and not self.objection:
+            self.objection = (
+                f"the tests in {some_of(sorted(unloaded))} could not be loaded, so they did not run"
+            )
+        run = dataclasses.replace(report.run, notices=(*report.run.notices, *notices))
+        if self.objection:
+            run = dataclasses.replace(run, no_verdict=self.objection, passes_when_fixed=False)
+        return dataclasses.replace(report, run=run)
+
+    def _sort_out(self, failed: set[str], final: Trace, edits: Sequence[Edit]) -> tuple[list[str], str]:
+        """Gives the notices about the tests that failed, and any reason for having no verdict."""
+        if not failed:
+            return [], ""
+        self._on_phase("trying the failed tests again")
+        on_cpu = self._on_cpu or self._suite.plain(edits, None)
+        anyway, stopped = failed & failed_in(on_cpu), str(on_cpu.stopped)
+        if not stopped:
+            only_lifted, stopped = self._suite.failing_only_lifted(edits, failed - anyway)
+        if stopped:
+            return (
+                [],
+                INTERRUPTED if stopped == "interrupt" else "a run of the failed tests reached its --timeout",
+            )
         notices = [
-            f"{len(tests)} test{'s fail' if len(tests) > 1 else ' fails'} {where}: {some_of(sorted(tests))}"
-            for tests, where in (
+            f"{len(tests)} test{'s fail' if len(tests) > 1 else ' fails'} {how}: {some_of(sorted(tests))}"
+            for tests, how in (
                 (anyway, "on the CPU too, which counts neither for nor against a fix"),
-                (failed - anyway, "only when lifted, so what follows the failure was not checked"),
+                (failed - anyway - only_lifted, "by chance, which counts neither for nor against a fix"),
+                (only_lifted, "only when lifted, so what follows the failure was not checked"),
             )
             if tests
         ]
-        run = dataclasses.replace(report.run, notices=(*report.run.notices, *notices))
-        only_lifted = (each for each in final.all(SuiteTest) if each.name in failed - anyway)
-        if error := min(
-            (f"{each.name} fails {each.error}" for each in only_lifted if each.error), default=""
-        ):
-            run = dataclasses.replace(run, no_verdict=f"on a GPU, {error}", passes_when_fixed=False)
-        return dataclasses.replace(report, run=run)
+        errors = (each for each in final.all(SuiteTest) if each.name in only_lifted and each.error)
+        if error := min((f"{each.name} fails {each.error}" for each in errors), default=""):
+            return notices, f"on a GPU, {error}"
+        return notices, f"{min(only_lifted)} fails on a GPU, and not on the CPU" if only_lifted else ""
 
     def verdict(
         self,

@@ -122,6 +122,17 @@ def test_the_gate_fails_the_tests_that_meet_a_bug(library):
     assert "placed at library/core.py:13" in output
 
 
+def test_the_gate_leaves_out_what_is_ignored(library):
+    source = BEFORE.replace("len(x))", "len(x))  # devfix: ignore[cpu-result]")
+    source = source.replace("torch.arange(3)", "torch.arange(3)  # devfix: ignore[bare-cuda]")
+    source = source.replace("torch.ones(3)", "torch.ones(3)  # devfix: ignore")
+    library.write("library/core.py", source + "\nfrom library.old import start\n")
+    library.write("library/old.py", BEFORE)
+    library.write("pyproject.toml", "[tool.devfix]\nexclude = ['library/old.py']\n")
+    output = library.python("-m", "pytest", "--devfix-lift", "-k", "not anyway and not chance").stdout
+    assert "1 failed, 4 passed" in output and "::test_positions" in output, output
+
+
 def test_xdist_workers_record_their_tests(library, tmp_path):
     trace = tmp_path / "run.trace"
     library.devfix("trace", "--lift", "-o", trace, "-m", "pytest", "-n", "1", "-k", "log_determinant")

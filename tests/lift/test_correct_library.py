@@ -5,6 +5,7 @@ import json
 import pytest
 
 LIBRARY = """
+import os
 import numpy as np
 import torch
 from torch import nn
@@ -12,6 +13,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils.data import Dataset
 
 GRID = torch.ones(3)
+DEVICE = os.environ.get("LIBRARY_DEVICE", "cpu")
 
 class Scale(nn.Module):
     def __init__(self, mask=None):
@@ -23,7 +25,7 @@ class Scale(nn.Module):
         return x * self.weight * self.mask
 
     def plot(self):
-        return self.weight.detach().numpy()
+        return self.weight.detach().cpu().numpy()
 
 class Packer(nn.Module):
     def forward(self, x, lengths):
@@ -45,6 +47,31 @@ class Sampler:
 
     def around(self, x):
         return x + torch.ones(3, device=self.device)
+
+class Told(nn.Module):
+    def __init__(self, device="cpu"):
+        super().__init__()
+        self.device = device
+        self.scale = Scale().to(device)
+
+    def forward(self, x):
+        return self.scale(x + torch.ones(3, device=self.device))
+
+class Configured(Told):
+    def __init__(self, config=None, **options):
+        super().__init__(config["device"] if config else DEVICE)
+
+class Flagged(Told):
+    def __init__(self, use_cuda=False):
+        super().__init__("cuda" if use_cuda else "cpu")
+
+class Offloading(Scale):
+    def __init__(self):
+        super().__init__()
+        self.store = "cpu"
+
+    def forward(self, x):
+        return super().forward(x.to(self.store).to(x.device)).to(self.store)
 
 class Movable:
     def __init__(self):
@@ -79,7 +106,10 @@ def noisy(x, generator=None):
     return x + torch.randn(x.shape, generator=generator, device=x.device)
 
 def median(x):
-    return float(np.median(x.numpy()))
+    return float(np.median(x.cpu().numpy()))
+
+def flipped(image):
+    return image.numpy()[::-1].copy()
 
 def on_host(x):
     return x.cpu() * 2
@@ -182,6 +212,22 @@ def test_what_a_gpu_user_would_set():
     library.add(torch.ones(3), library.GRID)
     library.apply(lambda x: x + library.GRID, torch.ones(3))
 
+def test_a_stored_device_that_is_not_stale():
+    told = library.Told()
+    assert told.device == "cpu" and library.where(torch.ones(3, device=told.device)) == GPU
+    configured = library.Configured({"device": "cpu"}).to(torch.float32)
+    for each in (told, library.Told("cpu"), configured, library.Configured(), library.Flagged()):
+        each(torch.ones(3))
+    library.Offloading()(torch.ones(3))
+
+def test_numpy_while_loading_data():
+    class Images(torch.utils.data.Dataset):
+        def __getitem__(self, index):
+            return library.flipped(torch.ones(3))
+
+    Images()[0]
+    list(DataLoader([torch.ones(3)], batch_size=None, collate_fn=library.flipped))
+
 def test_data_parallel(model):
     library.parallel_error(model, torch.ones(2, 3))
 
@@ -202,7 +248,7 @@ def test_python_is_as_it_was():
             return
     raise AssertionError
 """
-TESTS = 24
+TESTS = 26
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from devfix.runtime.core import patches
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.lift import hooks
 from devfix.runtime.lift.rewrite import lifted
-from devfix.runtime.lift.suites import PytestPlugin, tests
+from devfix.runtime.lift.suites import pytest_plugin, tests
 from devfix.runtime.project import Project
 from devfix.trace.settings import Settings
 
@@ -30,7 +30,7 @@ def install(settings: Settings) -> None:
 
 def _join_pytest(module: ModuleType) -> None:
     def register(config: Any, *_: Any, **__: Any) -> None:
-        config.pluginmanager.register(PytestPlugin())
+        config.pluginmanager.register(pytest_plugin())
 
     patches.observe(module, "get_config", register)
 

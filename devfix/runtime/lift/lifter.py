@@ -66,6 +66,9 @@ class Lifter(hooks.Hooks):
             self._gpu_device = torch.device(gpu)
             self._seen_as_cpu = torch.device("cpu")
             """What the caller is told of a lifted tensor. This very object, if handed back, means the GPU."""
+        self._seen_as_text = str(self._seen_as_cpu)
+        """The same for a device that the library stores as text. It is not Python's one literal `"cpu"`."""
+        self._values.stored.install()
         session.recorder.screen = self._blame.screen
         os.register_at_fork(after_in_child=self._forked)
 
@@ -90,8 +93,11 @@ class Lifter(hooks.Hooks):
         return iterable if is_plain else self._items(iter(iterable))
 
     def device(self, value: Any) -> Any:
-        is_lifted = type(value) is _DEVICE and value == self._gpu_device and not tests.has_named_gpu
-        return self._seen_as_cpu if is_lifted else value
+        if tests.has_named_gpu:
+            return value
+        if type(value) is str and value == self._gpu:
+            return self._seen_as_text
+        return self._seen_as_cpu if type(value) is _DEVICE and value == self._gpu_device else value
 
     def asked(self, owner: Any) -> Any:
         return _ON_HOST if self._is_lifted(owner) else owner
@@ -178,6 +184,8 @@ class Lifter(hooks.Hooks):
         return result
 
     def _as_meant(self, value: Any) -> Any:
+        if value is self._seen_as_text:
+            return self._gpu
         return self._gpu_device if value is self._seen_as_cpu else value
 
     def _named_devices(self, name: str, args: Args, kwargs: Kwargs) -> set[str]:
@@ -190,7 +198,9 @@ class Lifter(hooks.Hooks):
         for spec in specs:
             device = name_of(spec)[0]
             named.add(gpu_named(torch.cuda.current_device()) if device == "cuda" else device)
-            tests.has_named_gpu |= self._gpu in named and spec is not self._gpu_device
+            tests.has_named_gpu |= (
+                self._gpu in named and spec is not self._gpu_device and spec is not self._gpu
+            )
         tests.has_named_gpu |= name in ("cuda", "to") and any(type(each) is int for each in given)
         return named
 

@@ -24,6 +24,7 @@ _WITHOUT_TENSORS = sys.stdlib_module_names | {"pytest", "_pytest", "hypothesis",
 _FOR_THE_HOST = re.compile(
     r"plot\w*|show|imshow|vis|viz|visuali[sz]\w*|figure|numpy|np|ndarray|pandas|dataframe|pil|datasets?|cpu"
 )
+_FOR_CPU_INPUTS = re.compile(r"datasets?|cpu")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _MOST_SIGNATURES = 4096
 
@@ -34,9 +35,17 @@ class DeviceParameter(NamedTuple):
 
 
 def is_named_for_host(path: str, function: str) -> bool:
+    """Whether its results are meant to be on the CPU."""
+    return any(map(_FOR_THE_HOST.fullmatch, _words(path, function)))
+
+
+def is_named_for_cpu_inputs(path: str, function: str) -> bool:
+    return any(map(_FOR_CPU_INPUTS.fullmatch, _words(path, function)))
+
+
+def _words(path: str, function: str) -> list[str]:
     """The first part of the path is left out, since a whole library is not for the host by its name."""
-    words = _WORD.findall(f"{path.partition('/')[2]} {function}")
-    return any(_FOR_THE_HOST.fullmatch(word.lower()) for word in words)
+    return [word.lower() for word in _WORD.findall(f"{path.partition('/')[2]} {function}")]
 
 
 def underlying(callee: Any) -> Any:

@@ -17,6 +17,7 @@ from devfix.runtime.core import private, worker
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.tags import device_of, origin_of, set_origin
 from devfix.runtime.lift.roles import Roles
+from devfix.runtime.lift.stored_devices import StoredDevices
 from devfix.runtime.record.scope import module_devices, plain_attributes
 from devfix.runtime.session import Session
 from devfix.trace.records import Placement, SavedKeys
@@ -59,6 +60,7 @@ def tensors_of(value: Any) -> list[torch.Tensor]:
 class Values:
     def __init__(self, session: Session, roles: Roles, gpu: str) -> None:
         self.has_lifted = False
+        self.stored = StoredDevices(session)
         self._session, self._roles, self._gpu = session, roles, gpu
         self._origin: Origin | None = None
         self._seen: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -157,7 +159,7 @@ class Values:
             self.has_lifted = True
             # What cannot be moved is no module for a GPU.
             with contextlib.suppress(Exception):
-                module.to(torch.device(self._gpu))
+                self.stored.lift(module, self._gpu)
         return module
 
     def _object(self, item: Any) -> Any:

@@ -1,0 +1,37 @@
+"""Tells `pytest --devfix-lift` which bugs `devfix fix` is told to ignore, by the same diagnosis."""
+
+from pathlib import Path
+
+from devfix.config import load_options
+from devfix.findings.model import Source
+from devfix.pipeline.traced_files import add_sources
+from devfix.trace.model import Trace
+from devfix.trace.records import Mismatch, Record
+
+
+class IgnoredBugs:
+    def __init__(self, folder: Path) -> None:
+        self.options = load_options(folder)
+        self._context: list[Record] = []
+        self._sources: dict[str, Source] = {}
+        self._known: dict[str, bool] = {}
+
+    def note(self, record: Record) -> None:
+        if not isinstance(record, Mismatch):
+            self._context.append(record)
+
+    def has(self, mismatch: Mismatch) -> bool:
+        if mismatch.id not in self._known:
+            self._known[mismatch.id] = self._is_ignored(mismatch)
+        return self._known[mismatch.id]
+
+    def _is_ignored(self, mismatch: Mismatch) -> bool:
+        # A suite with no bug need not import libcst.
+        from devfix.diagnosis.evidence.symptoms import Evidence
+        from devfix.diagnosis.evidence.workspace import Workspace
+        from devfix.pipeline.selection import wanted_problems
+
+        options, trace = self.options, Trace([*self._context, mismatch])
+        add_sources(self._sources, options.root, trace)
+        evidence = Evidence(trace, Workspace(self._sources, options.exclude, options.root, trace))
+        return bool(evidence.symptoms) and not wanted_problems(evidence, options)
