@@ -119,6 +119,7 @@ class Launcher:
         timeout: float | None = None,
         tests: Collection[str] | None = None,
         plain: bool = False,
+        seed: int = 0,
     ) -> Trace:
         """Run with healing on, and with `patched` in place of those project files.
 
@@ -143,6 +144,7 @@ class Launcher:
             server_pid=self._supervisor.pid,
             compare=self._compare,
             lift=self._lift,
+            seed=seed,
             plain=plain or (self._lift and gpus == 0),
         )
         sandbox = self._sandbox

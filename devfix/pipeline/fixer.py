@@ -67,6 +67,7 @@ class Fixer:
         self._interrupts: Interrupts | None = None
         self._search: Search | None = None
         self._machines: BothMachines | None = None
+        self._suite_objects = False
 
     def __enter__(self) -> Self:
         if self._program:
@@ -127,7 +128,9 @@ class Fixer:
             return self._portable_report(findings, original, search, self._machines)
         report = assemble(findings, original, search.current, options)
         if isinstance(verifier, SuiteVerifier):
-            return verifier.with_failing_tests(report, search.current.trace)
+            report = verifier.with_failing_tests(report, search)
+            self._suite_objects = bool(verifier.objection)
+            return report
         if options.gpus is None and _borrowed_gpus(search.current.trace):
             report = self._with_needed_gpu(report, verifier.needs_gpu([each.fix for each in search.accepted]))
         return report
@@ -180,7 +183,7 @@ class Fixer:
         others = [each for each in fixes if not each.places]
         verdicts, after = self._search.verify(others, self._comments)
         if self._machines is None:
-            return Verification(tuple(verdicts), after.trace.succeeded)
+            return Verification(tuple(verdicts), after.trace.succeeded and not self._suite_objects)
         outcome = self._machines.verify(after, others, [each for each in fixes if each.places])
         by_fix = dict(zip(others, verdicts, strict=True)) | outcome.verdicts
         passes = outcome.with_gpus.trace.succeeded and not outcome.failure

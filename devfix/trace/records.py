@@ -337,7 +337,7 @@ class Lines:
 
 @dataclass(frozen=True)
 class SuiteTest:
-    """One test of a lifted suite."""
+    """One test of a lifted suite. It may have several of these, and has failed if any says so."""
 
     name: str
     failed: bool
@@ -346,6 +346,8 @@ class SuiteTest:
     mismatches: tuple[str, ...] = ()
     error: str = ""
     """Where and how it failed, if the error came out of the library."""
+    is_unloaded: bool = False
+    """It stands for a file or class whose tests could not be collected."""
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ class Settings:
     """Every process of the run is below this one."""
     compare: bool = False
     """Seed all that is random, and record fingerprints of results."""
+    seed: int = 0
+    """With `lift`, another number gives each test another seed."""
     draws_file: str = ""
     """With `compare`, JSON that gives each worker's `Draws.devices` in the run to be compared with."""
     lift: bool = False
