@@ -75,6 +75,11 @@ def left_to_chance(first: Trace, repeats: Sequence[Trace]) -> set[Key]:
     return unsteady | {key_of(each) for each in first.all(Fingerprint) if key_of(each)[:3] in noisy_sites}
 
 
+def are_alike(one: Fingerprint, other: Fingerprint) -> bool:
+    """Whether two calls gave the same values, but for rounding."""
+    return _distance(one, other) <= _ROUNDING_ON_REAL_GPUS
+
+
 def _out_of_step(before: Trace, after: Trace) -> set[tuple[str, Span | None, str]]:
     """Where a library runs an operator more often for one program, so that its nth results are not alike."""
     return {

@@ -11,11 +11,15 @@ from devfix.pipeline.judge import Comparison, at, failure_of
 from devfix.pipeline.runner import Runner
 from devfix.pipeline.verdict import Verdict, refuted, unchecked
 from devfix.trace.model import Trace
-from devfix.trace.records import MISSING_GPU, DeviceError, Fingerprint, Machine, Milestone
+from devfix.trace.records import MISSING_GPU, QUIT, DeviceError, Fingerprint, Machine, Milestone, Span
 
 INTERRUPTED = "the run was interrupted"
 _FULL_NODE = 8
-_UP_TO: dict[Milestone, str] = {"training": "training starts", "generator": "the generator is used"}
+_UP_TO: dict[Milestone, str] = {
+    "training": "training starts",
+    "generator": "the generator is used",
+    "unfilled": "the weights have no values",
+}
 
 
 class _Interrupted(Exception):
@@ -82,6 +86,8 @@ class Verifier:
             return ""
         if fixes and not (trace.succeeded or trace.stopped or trace.lacks_gpu):
             trace = self._runner.on_other_machine([edit for fix in fixes for edit in fix.edits], 0)
+        if place := _quits_at(trace):
+            return f"ends{at(place)} without doing its work"
         return failure_of(trace) if trace.lacks_gpu and not trace.succeeded else ""
 
     def _passes_without_gpu(self, edits: Sequence[Edit]) -> Verdict:
@@ -92,6 +98,8 @@ class Verifier:
             return unchecked("the run with no GPU was stopped")
         if not trace.succeeded:
             return refuted(f"with no GPU the patched program {failure_of(trace)}")
+        if place := _quits_at(trace):
+            return refuted(f"with no GPU the patched program ends{at(place)} without doing its work")
         return Verdict("verified", "and passes with no GPU")
 
     def _agreement(self, run: Comparison, changes: Collection[Milestone]) -> results.Agreement:
@@ -124,7 +132,7 @@ class Verifier:
             return Verdict("verified", "and was too slow to try with no GPU")
         if (original.all(DeviceError) or original.is_made_up) and not original.lacks_gpu:
             return Verdict("verified", "and was not tried with no GPU, where the original fails too")
-        if not original.succeeded:
+        if not original.succeeded or _quits_at(original):
             return Verdict("verified", "and needs a GPU as before")
         return self._passes_without_gpu(edits)
 
@@ -174,6 +182,10 @@ def at_the_end(verdict: Verdict, final: Trace) -> Verdict:
     if not verdict.holds or final.succeeded or final.stopped:
         return verdict
     return Verdict("still-fails", f"{verdict.reason}; the program still {failure_of(final)}")
+
+
+def _quits_at(trace: Trace) -> Span | None:
+    return next((each.frames[0].span for each in trace.all(DeviceError) if each.op == QUIT), None)
 
 
 def _unless_interrupted(trace: Trace) -> Trace:

@@ -16,6 +16,7 @@ from devfix.trace.model import Trace
 from devfix.trace.records import (
     CHECK,
     ERROR_KINDS,
+    QUIT,
     Binding,
     DeviceError,
     Fingerprint,
@@ -263,10 +264,11 @@ class Evidence:
     @cached_property
     def _mismatches(self) -> list[Mismatch]:
         """An error that seemed to end a test or a process was expected, if the program passed after all."""
+        expected = ("guarded", "raised") if self.trace.succeeded else ("guarded",)
         return [
             each
             for each in self.trace.all(Mismatch)
-            if not (isinstance(each, DeviceError) and each.action == "raised" and self.trace.succeeded)
+            if not (isinstance(each, DeviceError) and each.action in expected) or each.op == QUIT
         ]
 
     def _independent_mismatches(self) -> list[Mismatch]:

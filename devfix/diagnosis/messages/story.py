@@ -5,7 +5,7 @@ import textwrap
 from devfix.diagnosis.dataflow.spelling import variable, written
 from devfix.diagnosis.evidence.symptoms import Evidence, Symptom, is_module_move
 from devfix.findings.model import Step
-from devfix.trace.records import CHECK, ERROR_KINDS, Frame, Operand, Placement
+from devfix.trace.records import CHECK, ERROR_KINDS, QUIT, Frame, Operand, Placement
 
 _LONGEST_NAME = 32
 _LONGEST_ERROR = 100
@@ -62,18 +62,25 @@ def failure_step(symptom: Symptom) -> list[Step]:
     mismatch = symptom.mismatch
     if mismatch.kind == "cpu-result":
         return []
-    if mismatch.kind in ERROR_KINDS:
+    if mismatch.op == QUIT:
+        note = "with no GPU, the program gives up here"
+    elif mismatch.kind in ERROR_KINDS and not mismatch.error:
+        note = f"uses {name_of(symptom)}, which has no values"
+    elif mismatch.kind in ERROR_KINDS:
         note = f"fails: {textwrap.shorten(mismatch.error.partition('. ')[0], _LONGEST_ERROR)}"
     else:
         verb = "the program's own check fails" if mismatch.op == CHECK else "fails"
         note = _FAILURES.get(mismatch.kind) or f"{verb}: {contrast(symptom)}"
     inside = f", in {mismatch.library_line}" if mismatch.library_line else ""
-    return [step(symptom.evidence, frame, note + inside) for frame in mismatch.frames[:1]]
+    caught = "; a handler catches the error" if mismatch.guard and mismatch.action == "healed" else ""
+    return [step(symptom.evidence, frame, note + inside + caught) for frame in mismatch.frames[:1]]
 
 
 def _note(placement: Placement) -> str:
     device = placement.device
     inside = f", in {placement.library_line}" if placement.library_line else ""
+    if placement.op == "to_empty":
+        return f"gets memory on {device}, and no values"
     if is_module_move(placement):
         return f"puts the module on {device}"
     return {

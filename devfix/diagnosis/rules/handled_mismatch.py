@@ -1,7 +1,7 @@
 """The program catches a mismatch and goes on.
 
-That may be deliberate, so it is only a note, and devfix does not heal it. The code after it in the `try`
-block did not run and was not checked.
+Healing it breaks the program, or gives nothing that the handler does not give, so it is only a note. A caught
+mismatch that changes the results, or leaves work undone, is an error under the rule for its cause.
 """
 
 from collections.abc import Iterator

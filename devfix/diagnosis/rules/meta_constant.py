@@ -20,6 +20,7 @@ from devfix.trace.records import Placement
 RANK = Rank.ORIGIN
 SAFETY = "safe"
 ERRORS = ("meta",)
+CHANGES = "unfilled"
 EXAMPLE = """
 class Blocks(nn.Module):
     def __init__(self, depth):

@@ -21,6 +21,7 @@ from devfix.trace.records import EmptyLoad, Mismatch, Placement
 RANK = Rank.INTENT
 SAFETY = "safe"
 ERRORS = ("meta",)
+CHANGES = "unfilled"
 EXAMPLE = """
 saved = {"weight": torch.ones(2, 4), "bias": torch.zeros(2)}
 with torch.device("meta"):

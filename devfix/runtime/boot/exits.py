@@ -1,11 +1,12 @@
 """Tells the recorder how this process ended, whichever way it ends."""
 
+import _sitebuiltins
 import atexit
 import contextlib
 import functools
 import os
 import sys
-from types import ModuleType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from devfix.runtime.core import patches
@@ -13,6 +14,7 @@ from devfix.runtime.core.faults import drop_own_frame
 from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.crashes import crash_of
 from devfix.trace.files import PartWriter
+from devfix.trace.records import Exit
 from devfix.trace.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,14 +40,19 @@ class Exits:
         @functools.wraps(leave)
         def _exit(status: int) -> NoReturn:
             with contextlib.suppress(Exception):
+                self._leaving(sys._getframe(1))
                 self._close()
             leave(status)
 
         def exiting(status: object = None) -> None:
             # Hydra, like many scripts, prints the error itself and exits from the handler.
             self._exited_over = sys.exception() if status else None
+            self._leaving(sys._getframe(2))
 
         patches.observe(sys, "exit", before=exiting)
+        patches.observe(
+            _sitebuiltins.Quitter, "__call__", before=lambda _, code=None: self._leaving(sys._getframe(2))
+        )
         patches.replace(sys, excepthook=excepthook)
         patches.replace(os, _exit=_exit)
         atexit.register(self._at_exit)
@@ -73,6 +80,10 @@ class Exits:
             return bootstrap(process, *args, **kwargs)
 
         patches.replace(module.BaseProcess, _bootstrap=_bootstrap)
+
+    def _leaving(self, frame: FrameType) -> None:
+        if self.recorder and (span := self.recorder.span_of(frame)):
+            self.recorder.emit(Exit(span))
 
     def _at_exit(self) -> None:
         # The program may have replaced the hook. pytest sets last_value too, for a failed test.

@@ -26,6 +26,7 @@ from devfix.runtime.core.tags import device_of, origin_or_untracked, set_origin
 from devfix.runtime.intercept import creation, healing
 from devfix.runtime.intercept.moved_parameters import MovedParameters, is_stale_stand_in
 from devfix.runtime.intercept.repeatable import repeatable
+from devfix.runtime.intercept.unfilled import Unfilled
 from devfix.runtime.session import Session
 
 _DESCRIBING = names("""
@@ -44,6 +45,7 @@ class Operators:
     def __init__(self, session: Session, moved: MovedParameters) -> None:
         self._session = session
         self._moved = moved
+        self.unfilled = Unfilled(session)
 
     def route(self, func: Any) -> Handler | None:
         op = op_name(func)
@@ -73,6 +75,7 @@ class Operators:
             session.visit,
             self._moved.left_behind,
         )
+        unfilled = self.unfilled.pending
         makes_tensors = op != "tolist" and not (op.startswith("_foreach_") and op.endswith("_"))
 
         def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -107,6 +110,8 @@ class Operators:
                     raise
                 result = substitute(func, args, kwargs)
             site = visit(device)
+            if unfilled:
+                self.unfilled.saw(op, args, kwargs, result)
             if makes_tensors and origin is not UNTRACKED_CPU:
                 inherit(result, origin)
             if site is not None:
@@ -130,6 +135,10 @@ class Operators:
             if conflict is None:
                 raise
             return healing.heal(session, conflict, error, self.handler(op), func, args, kwargs)
+        if self.unfilled.pending:
+            self.unfilled.saw(op, args, kwargs, result)
+        if "meta" in strongest:
+            self.unfilled.mixed_with_meta(op, arguments, result)
         written = (argument.device for argument in arguments if argument.is_written)
         site = session.visit(
             next(written, None) or next((device for device in strongest if device != "cpu"), "cpu")

@@ -21,12 +21,14 @@ Reader = Callable[[Args, Kwargs], Any]
 def install(session: Session, operators: Operators, moved: MovedParameters) -> None:
     readers: dict[str, Reader] = {"to": _to, "type_as": _to, "cuda": _cuda, "cpu": _cpu, "type": _type}
     for op, read in readers.items():
-        session.handle(getattr(torch.Tensor, op), _handler(session, moved, operators.handler(op), op, read))
+        session.handle(getattr(torch.Tensor, op), _handler(session, moved, operators, op, read))
 
 
 def _handler(
-    session: Session, moved: MovedParameters, as_operator: Handler, op: str, read: Reader
+    session: Session, moved: MovedParameters, operators: Operators, op: str, read: Reader
 ) -> Handler:
+    as_operator, unfilled = operators.handler(op), operators.unfilled
+
     def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
         if op == "type":
             args, kwargs = tuple(map(_native, args)), {key: _native(value) for key, value in kwargs.items()}
@@ -39,6 +41,8 @@ def _handler(
         result = session.devices.transfer(op, func, args, kwargs, destination)
         chosen = "like" if isinstance(destination, torch.Tensor) else name_of(destination)[1]
         session.transferred(source, result, op, device_of(result), chosen)
+        if unfilled.pending:
+            unfilled.saw(op, args, kwargs, result)
         return result
 
     return handle

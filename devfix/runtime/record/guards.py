@@ -1,135 +1,81 @@
-"""Finds the `try` in the project's own code that may expect an error."""
+"""Finds the handler in the project's own code that would catch an error. A run tells what it is there for."""
 
 import ast
-import re
-from collections.abc import Iterator, Sequence
+import time
+from collections import Counter
+from collections.abc import Iterator
 from types import FrameType
+from typing import NamedTuple
 
-from devfix.runtime.record.source import spans, statements_around
+from devfix.runtime.project import Project
+from devfix.runtime.record.source import spans, statements_around, tree_of
+from devfix.runtime.record.stack import all_frames, local_variables
 
-_CATCH_ALL = {"BaseException", "Exception"}
-_CATCHING_CONTEXTS = {"raises", "assertRaises", "assertRaisesRegex"}
-_ONLY_REPORTS = re.compile(
-    r"(?i).*(log|print|warn|report|trace|notify|record|fail|err|skip|excep|exc_|empty_cache|zero_grad|sleep).*"
-    r"|debug|info|critical|write|flush|collect|format|str|repr|type|len|append|add|update|get|dict|float|join"
-    r"|splitlines|split|strip|lower|getattr|isinstance|time|set_postfix|set_description|__name__"
-)
-
-
-def is_guarded(frame: FrameType, error_name: str, *, is_innermost: bool) -> bool:
-    """`is_innermost`: the failing call is in this frame itself, and not in a function that it calls."""
-    code = frame.f_code
-    # With no such table it has no `try` and no `with`, and a long file is slow to parse.
-    if not code.co_exceptiontable and (code.co_name == "<module>" or code.co_name.isidentifier()):
-        return False
-    caught: set[str] = set()
-    in_loop, is_repeated = False, _is_called_in_loop(frame)
-    for node in statements_around(frame):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            caught.clear()
-        elif isinstance(node, ast.For | ast.While):
-            in_loop = True
-        elif isinstance(node, ast.Try | ast.TryStar | ast.With) and spans(node.body, frame.f_lineno):
-            is_work = not _is_probe(node, is_innermost)
-            for names, handling in _handlers(node):
-                # A loop that skips failed steps expects to run out of memory now and then, not every time.
-                is_broad = bool(names & _CATCH_ALL) or ((in_loop or is_repeated) and "RuntimeError" in names)
-                skips_training = in_loop and {"backward", "step"} <= _names(*node.body)
-                if not (skips_training or (is_broad and is_work and _only_reports(handling, node.body))):
-                    caught |= names
-            for item in node.items if isinstance(node, ast.With) else ():
-                if (names := _names(item.context_expr)) & _CATCHING_CONTEXTS:
-                    caught |= names
-    # A name that is not an exception's is a variable, which may hold any.
-    unknown = {name for name in caught if name.isupper()}
-    return bool(caught & (_CATCH_ALL | {error_name}) or unknown)
+_DEMANDING = ("raises", "assertRaises", "assertRaisesRegex")
+_STUCK_SECONDS = 5.0
+_STUCK_CATCHES = 4
 
 
-def may_catch(frame: FrameType) -> bool:
-    """Whether any handler at all is around the running line."""
-    for node in reversed(statements_around(frame)):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            break
-        if isinstance(node, ast.Try | ast.TryStar | ast.With) and spans(node.body, frame.f_lineno):
-            contexts = _names(*getattr(node, "items", ()))
-            if any(_handlers(node)) or contexts & _CATCHING_CONTEXTS:
-                return True
-    return False
+class Guard(NamedTuple):
+    name: str
+    """The same in a patched program. Empty for a test that demands the error, and would fail if healed."""
 
 
-def _is_called_in_loop(frame: FrameType) -> bool:
-    caller = frame.f_back
-    if caller is None or caller.f_code.co_name in ("<listcomp>", "<dictcomp>", "<genexpr>"):
-        return caller is not None
-    around = statements_around(caller)
-    return (
-        any(isinstance(each, ast.For | ast.While) for each in around)
-        and "-packages" not in caller.f_code.co_filename
-    )
+class Retries:
+    """Notices a loop that tries the same step for ever, and so would never let its run be judged."""
+
+    def __init__(self) -> None:
+        self._since: dict[str, tuple[int, float]] = {}
+        self._catches: Counter[str] = Counter()
+
+    def is_stuck(self, guard: str, places: int) -> bool:
+        """For each error that it catches. `places` is how many have run, to which a fallback would add."""
+        at_first, started = self._since.setdefault(guard, (places, time.monotonic()))
+        self._catches[guard] += 1
+        is_long = self._catches[guard] >= _STUCK_CATCHES and time.monotonic() - started > _STUCK_SECONDS
+        return is_long and places == at_first
 
 
-def _handlers(node: ast.Try | ast.TryStar | ast.With) -> Iterator[tuple[set[str], list[ast.stmt]]]:
-    if isinstance(node, ast.With):
-        contexts = (_names(item.context_expr) for item in node.items)
-        yield from ((names, []) for names in contexts if "suppress" in names)
-    else:
-        yield from ((_names(each.type) if each.type else _CATCH_ALL, each.body) for each in node.handlers)
+def guard_against(kind: type[BaseException], project: Project) -> Guard | None:
+    """The innermost one around the running line."""
+    for frame in all_frames():
+        code = frame.f_code
+        # With no such table it has no `try` and no `with`, and a long file is slow to parse.
+        if not (code.co_exceptiontable and (path := project.path_of(code.co_filename))):
+            continue
+        for node in reversed(statements_around(frame)):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                break
+            if not (isinstance(node, ast.Try | ast.TryStar | ast.With) and spans(node.body, frame.f_lineno)):
+                continue
+            if any(_covers(frame, each, kind) for each in _given_to(node, _DEMANDING)):
+                return Guard("")
+            if any(_covers(frame, each, kind) for each in _caught_by(node)):
+                statements = (each for each in ast.walk(tree_of(frame)) if isinstance(each, ast.stmt))
+                handlers = (each for each in statements if any(_caught_by(each)))
+                return Guard(f"{path}:try {sum(each.lineno <= node.lineno for each in handlers)}")
+    return None
 
 
-def _is_probe(node: ast.Try | ast.TryStar | ast.With, is_innermost: bool) -> bool:
-    """A probe wants to know whether the call fails, and has no use for its result."""
-    last = node.body[-1]
-    later = [last, *getattr(node, "orelse", ())]
-    if any(
-        isinstance(each, ast.Raise) or _names(each) & {"fail"} or _is_assert_false(each) for each in later
-    ):
+def _caught_by(node: ast.AST) -> Iterator[ast.expr]:
+    if isinstance(node, ast.Try | ast.TryStar):
+        yield from (each.type or ast.Name("BaseException") for each in node.handlers)
+    yield from _given_to(node, ("suppress",))
+
+
+def _given_to(node: ast.AST, contexts: tuple[str, ...]) -> Iterator[ast.expr]:
+    for item in node.items if isinstance(node, ast.With) else ():
+        match item.context_expr:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), given) if name in contexts:
+                yield from given
+
+
+def _covers(frame: FrameType, classes: ast.expr, kind: type[BaseException]) -> bool:
+    """What cannot be looked up without a call may be any class."""
+    if any(isinstance(each, ast.Call) for each in ast.walk(classes)):
         return True
-    work = [statement for statement in node.body if not _gives_flag(statement)]
-    is_discarded = all(isinstance(each, ast.Expr) or _targets(each) == {"_"} for each in work)
-    has_flag = any(_gives_flag(each) for each in ast.walk(node) if isinstance(each, ast.stmt))
-    trains = bool(_names(*work) & {"backward", "step"})
-    is_bare_operator = is_innermost and all(
-        isinstance(getattr(each, "value", None), ast.BinOp) for each in work
-    )
-    return is_discarded and not trains and (has_flag or is_bare_operator)
-
-
-def _only_reports(handling: Sequence[ast.stmt], tried: Sequence[ast.stmt]) -> bool:
-    """Whether the handler goes on without the result. A fallback computes one in another way."""
-    calls = [node for statement in handling for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    callees = (getattr(call.func, "attr", None) or getattr(call.func, "id", "") for call in calls)
-    if not all(map(_ONLY_REPORTS.fullmatch, callees)):
-        return False
-    results = {name for statement in tried for name in _targets(statement)}
-    for statement in handling:
-        gives_result = isinstance(statement, ast.Return) or bool(_targets(statement) & results)
-        value = getattr(statement, "value", None)
-        is_constant = isinstance(value, ast.Name) and value.id.isupper()
-        if (
-            gives_result
-            and not is_constant
-            and isinstance(value, ast.Name | ast.Attribute | ast.BinOp | ast.Subscript)
-        ):
-            return False
-    # Trying one device after another until one works.
-    return not any(isinstance(statement, ast.Break) for statement in tried)
-
-
-def _gives_flag(statement: ast.stmt) -> bool:
-    value = statement.value if isinstance(statement, ast.Assign | ast.Return) else None
-    return isinstance(value, ast.Constant) and isinstance(value.value, bool)
-
-
-def _is_assert_false(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Assert) and isinstance(statement.test, ast.Constant)
-
-
-def _targets(statement: ast.stmt) -> set[str]:
-    return _names(*statement.targets) if isinstance(statement, ast.Assign) else set()
-
-
-def _names(*nodes: ast.AST) -> set[str]:
-    parts = [part for node in nodes for part in ast.walk(node)]
-    return {part.id for part in parts if isinstance(part, ast.Name)} | {
-        part.attr for part in parts if isinstance(part, ast.Attribute)
-    }
+    try:
+        found = eval(ast.unparse(classes), frame.f_globals, local_variables(frame))
+    except Exception:
+        return True
+    return isinstance(found, type | tuple) and issubclass(kind, found)

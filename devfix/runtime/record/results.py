@@ -19,7 +19,7 @@ from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.moments import summarize
 from devfix.runtime.record.stack import Call
 from devfix.runtime.record.twins import has_live_source
-from devfix.trace.records import Executions, Fingerprint, Milestone, SharedWrite, Span
+from devfix.trace.records import CallCount, Executions, Fingerprint, Milestone, SharedWrite, Span
 
 _MAX_PER_WORKER = 20_000
 _MAX_PER_LATER_WORKER = 200
@@ -51,6 +51,8 @@ class Results:
         self.milestones: set[Milestone] = set()
         self.is_made_up = False
         """Once it is, no value is worth a fingerprint."""
+        self.counts_calls = False
+        """Set by a mismatch inside a `try`, whose handler is judged by what it skips."""
         self._journal = journal
         self._sites: dict[tuple[int, int], CallSite] = {}
         self._steps: Counter[Span] = Counter()
@@ -81,6 +83,7 @@ class Results:
         """Records what the project's globals hold at the end: models, buffers, arrays and totals."""
         self.draws.flush()
         self._count_executions()
+        self._count_calls()
         self._room = _MAX_PER_WORKER
         for name, module in list(sys.modules.items()):
             namespace = scope.namespace_of(module)
@@ -138,7 +141,16 @@ class Results:
                 if count > 1:
                     self._journal.write(Executions(worker.name, site.span, op, count))
 
+    def _count_calls(self) -> None:
+        totals: Counter[Span] = Counter()
+        for site in list(self._sites.values()) if self.counts_calls else ():
+            totals[site.span] += sum(site.counts.values())
+        for span, count in (+totals).items():
+            self._journal.write(CallCount(worker.name, span, count))
+
     def _start_again(self) -> None:
+        self._count_calls()
+        self.counts_calls = False
         self.draws.restart()
         self.milestones &= {"failure"}
         self._steps.clear()

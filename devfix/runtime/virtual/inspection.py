@@ -24,8 +24,8 @@ def install(session: Session, operators: Operators) -> None:
     session.handle(_Tensor.is_shared, _answering(lambda device: True))
     for get_device in (_Tensor.get_device, torch.get_device):
         session.handle(get_device, _answering(lambda device: index_in(device)))
-    session.handle(_Tensor.__repr__, _repr)
-    session.handle(_Tensor.__format__, _format)
+    session.handle(_Tensor.__repr__, _visiting(session, _repr))
+    session.handle(_Tensor.__format__, _visiting(session, _format))
     session.handle(_Tensor.is_pinned, lambda func, args, kwargs: memory.is_pinned(args[0]))
     session.handle(_Tensor.pin_memory, functools.partial(_pin, session, operators))
     session.handle(torch.device, _with_index_spelled_out)
@@ -48,6 +48,16 @@ def _answering(answer: Any, on_cpu: Handler | None = None) -> Handler:
         if origin is not None and is_gpu(origin.device):
             return answer(origin.device)
         return on_cpu(func, args, kwargs) if on_cpu else func(*args, **kwargs)
+
+    return handle
+
+
+def _visiting(session: Session, handler: Handler) -> Handler:
+    """Printing a tensor counts as a call that ran, as it does on any other machine."""
+
+    def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
+        session.visit(device_of(args[0]))
+        return handler(func, args, kwargs)
 
     return handle
 

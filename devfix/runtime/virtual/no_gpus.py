@@ -1,5 +1,6 @@
 """A machine with no GPU. PyTorch itself refuses each use of one, and healing then stays on the CPU."""
 
+import sys
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from devfix.runtime.core.patches import Function, around, replace
 from devfix.runtime.core.private import bindings
 from devfix.runtime.intercept.refusals import RealGpus
 from devfix.runtime.record.failures.missing_gpus import says_no_gpu
+from devfix.trace.records import GpuQuestion
 
 _CAN_BE_SKIPPED = ("synchronize", "set_device", "reset_peak_memory_stats", "ipc_collect")
 
@@ -20,8 +22,15 @@ class NoGpus(RealGpus):
         # torch's own function asks NVML, which goes by `os.environ`.
         for owner in (torch.cuda, torch.cuda.random):
             replace(owner, device_count=lambda: 0)
+        for name in ("is_available", "device_count"):
+            around(name, torch.cuda)(self._asked)
         for name in _CAN_BE_SKIPPED:
             around(name, torch.cuda)(self._skipped)
+
+    def _asked(self, original: Function, *args: Any, **kwargs: Any) -> Any:
+        if span := self._recorder.span_of(sys._getframe(2)):
+            self._recorder.emit(GpuQuestion(span))
+        return original(*args, **kwargs)
 
     def _skipped(self, original: Function, *args: Any, **kwargs: Any) -> None:
         try:

@@ -55,7 +55,7 @@ def empty_load(span: Span, module: nn.Module, state: Mapping[str, object]) -> Em
     ]
     is_cast = any(own.dtype != saved.dtype for own, saved in pairs)
     memory = [(id(storage), saved.storage_offset()) for _, saved in pairs if (storage := storage_of(saved))]
-    return EmptyLoad(span, tuple(_facts(module)), is_cast or len(set(memory)) < len(memory))
+    return EmptyLoad(span, tuple(facts_of(module)), is_cast or len(set(memory)) < len(memory))
 
 
 def _about_meta(failure: Failure, modules: list[nn.Module]) -> Conflict | None:
@@ -75,14 +75,14 @@ def _about_meta(failure: Failure, modules: list[nn.Module]) -> Conflict | None:
         return None
     home = next(iter(homes), None) or next(filter(is_gpu, map(device_of, tensors)), "cpu")
     arguments = [Argument(each, ("meta", index), "meta") for index, each in enumerate(empty.values())]
-    facts = [] if whole is None else list(_facts(whole))
+    facts = [] if whole is None else list(facts_of(whole))
     # An input that was sent to the meta device may fail far from the module that named it.
     if homes and whole is None:
         facts.append("offloaded")
     return Conflict("meta", "move" if is_moving else "", arguments, required=home, facts=tuple(facts))
 
 
-def _facts(module: nn.Module) -> Iterator[Fact]:
+def facts_of(module: nn.Module) -> Iterator[Fact]:
     if any(execution_device(each) is not None for each in submodules(module)):
         yield "offloaded"
     if len(list(module.named_parameters(remove_duplicate=False))) > len(list(module.parameters())):
