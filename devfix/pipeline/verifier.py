@@ -18,7 +18,7 @@ _FULL_NODE = 8
 _UP_TO: dict[Milestone, str] = {
     "training": "training starts",
     "generator": "the generator is used",
-    "unfilled": "the weights have no values",
+    "unfilled": "the original's weights have no values",
 }
 
 
@@ -204,6 +204,8 @@ def _differs(result: Fingerprint) -> str:
 def _same_results(agreement: results.Agreement, changes: Collection[Milestone], before: Trace) -> str:
     if before.is_made_up:
         return "results not compared, since values were made up"
+    if not agreement.places and agreement.is_partial and "unfilled" in changes:
+        return "results not compared, since the original's weights have no values"
     if not agreement.places:
         return (
             "results not compared, since none was repeatable"
