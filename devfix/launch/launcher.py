@@ -18,6 +18,7 @@ from devfix.launch import environment, shims
 from devfix.launch.idleness import Idleness
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
+from devfix.launch.prepared_data import PreparedData
 from devfix.launch.program import Program
 from devfix.launch.sandbox import Sandbox
 from devfix.launch.stdin import StdinReplay
@@ -183,9 +184,9 @@ class Launcher:
             if stopped or not reply.again:
                 return records, Outcome(reply.status, stopped, self._program.words)
 
-    def prepare_anew(self) -> bool:
-        """From now on each run prepares its own data. False if each did already."""
-        return self._sandbox.prepared.forget()
+    @property
+    def prepared(self) -> PreparedData:
+        return self._sandbox.prepared
 
     def _await_server(self, quiet: bool) -> Reply | None:
         """None if the run is not to start."""

@@ -20,6 +20,9 @@ class PreparedData:
         self._stored: dict[Path, Path] = {}
         self._has_run = False
 
+    def __bool__(self) -> bool:
+        return bool(self._stored)
+
     def take_from_first_run(self, *, has_ended: bool) -> None:
         """Later runs are of a patched program, or on another machine."""
         mark = self._work.parts / PREPARED_MARK
@@ -41,10 +44,9 @@ class PreparedData:
             self._marks_of(entry).mkdir(parents=True)
             (self._marks_of(entry) / MARK).symlink_to(stored)
 
-    def forget(self) -> bool:
-        """Whether there was anything."""
-        stored, self._stored = self._stored, {}
-        return bool(stored)
+    def forget(self) -> None:
+        """From now on each run prepares its own."""
+        self._stored.clear()
 
     def _new_entries(self, folder: Path) -> Iterator[Path]:
         """The outermost files and folders that the run has added."""

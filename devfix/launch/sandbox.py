@@ -90,7 +90,8 @@ class Sandbox:
         if run.stopped or not run.status:
             return False
         # What the first run prepared may be on a GPU that this run lacks.
-        if any(_SAVED_ON_GPU in each.error for each in run.all(Crash)) and self.prepared.forget():
+        if self.prepared and any(_SAVED_ON_GPU in each.error for each in run.all(Crash)):
+            self.prepared.forget()
             return True
         return self.keep_downloads()  # Native code can read a download only once it is in the real cache.
 

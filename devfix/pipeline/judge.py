@@ -25,6 +25,11 @@ class Comparison:
     def lines_of(self, edits: Iterable[Edit]) -> set[Line]:
         return self.before.workspace.lines_of(edits)
 
+    def skips_a_cause(self) -> bool:
+        """Whether a line that was edited, or that placed a misplaced tensor, ran before and did not now."""
+        placed = (span_of(step) for symptom in self.before.symptoms for step in symptom.chain)
+        return bool(self._edited.union(*map(_lines, placed)) & self._reached_before - self._reached_after)
+
     def new_mismatches(self) -> set[Key]:
         """One in code that the earlier run died before reaching is not held against a fix."""
         old = {_place(key) for key in self._known}

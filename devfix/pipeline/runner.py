@@ -69,6 +69,13 @@ class Runner:
         trace = self._mapped(trace, edits)
         return _with(trace, self._quitting(trace) if self._with_gpu and not gpus else None)
 
+    @property
+    def shares_data(self) -> bool:
+        return bool(self._launcher.prepared)
+
+    def stop_sharing_data(self) -> None:
+        self._launcher.prepared.forget()
+
     def _mapped(self, trace: Trace, edits: Sequence[Edit]) -> Trace:
         add_sources(self._sources, self._root, trace, {edit.path for edit in edits})
         return in_original_positions(trace, self._sources, edits)

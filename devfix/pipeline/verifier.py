@@ -43,7 +43,12 @@ class Verifier:
         after = Evidence(self._runner.patched(edits, before.trace), before.workspace, before)
         self._edits[after] = edits
         self.was_interrupted |= after.trace.stopped == "interrupt"
-        return Comparison(before, after, edits, known)
+        run = Comparison(before, after, edits, known)
+        # With the first run's data in a cache, the program may never get to the code that was fixed.
+        if self._runner.shares_data and run.skips_a_cause() and not self.was_interrupted:
+            self._runner.stop_sharing_data()
+            return self.run(before, fixes, known)
+        return run
 
     def verdict(
         self,
@@ -93,6 +98,8 @@ class Verifier:
     def _passes_without_gpu(self, edits: Sequence[Edit]) -> Verdict:
         self._on_phase("verifying with no GPU")
         trace = self._runner.on_other_machine(edits, 0)
+        if trace.stopped == "waiting" == self._original_without_gpu.stopped:
+            return Verdict("verified", "and gets as far with no GPU")
         if trace.stopped:
             self.was_interrupted |= trace.stopped == "interrupt"
             return unchecked("the run with no GPU was stopped")
@@ -128,6 +135,8 @@ class Verifier:
 
     def _without_gpu(self, edits: Sequence[Edit]) -> Verdict:
         original = self._original_without_gpu
+        if original.stopped == "waiting":
+            return self._passes_without_gpu(edits)
         if original.stopped:
             return Verdict("verified", "and was too slow to try with no GPU")
         if (original.all(DeviceError) or original.is_made_up) and not original.lacks_gpu:

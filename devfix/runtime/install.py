@@ -106,6 +106,7 @@ def _install_handlers(session: Session) -> Operators:
     optimizers.install(session)
     Backward(session, moved).install()
     moved.install()
+    operators.unfilled.install()
     return operators
 
 

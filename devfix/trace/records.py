@@ -31,6 +31,7 @@ ErrorKind = Literal[
     "no-such-gpu",  # it names a GPU beyond the machine's last
     "not-a-gpu",  # a function of torch.cuda is given the CPU
     "meta",  # values are needed of a tensor on the meta device, which has none
+    "unfilled",  # memory from `to_empty` is used before anything has filled it
     "dispatched",  # a model that a `device_map` has placed is moved as a whole
     "spread",  # a model that lies on several devices is to be one rank's copy under DDP
     "wrapper",  # a module, or its wrapper, is asked for a device attribute that it lacks
@@ -46,6 +47,7 @@ Fact = Literal[
     "offloaded",  # accelerate keeps the weights elsewhere, and only their shapes on the meta device
     "tied",  # two of the module's parameters are one
     "unsaved",  # the module has tensors that its state dict leaves out
+    "had-values",  # none of the module's tensors was on the meta device when it was emptied
     "inside",  # the wrapped module has the attribute
     "like-parameters",  # and its value is the device of that module's parameters
 ]
@@ -68,6 +70,7 @@ Milestone = Literal[
     "generator",  # healing has replaced a generator, or the program has drawn from one of a GPU
     "autocast",  # something was computed under autocast
     "redrawn",  # a random draw could not be given the numbers of the earlier run
+    "unfilled",  # a module has had memory with no values
     "failure",  # a device error has ended a test, which draws other numbers and does more once it is fixed
 ]
 
@@ -186,7 +189,7 @@ class Mismatch:
     via: str = ""
     library_line: str = ""
     guard: str = ""
-    """The function with that `try`, as `path:function`."""
+    """Names that `try`, also if the mismatch was healed there. Empty if a test demands the error."""
     in_replica: bool = False
     rank: int | None = None
     current_device: str = ""
@@ -207,6 +210,22 @@ class DeviceError(Mismatch):
 
 
 CHECK = "check"
+QUIT = "quit"
+"""The `op` of a program that ends without its work for lack of a GPU. `span` is the first call left out."""
+
+
+@dataclass(frozen=True)
+class GpuQuestion:
+    """On a machine with no GPU, the project asked here whether there is one."""
+
+    span: Span
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The project called for the end of its process here."""
+
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -274,6 +293,15 @@ class Executions:
     worker: str
     span: Span
     label: str
+    count: int
+
+
+@dataclass(frozen=True)
+class CallCount:
+    """How many operators ran for one call of the project's. Only after a mismatch inside a `try`."""
+
+    worker: str
+    span: Span
     count: int
 
 
@@ -436,6 +464,9 @@ Record = (
     | DeviceError
     | EmptyLoad
     | Escape
+    | GpuQuestion
+    | Exit
+    | CallCount
     | Visit
     | Reached
     | Gradients

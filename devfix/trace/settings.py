@@ -41,7 +41,7 @@ class Settings:
     heal: bool = False
     """Get past each mismatch. Off, the first one raises."""
     heal_guarded: tuple[str, ...] = ()
-    """Functions, as `path:function`, to heal although they are inside a `try`."""
+    """Each `try` to heal in, as `Mismatch.guard` names it."""
     parts_folder: str = ""
     """Where each process appends its records. Empty: record nothing."""
     patched: dict[str, str] = field(default_factory=dict)

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from devfix.config import load_options
 from devfix.launch.caches import find_caches
+from devfix.pipeline import Fixer
+from devfix.trace.records import Visit
 
 
 @pytest.fixture
@@ -97,10 +100,33 @@ def test_later_runs_get_only_what_was_finished_before_training(project, cache, c
     project.write("main.py", PRELUDE + PREPARES)
     with project.launcher("main.py") as launcher:
         assert launcher.run().succeeded and launcher.run().succeeded
-        assert launcher.prepare_anew()
+        launcher.prepared.forget()
         assert launcher.run().succeeded
     assert capsys.readouterr().err.splitlines() == ["found []", "found ['tokens']", "found []"]
     assert not files_in(cache)
+
+
+def test_a_fix_in_the_code_that_prepares_data_is_run_and_not_skipped(project, cache):
+    project.write(
+        "main.py",
+        """
+        import os, time, torch
+        file = os.environ["XDG_CACHE_HOME"] + "/torch/features.pt"
+        if os.path.exists(file):
+            features = torch.load(file).cuda()
+        else:
+            features = torch.ones(2)
+            os.makedirs(os.path.dirname(file), exist_ok=True)
+            torch.save(features, file)
+            time.sleep(0.05)
+        print(torch.ones(2).cuda() + features)
+        """,
+    )
+    records = []
+    with Fixer(["main.py"], load_options(project.root, gpus=1), on_record=records.append) as fixer:
+        [finding] = fixer.report().findings
+    assert finding.fix.verified
+    assert any(isinstance(each, Visit) and (each.span.line, each.device) == (6, "cuda:0") for each in records)
 
 
 def test_an_extension_is_built_in_a_copy_of_its_cache(project, cache, monkeypatch):

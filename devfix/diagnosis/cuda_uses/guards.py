@@ -13,6 +13,7 @@ from devfix.diagnosis.cuda_uses.project import Project
 from devfix.diagnosis.dataflow.calls import callers
 from devfix.diagnosis.dataflow.provenance import sources_of
 from devfix.diagnosis.evidence.code import Function, last_name
+from devfix.trace.records import DeviceError
 
 _FOR = re.compile(r"cuda|gpu", re.IGNORECASE)
 _AGAINST = re.compile(r"cpu|(no|not|disable|without)_?(use_)?(cuda|gpu)", re.IGNORECASE)
@@ -260,10 +261,17 @@ def _has_cuda_on_both_sides(branch: ast.AST | None) -> bool:
 
 def _is_tried(project: Project, node: ast.AST) -> bool:
     """In a short `try` that carries on after the error. A long one is there for other errors."""
+    # A run heals inside a `try` only if it has seen that the handler does not carry on.
+    healed = (
+        each for each in project.evidence.trace.all(DeviceError) if each.guard and each.kind == "no-gpu"
+    )
+    calls = [project.code.node_at(frame.span) for each in healed for frame in each.frames]
     for around in project.code.ancestors(node):
         if isinstance(around, Function):
             return False
         if isinstance(around, ast.Try) and any(project.code.contains(each, node) for each in around.body):
+            if any(each and project.code.contains(around, each) for each in calls):
+                return False
             statements = sum(isinstance(part, ast.stmt) for each in around.body for part in ast.walk(each))
             for handler in around.handlers:
                 caught = set(map(last_name, getattr(handler.type, "elts", [handler.type])))

@@ -14,12 +14,12 @@ from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.private import untraced
 from devfix.runtime.core.tags import device_of, origin_of, set_origin
 from devfix.runtime.record import failures, loaders, scope, witnesses
-from devfix.runtime.record.guards import is_guarded, may_catch
+from devfix.runtime.record.guards import Guard, Retries, guard_against
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.results import CallSite, Results
-from devfix.runtime.record.stack import Call, all_frames, discards_result, frames_of
+from devfix.runtime.record.stack import Call, discards_result, frames_of
 from devfix.runtime.record.target import choose_target
 from devfix.runtime.record.training import Training
 from devfix.runtime.record.twins import leaf_behind, mark_copy
@@ -93,6 +93,7 @@ class Recorder:
         self._witnesses: dict[object, Witness] = {}
         self._healed_errors: set[object] = set()
         self._gave_way: set[tuple[str, str]] = set()
+        self._heal_guarded, self._retries = set(settings.heal_guarded), Retries()
         self._last_guarded: tuple[Mismatch, int] | None = None
 
     def install(self) -> None:
@@ -216,8 +217,13 @@ class Recorder:
         self.confirmed.add(witness.mismatch.id)
         if self.results and witness.mismatch.kind == "generator":
             self.results.milestones.add("generator")
+        if self.results and witness.mismatch.guard:
+            self.results.counts_calls = True
         if witness.mismatch.action == "guarded":
             self._last_guarded = (witness.mismatch, len(self._visited))
+            if (guard := witness.mismatch.guard) and self._retries.is_stuck(guard, len(self._visited)):
+                self._heal_guarded.add(guard)
+                self._witnesses.clear()
         return witness.heal_onto
 
     def explain(self, witness: Witness, error: BaseException) -> BaseException:
@@ -285,16 +291,27 @@ class Recorder:
         `only_if_direct`: an installed package that asks for a GPU may be trying whether there is one.
         """
         call = Call(self.project, _MISMATCH_DEPTH)
-        is_expected = any(map(may_catch, call.frames)) or (only_if_direct and call.library_line())
-        if not self._settings.heal or is_expected or not call.frames:
+        if not call.frames or (only_if_direct and call.library_line()):
             raise error
+        guard = guard_against(type(error), self.project)
+        heals = self._heals(guard)
         subject = conflict.arguments[0].value
         key = (call.key, conflict.kind, None if subject is None else origin_of(subject))
-        if key not in self._healed_errors:
+        if key not in self._healed_errors and (heals or guard):
             self._healed_errors.add(key)
-            found = self._device_error(conflict, call, error, "healed")
-            self._journal.emit(found)
-            self.confirmed.add(found.id)
+            found = self._device_error(conflict, call, error, "healed" if heals else "guarded")
+            self.confirm(Witness(dataclasses.replace(found, guard=guard.name if guard else ""), None))
+        if not heals:
+            raise error
+
+    def silent_error(self, conflict: Conflict) -> DeviceError:
+        """Describes a fault on the running line that raises nothing. It is not recorded yet."""
+        return self._device_error(conflict, Call(self.project, _MISMATCH_DEPTH), None, "healed")
+
+    def span_of(self, frame: FrameType) -> Span | None:
+        """None unless the frame is the project's."""
+        is_own = self.project.path_of(frame.f_code.co_filename)
+        return self._journal.span(frame.f_code, frame.f_lasti) if is_own else None
 
     def close(self) -> None:
         for closer in self.closers:
@@ -313,20 +330,27 @@ class Recorder:
         return None
 
     def _device_error(
-        self, conflict: Conflict, call: Call, error: BaseException, action: Literal["healed", "raised"]
+        self,
+        conflict: Conflict,
+        call: Call,
+        error: BaseException | None,
+        action: Literal["healed", "raised", "guarded"],
     ) -> DeviceError:
         with untraced():
+            said = "" if error is None else summary_of(error)[:500]
             conflict = dataclasses.replace(
-                conflict, arguments=_representatives(conflict.arguments), error=summary_of(error)[:500]
+                conflict, arguments=_representatives(conflict.arguments), error=said
             )
             fields = {**vars(self._describe(conflict, call)), "action": action}
         return Journal.identify(DeviceError(**fields, span=conflict.span, facts=conflict.facts))
 
     def _gather(self, conflict: Conflict, call: Call) -> Witness:
         mismatch, guard = self._describe(conflict, call), self._guard(conflict)
-        heals = self._settings.heal and not guard
-        action: Any = "guarded" if guard else "healed" if heals else "raised"
-        mismatch = Journal.identify(dataclasses.replace(mismatch, action=action, guard=guard))
+        heals = self._heals(guard)
+        action: Any = "healed" if heals else "guarded" if guard else "raised"
+        mismatch = Journal.identify(
+            dataclasses.replace(mismatch, action=action, guard=guard.name if guard else "")
+        )
         written = (argument.device for argument in conflict.arguments if argument.is_written)
         return Witness(mismatch, (conflict.required or next(written, mismatch.target)) if heals else None)
 
@@ -359,17 +383,13 @@ class Recorder:
             self.process_group,
         )
 
-    def _guard(self, conflict: Conflict) -> str:
+    def _guard(self, conflict: Conflict) -> Guard | None:
         if conflict.kind == "slice-copy" or conflict.op == "grad":
-            return ""
-        raises = "TypeError" if "numpy" in conflict.error.lower() else "RuntimeError"
-        own = [frame for frame in all_frames() if self.project.path_of(frame.f_code.co_filename)]
-        for frame in own:
-            guard = f"{self.project.path_of(frame.f_code.co_filename)}:{frame.f_code.co_qualname}"
-            is_overruled = guard in self._settings.heal_guarded
-            if not is_overruled and is_guarded(frame, raises, is_innermost=frame is own[0]):
-                return guard
-        return ""
+            return None
+        return guard_against(TypeError if "numpy" in conflict.error.lower() else RuntimeError, self.project)
+
+    def _heals(self, guard: Guard | None) -> bool:
+        return self._settings.heal and (guard is None or guard.name in self._heal_guarded)
 
     def _non_leaf(self, tensor: torch.Tensor, op: str) -> bool:
         device = device_of(tensor)

@@ -12,8 +12,11 @@ from devfix.magics import mask_magics
 
 def statements_around(frame: FrameType) -> list[ast.AST]:
     """Outermost first."""
-    tree = _parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
-    return list(_enclosing(tree, frame.f_lineno))
+    return list(_enclosing(tree_of(frame), frame.f_lineno))
+
+
+def tree_of(frame: FrameType) -> ast.AST:
+    return _parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
 
 
 @functools.lru_cache(maxsize=16)
