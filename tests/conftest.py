@@ -88,7 +88,9 @@ class Service(BaseHTTPRequestHandler):
     def answer(self):
         self.rfile.read(int(self.headers["Content-Length"] or 0))
         self.server.requests.append((self.command, self.path))
-        self.send_response(404 if "missing" in self.path else 200)
+        self.server.last_headers = self.headers
+        self.send_response({"/missing": 404, "/moved": 302, "/partial.pt": 206}.get(self.path, 200))
+        self.send_header("Location", "/new-place")
         self.send_header("Content-Length", str(len(self.path) + ("truncated" in self.path)))
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else self.path.encode())

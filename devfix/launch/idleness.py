@@ -3,13 +3,16 @@
 import contextlib
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from devfix.common.process_tree import descendants
+from devfix.trace.records import HeldBack, Mismatch, Record
 
-WAITING_SECONDS = 15.0
-"""How long a run may do nothing, once there is something to report."""
-
+AFTER_MISMATCH_SECONDS = 15.0
+"""How long a run may do nothing. With no finding yet, more is lost by stopping at a mere pause."""
+_AFTER_REFUSAL_SECONDS = 30.0
+_AFTER_MADE_UP_ANSWER_SECONDS = 120.0
 _MARGIN_SECONDS = 3.0
 _SAMPLE_SECONDS = 1.0
 # A server wakes now and then, and may log that it has.
@@ -28,18 +31,20 @@ class Idleness:
 
     def start_run(self) -> None:
         self._sampled = self._busy = time.monotonic()
+        self._patience = math.inf
         self._cpu_seconds, self._bytes, self._was_running = 0.0, 0, False
 
-    def waits_for_ever(self, has_news: bool, *, has_something_to_report: bool) -> bool:
+    def waits_for_ever(self, fresh: Sequence[Record]) -> bool:
         now = time.monotonic()
+        self._patience = min([self._patience, *map(_patience_after, fresh)])
         is_due = now - self._sampled >= _SAMPLE_SECONDS
-        if (is_due and self._has_worked(now)) or has_news:
+        if (is_due and self._has_worked(now)) or fresh:
             if not self._is_known_to_wait:
                 self._longest_pause = max(self._longest_pause, now - self._busy)
             self._busy = now
         limit = self._longest_pause + _MARGIN_SECONDS
         if not self._is_known_to_wait:
-            limit = max(limit, WAITING_SECONDS) if has_something_to_report else math.inf
+            limit = max(limit, self._patience)
         waits = now - self._busy > limit
         self._is_known_to_wait |= waits
         return waits
@@ -56,6 +61,12 @@ class Idleness:
         )
         self._sampled, self._cpu_seconds, self._bytes, self._was_running = now, cpu_seconds, moved, is_running
         return has_worked
+
+
+def _patience_after(record: Record) -> float:
+    if isinstance(record, HeldBack):
+        return _AFTER_MADE_UP_ANSWER_SECONDS if record.request else _AFTER_REFUSAL_SECONDS
+    return AFTER_MISMATCH_SECONDS if isinstance(record, Mismatch) else math.inf
 
 
 def _bytes_moved(pid: int) -> int:

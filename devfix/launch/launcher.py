@@ -26,7 +26,7 @@ from devfix.launch.supervisor import Supervisor
 from devfix.launch.work_folder import WorkFolder
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
-from devfix.trace.records import Crash, Cut, HeldBack, Mismatch, Outcome, Record
+from devfix.trace.records import Crash, Cut, Outcome, Record
 from devfix.trace.settings import Reply, Settings
 
 STALL_SECONDS = 30.0
@@ -202,7 +202,6 @@ class Launcher:
         crashes: set[Crash] = set()
         stopped: Stopped = ""
         stops = 0
-        has_something_to_report = False
         # With a timeout, the user has said how long to wait.
         may_stop_waiting = self._timeout is None and not self._as_python
         self._idleness.start_run()
@@ -222,10 +221,7 @@ class Launcher:
                 last_alive = now
             timed_out = timeout is not None and now - started > timeout
             stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
-            has_something_to_report |= any(isinstance(each, Mismatch | HeldBack) for each in fresh)
-            waits = may_stop_waiting and self._idleness.waits_for_ever(
-                bool(fresh), has_something_to_report=has_something_to_report
-            )
+            waits = may_stop_waiting and self._idleness.waits_for_ever(fresh)
             if self.interrupts.count:
                 stopped = "interrupt"
             elif reply is None and not stops and (timed_out or (waits and not crashes)):

@@ -61,7 +61,7 @@ class Sandbox:
         settings = dataclasses.replace(
             settings,
             work_folder=str(work.folder),
-            network_folder=str(work.network) if self._guards_network else "",
+            network_folder=str(work.network) if self._guards_network or self.guards_files else "",
             allowed_addresses=self._allowed,
         )
         if not self.guards_files:

@@ -109,7 +109,7 @@ def _devices(trace: Trace) -> str:
 
 def _no_verdict(final: Trace, seen: Trace) -> str:
     if final.stopped == "waiting":
-        advice = _network_advice(final) or "; with --timeout, devfix waits that long instead"
+        advice = f"; with --timeout, devfix waits that long instead{_network_advice(final)}"
         return f"the program seemed to wait for ever, so it was stopped{advice}"
     if final.stopped:
         return "the run was interrupted" if final.stopped == "interrupt" else "the run reached its --timeout"

@@ -13,12 +13,16 @@ MAX_LINES = 200
 
 _DENIED = "Permission denied|Operation not permitted"
 _MISSING = "No such file or directory|Directory nonexistent"
+_EITHER = f"(?i:{_DENIED}|{_MISSING})"
 _FAILURE = re.compile(f"{_DENIED}|{_MISSING}|can't cd to", re.IGNORECASE)
 _OPEN_QUOTES = "'\"`\N{LEFT SINGLE QUOTATION MARK}"
 _CLOSE_QUOTES = "'\"\N{RIGHT SINGLE QUOTATION MARK}"
 _PATH_FORMS = (
     re.compile(rf"(?:^|[\s:=(])[{_OPEN_QUOTES}]([^{_CLOSE_QUOTES}]+)[{_CLOSE_QUOTES}]"),
-    re.compile(rf"cannot (?:create|open|remove) ([^:]+): (?:{_DENIED}|{_MISSING})"),
+    re.compile(
+        rf"(?:(?:cannot|couldn't) (?:create|open|remove)(?: temporary file)?|mkdir|open) ([^:]+): {_EITHER}"
+    ),
+    re.compile(rf": ([^:]+): Cannot \w+: {_EITHER}"),
     re.compile(rf"(?:^|: )([^:]+): (?:{_DENIED}|{_MISSING})(?! \(publickey)"),
     re.compile(r"can't cd to (.+)"),
 )

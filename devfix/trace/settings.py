@@ -63,7 +63,7 @@ class Settings:
     """Where compilers keep their output from one run to the next."""
     work_folder: str = ""
     network_folder: str = ""
-    """Where the hooks leave word for the kernel's monitor. Empty: the network is open."""
+    """Where the hooks leave word for the kernel's monitor. Empty: there are no hooks."""
     allowed_addresses: tuple[str, ...] = ()
     server_pid: int = 0
     """Every process of the run is below this one."""

@@ -28,7 +28,7 @@ def test_a_signal_gives_the_findings_so_far_and_leaves_no_file(project, tmp_path
 
 
 def test_a_server_is_stopped_once_it_only_waits_but_not_before_it_has_shown_a_bug(project, monkeypatch):
-    monkeypatch.setattr(idleness, "WAITING_SECONDS", 1)
+    monkeypatch.setattr(idleness, "AFTER_MISMATCH_SECONDS", 1)
     monkeypatch.setattr(idleness, "_MARGIN_SECONDS", 1)
     project.write("main.py", "import time\ntime.sleep(3)\n" + BUG + "threading.Event().wait()\n")
     trace = project.trace("main.py", timeout=None)

@@ -46,6 +46,8 @@ def fetch(name):
 for name in "new.pt", "old.pt", "truncated.pt":
     put(f"torch/hub/checkpoints/{name}", fetch(name))
 put("torch/hub/checkpoints/trained.pt", "cut short")
+put("torch/hub/checkpoints/empty.pt", fetch("moved")[:0])
+put("torch/hub/checkpoints/half.pt", fetch("partial.pt"))
 put("torch/data/archive.tar", fetch("archive.tar"))
 shutil.rmtree("cache/huggingface/runs")
 
@@ -117,7 +119,7 @@ def test_a_fix_in_the_code_that_prepares_data_is_run_and_not_skipped(project, ca
         else:
             features = torch.ones(2)
             os.makedirs(os.path.dirname(file), exist_ok=True)
-            torch.save(features, file)
+            torch.save(features + 0, file)
             time.sleep(0.05)
         print(torch.ones(2).cuda() + features)
         """,
@@ -126,7 +128,8 @@ def test_a_fix_in_the_code_that_prepares_data_is_run_and_not_skipped(project, ca
     with Fixer(["main.py"], load_options(project.root, gpus=1), on_record=records.append) as fixer:
         [finding] = fixer.report().findings
     assert finding.fix.verified
-    assert any(isinstance(each, Visit) and (each.span.line, each.device) == (6, "cuda:0") for each in records)
+    prepared = [each for each in records if isinstance(each, Visit) and each.span.line == 8]
+    assert len(prepared) > 1
 
 
 def test_an_extension_is_built_in_a_copy_of_its_cache(project, cache, monkeypatch):

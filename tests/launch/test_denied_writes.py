@@ -11,7 +11,7 @@ import pytest
 
 from devfix.runtime.sandbox.kernel import monitor, write_rules
 from devfix.trace import denials
-from devfix.trace.records import Notice
+from devfix.trace.records import Crash, Notice
 
 needs_confinement = pytest.mark.skipif(not write_rules.available(), reason="no Landlock or sandbox-exec")
 needs_monitor = pytest.mark.skipif(not monitor.available(), reason="no seccomp user notification")
@@ -103,7 +103,7 @@ def test_a_command_changes_no_mode_or_time_and_the_program_goes_on(project):
 
 
 SHARED_MEMORY = """
-import multiprocessing, os, shutil, sys
+import multiprocessing, os, shutil, socket, sys
 from multiprocessing.shared_memory import SharedMemory
 
 with multiprocessing.Lock():
@@ -116,8 +116,13 @@ kept = sys.argv[1]
 os.system(f"echo x > {kept}/best.pt; /bin/mv {kept} {kept}-moved; /bin/rm -r {kept}; echo x > {kept}-new")
 assert open(f"{kept}/best.pt").read() == "trained" and open(f"{kept}-new").read() == "x\\n"
 open(f"{kept}/best.pt", "w").write("cut short")
-shutil.rmtree(kept)
-open(f"{kept}-staged", "w").close()
+os.replace(f"{kept}-new", f"{kept}/best.pt")
+os.rename(kept, f"{kept}-old")
+assert open(f"{kept}-old/best.pt").read() == "x\\n"
+shutil.rmtree(f"{kept}-old")
+os.mkdir(f"{kept}-staged")
+assert os.system(f"cd {kept}-staged && echo > shard && ! rmdir $PWD && echo > more") == 0
+socket.socket(socket.AF_UNIX).bind(f"{kept}-socket")
 """
 
 
@@ -130,6 +135,21 @@ def test_shared_memory_works_and_dev_shm_ends_as_it_was(project):
         assert trace.succeeded
         assert glob.glob(f"{kept}*") == [kept] and Path(kept, "best.pt").read_text() == "trained"
     assert any(f"a write to {kept}/best.pt was denied" in each.message for each in trace.all(Notice))
+
+
+@needs_monitor
+def test_a_segment_that_the_program_only_looked_for_stays_with_the_job_that_makes_it(project):
+    feed = Path(f"/dev/shm/feed-{os.getpid()}")
+    looks = f"import _posixshmem as m, os; m.shm_open('/{feed.name}', os.O_RDWR)"
+    script = f'{sys.executable} -c "{looks}"; until test -e {feed}; do sleep 0.1; done'
+    try:
+        # The failure to find it is the first record of the run.
+        assert project.trace(
+            "--", "sh", "-c", script, on_record=lambda record: isinstance(record, Crash) and feed.touch()
+        ).succeeded
+        assert feed.exists()
+    finally:
+        feed.unlink(missing_ok=True)
 
 
 @pytest.mark.skipif(write_rules._landlock_version() < 6, reason="needs Linux 6.12")
@@ -164,6 +184,9 @@ def test_without_landlock_the_user_is_told_first_and_python_is_still_shadowed(pr
         ("OSError: Failed to open local file 'a.arrow'. Detail: [errno 13] Permission denied", "a.arrow"),
         ("rm: a.pt: Operation not permitted", "a.pt"),
         ("out.zip: Permission denied", "out.zip"),
+        ("tar: data/a.txt: Cannot open: Permission denied", "data/a.txt"),
+        ("sed: couldn't open temporary file ./sedX: Permission denied", "./sedX"),
+        ("error creating log directory: mkdir logs: permission denied", "logs"),
         ("cat: missing.txt: No such file or directory", None),
         ("git@example.com: Permission denied (publickey).", None),
     ],

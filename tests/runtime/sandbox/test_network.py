@@ -62,8 +62,11 @@ def addresses_of(listeners):
 
 def test_a_program_talks_to_the_servers_that_it_starts(project, monkeypatch):
     monkeypatch.setenv("no_proxy", "localhost")
-    trace = project.trace("--", sys.executable, PROGRAMS / "own_traffic.py")
-    assert trace.succeeded and not trace.all(HeldBack)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with project.launcher("--", sys.executable, PROGRAMS / "own_traffic.py", port) as launcher:
+        for trace in launcher.run(), launcher.run():
+            assert trace.succeeded and not trace.all(HeldBack)
 
 
 @pytest.mark.parametrize("has_monitor", [pytest.param(True, marks=needs_monitor), False])
@@ -116,7 +119,7 @@ def test_curl_and_wget_download_once_and_send_nothing(project, service):
         curl -fsSL --create-dirs -o data/a {service.url}/a.bin
         wget -q -c -P data {service.url}/b.bin
         wget -nc -P data {service.url}/b.bin
-        test $(curl -s {service.url}/c.bin) = /c.bin
+        test $(curl -s --user me:pw {service.url}/c.bin) = /c.bin
         {sys.executable} -c "assert open('data/a').read() + open('data/b.bin').read() == '/a.bin/b.bin'"
         curl -d done {service.url}/hook || wget -O - --post-data done {service.url}/hook || exit 0
         exit 1
@@ -126,6 +129,7 @@ def test_curl_and_wget_download_once_and_send_nothing(project, service):
             assert trace.succeeded
             assert [each.client for each in trace.all(HeldBack)] == ["curl", "wget"]
     assert service.requests == [("GET", f"/{name}.bin") for name in "abc"]
+    assert service.last_headers["Authorization"] == "Basic bWU6cHc="
     assert not project.snapshot()
     failing = f"curl -f {service.url}/missing; first=$?; wget {service.url}/truncated; exit $((first + $?))"
     assert project.trace("--", "sh", "-c", failing).status == 22 + 4

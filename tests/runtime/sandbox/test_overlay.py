@@ -105,13 +105,13 @@ def test_a_change_to_a_file_too_big_to_copy_is_denied_by_name(project):
     assert big.stat().st_size == MAX_COPY_BYTES + 1
 
 
-def test_allow_writes_turns_it_all_off(project, capsys):
+def test_the_two_options_turn_it_all_off(project, capsys):
     source = """
         import os
         open("new.txt", "w").write("python")
         os.system("echo shell > shell.txt")
         print(os.environ.get("WANDB_MODE"))
     """
-    assert run(project, source, allow_writes=True).succeeded
+    assert run(project, source, allow_writes=True, allow_network=["*"]).succeeded
     assert (project.read("new.txt"), project.read("shell.txt")) == ("python", "shell\n")
     assert capsys.readouterr().err == f"{os.environ.get('WANDB_MODE')}\n"

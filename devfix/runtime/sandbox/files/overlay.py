@@ -7,6 +7,7 @@ import os
 from stat import S_IMODE, S_ISDIR, S_ISREG
 
 from devfix.runtime.sandbox.files import system
+from devfix.runtime.sandbox.files.shared_memory import AddedEntries, entry_of
 from devfix.runtime.sandbox.files.view import GONE, Place, View
 from devfix.trace.files import PartWriter
 from devfix.trace.records import Notice
@@ -36,10 +37,15 @@ class Overlay(View):
         super().__init__(settings)
         self._writer = PartWriter(settings.parts_folder)
         self._direct = DirectFolders(settings)
+        self._added = AddedEntries(settings)
 
     def is_direct(self, place: Place) -> bool:
         """Whether writes there are real."""
-        return not self._folder or place.path in self._direct
+        if not self._folder or place.path in self._direct:
+            return True
+        entry = entry_of(place.path)
+        is_shadowed = entry and (system.mode_of(self._upper + entry) or system.mode_of(self._marks + entry))
+        return bool(entry) and not is_shadowed and self._added.may_change(entry)
 
     def writable(self, path: str, flags: int) -> str:
         """The real file to open with these `os.open` flags."""
@@ -124,16 +130,20 @@ class Overlay(View):
             return
         if target.path.startswith(source.path + "/"):
             raise system.error(errno.EINVAL, old, new)
-        for place in (source, target):
-            if not self.is_direct(place):
+        # A protected file can take a new name in /dev/shm without leaving the shadow.
+        leaves_shadow = self.is_direct(target) and target.path != entry_of(target.path)
+        for place, is_direct in (source, self.is_direct(source)), (target, leaves_shadow):
+            if not is_direct:
                 self._prepare_parent(place)
         if target.mode:
             self._check_replaceable(target, S_ISDIR(source.mode))
         if self.is_direct(source):
-            system.rename(source.path, target.upper)
+            import shutil
+
+            system.rename(shutil.move(source.path, self._draft()), target.upper)  # It may be on another disk.
             self._hide_lower(target)
         else:
-            (self._move_out if self.is_direct(target) else self._move_within)(source, target)
+            (self._move_out if leaves_shadow else self._move_within)(source, target)
             self._hide_lower(source)
 
     def link(self, old: str, new: str, follow: bool) -> None:

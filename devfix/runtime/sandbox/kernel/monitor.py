@@ -10,6 +10,7 @@ import socket
 import struct
 from collections.abc import Callable
 
+from devfix.common.addresses import EVERYWHERE
 from devfix.runtime.sandbox import untraced_python
 from devfix.runtime.sandbox.kernel import connections, file_changes, seccomp
 from devfix.runtime.sandbox.kernel.seccomp import Listener, Paused, Trap
@@ -28,12 +29,14 @@ class Monitor:
         self._files = file_changes.FileChanges(settings)
         self._writer = PartWriter(settings.parts_folder)
         self._answers: dict[Trap, Callable[[Paused], int | None]] = {_EXECVE: self._note_command}
-        if settings.network_folder:
+        if settings.network_folder and EVERYWHERE not in settings.allowed_addresses:
             gate = Gate(settings)
             self._answers |= {
                 trap: functools.partial(each, gate) for trap, each in connections.ANSWERS.items()
             }
-        if settings.shadow_folder:
+        self._guards_files = bool(settings.shadow_folder)
+        if self._guards_files:
+            self._files.added.start()
             for trap, targets in file_changes.TARGETS.items():
                 self._answers[trap] = functools.partial(self._files.answer, targets)
         self._traps = {trap.number: trap for trap in self._answers}
@@ -63,7 +66,8 @@ class Monitor:
     def close(self) -> None:
         if self._listener:
             self._listener.close()
-        self._files.clean_up()
+        if self._guards_files:
+            self._files.added.remove_all()
 
     def _note_command(self, call: Paused) -> None:
         if untraced_python.is_python(call.text(call.arguments[0])):

@@ -21,7 +21,8 @@ from devfix.trace.settings import Settings
 
 
 def install(settings: Settings) -> None:
-    gate, store = Gate(settings), Store(settings)
+    gate = Gate(settings)
+    store = Store(settings, gate)
     after_import("socket", functools.partial(sockets.install, gate))
     after_import("http.client", functools.partial(through_http_client.install, gate, store))
     after_import("aiohttp", functools.partial(through_aiohttp.install, gate))

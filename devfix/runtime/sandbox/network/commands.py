@@ -4,9 +4,11 @@ Its first argument is the real command. That runs if it is given an option that 
 one that sends data, and the system then holds it back.
 """
 
+import base64
 import contextlib
 import getopt
 import os
+import re
 import shutil
 import ssl
 import sys
@@ -29,6 +31,9 @@ class Download(NamedTuple):
     checks_certificate: bool
     fails_on_error: bool
     """Otherwise the error's page is what is saved."""
+    login: str
+    certificates: str
+    timeout: str
 
 
 class Command(NamedTuple):
@@ -43,6 +48,8 @@ def _curl(options: Options, urls: list[str]) -> list[Download]:
     flags = {name for name, _ in options}
     outputs = [value for name, value in options if name in ("-o", "--output", "-O", "--remote-name")]
     folder = _last(options, "--output-dir")
+    if any(re.search(r"[][{}]", url.split("/", 3)[-1]) for url in urls):
+        raise getopt.GetoptError("a pattern of addresses")
     downloads = []
     for url, output in zip(urls, outputs + ["-"] * len(urls), strict=False):
         file = output if output == "-" else os.path.join(folder, output or _name_in(url))
@@ -56,6 +63,9 @@ def _curl(options: Options, urls: list[str]) -> list[Download]:
                 follows_redirects=bool(flags & {"-L", "--location"}),
                 checks_certificate=not flags & {"-k", "--insecure"},
                 fails_on_error=bool(flags & {"-f", "--fail"}),
+                login=_last(options, "-u", "--user"),
+                certificates=_last(options, "--cacert") or os.environ.get("CURL_CA_BUNDLE", ""),
+                timeout=_last(options, "-m", "--max-time"),
             )
         )
     return downloads
@@ -68,24 +78,37 @@ def _wget(options: Options, urls: list[str]) -> list[Download]:
         raise getopt.GetoptError("not a plain download")
     downloads = []
     for url in urls:
-        file = wanted = output or os.path.join(folder, _name_in(url) or "index.html")
+        query = urllib.parse.urlsplit(url).query.replace("/", "%2F")
+        name = (_name_in(url) or "index.html") + (f"?{query}" if query else "")
+        file = wanted = output or os.path.join(folder, name)
         if os.path.exists(file) and flags & {"-nc", "--no-clobber"}:
             continue
         replaces, number = output or flags & {"-c", "--continue", "-N", "--timestamping"}, 0
         while os.path.exists(file) and not replaces:
             file = f"{wanted}.{(number := number + 1)}"
         os.makedirs(folder or ".", exist_ok=True)
-        headers = _headers(options, ("--header",), ("-U", "--user-agent"))
-        downloads.append(Download(url, file, headers, True, "--no-check-certificate" not in flags, True))
+        downloads.append(
+            Download(
+                url,
+                file,
+                _headers(options, ("--header",), ("-U", "--user-agent")),
+                follows_redirects=True,
+                checks_certificate="--no-check-certificate" not in flags,
+                fails_on_error=True,
+                login="",
+                certificates=_last(options, "--ca-certificate"),
+                timeout=_last(options, "-T", "--timeout"),
+            )
+        )
     return downloads
 
 
 _COMMANDS = {
     "curl": Command(
-        "fksSL#Oo:H:A:C:m:",
+        "fksSL#Oo:H:A:C:m:u:",
         "fail insecure silent show-error location progress-bar no-progress-meter remote-name output= "
         "output-dir= create-dirs header= user-agent= continue-at= retry= retry-delay= max-time= "
-        "connect-timeout= compressed",
+        "connect-timeout= compressed user= cacert=",
         _curl,
         unreachable_status=7,
         error_status=22,
@@ -93,7 +116,7 @@ _COMMANDS = {
     "wget": Command(
         "qcNn:O:P:U:t:T:",
         "quiet no-verbose continue timestamping no-clobber output-document= directory-prefix= header= "
-        "user-agent= tries= timeout= no-check-certificate show-progress progress=",
+        "user-agent= tries= timeout= no-check-certificate show-progress progress= ca-certificate=",
         _wget,
         unreachable_status=4,
         error_status=8,
@@ -108,6 +131,10 @@ def main(real: str, *arguments: str) -> int:
         options, words = getopt.gnu_getopt(
             list(arguments), command.short_options, command.long_options.split()
         )
+        # getopt takes any start of a long option, so `--head` would pass for `--header`.
+        known = {"--", *(f"--{each.rstrip('=')}" for each in command.long_options.split())}
+        if any(word.startswith("--") and word.partition("=")[0] not in known for word in arguments):
+            raise getopt.GetoptError("an unknown option")
         urls = [word if "://" in word else f"http://{word}" for word in words]
         if not urls or not all(url.startswith(("http://", "https://")) for url in urls):
             raise getopt.GetoptError("not a download over HTTP")
@@ -118,7 +145,7 @@ def main(real: str, *arguments: str) -> int:
     for download in downloads:
         try:
             _fetch(download)
-        except (OSError, HTTPException) as error:
+        except (OSError, HTTPException, ValueError) as error:
             print(f"{name}: {error}", file=sys.stderr)
             is_answer = isinstance(error, urllib.error.HTTPError)
             status = command.error_status if is_answer else command.unreachable_status
@@ -126,11 +153,15 @@ def main(real: str, *arguments: str) -> int:
 
 
 def _fetch(download: Download) -> None:
-    context = ssl.create_default_context(cafile=os.environ.get("CURL_CA_BUNDLE"))
+    context = ssl.create_default_context(cafile=download.certificates or None)
     if not download.checks_certificate:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    request = urllib.request.Request(download.url)
-    for name, _, value in (line.partition(":") for line in download.headers):
+    url = urllib.parse.urlsplit(download.url)
+    in_url, _, host = url.netloc.rpartition("@")
+    request = urllib.request.Request(url._replace(netloc=host).geturl())
+    login = base64.b64encode(os.fsencode(download.login or urllib.parse.unquote(in_url))).decode()
+    headers = [*[f"Authorization: Basic {login}"] * bool(login), *download.headers]
+    for name, _, value in (line.partition(":") for line in headers):
         # A token is not for the host that a redirect leads to.
         add = (
             request.add_unredirected_header
@@ -139,10 +170,9 @@ def _fetch(download: Download) -> None:
         )
         add(name, value.strip())
     redirects = urllib.request.HTTPRedirectHandler if download.follows_redirects else _NoRedirects
+    opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context), redirects)
     try:
-        response = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context), redirects).open(
-            request
-        )
+        response = opener.open(request, timeout=float(download.timeout or 0) or None)
     except urllib.error.HTTPError as error:
         if download.fails_on_error and error.code >= 400:
             raise

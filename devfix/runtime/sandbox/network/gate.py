@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import enum
 import os
+import re
 import threading
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ from devfix.trace.records import HeldBack
 from devfix.trace.settings import Settings
 
 _DNS_PORT = 53
+_IP = re.compile(r"[0-9.]+|.*:.*")
 _SYSTEM_SOCKETS = (
     # The C library looks up hosts and users through these.
     *("/run/nscd/", "/run/systemd/resolve/", "/run/systemd/userdb/", "/var/lib/sss/pipes/", "/run/nslcd/"),
@@ -44,6 +46,8 @@ class Gate:
             self._open_sockets += (f"{os.path.realpath(folder)}/",)
         self._writer = PartWriter(settings.parts_folder)
         self._resolved: dict[str, set[IP]] = {}
+        self._own: dict[tuple[IP, int, Protocol], tuple[str, str]] = {}
+        """Each of the run's listeners that was reached, with its inode and a descriptor that holds it."""
         self._recorded: set[HeldBack] = set()
 
     def to_ip(self, ip: IP, port: int, protocol: Protocol, name: str = "") -> Access:
@@ -61,7 +65,11 @@ class Gate:
         inodes = listeners.at_path(path)
         if not (inodes or os.path.exists(path)):
             return Access.NOBODY_THERE
-        return Access.OPEN if inodes and inodes <= listeners.held_below(self._server) else Access.HELD_BACK
+        return (
+            Access.OPEN
+            if inodes and inodes <= listeners.held_below(self._server).keys()
+            else Access.HELD_BACK
+        )
 
     def for_request(self, request: Request) -> Access:
         """Records the request if it is held back."""
@@ -73,6 +81,14 @@ class Gate:
             return Access.OPEN if Access.OPEN in accesses else Access.NOBODY_THERE
         self.hold_back(address, "WebSocket" if request.get("upgrade") else request.method.upper())
         return Access.HELD_BACK
+
+    def is_own(self, url: str) -> bool:
+        """Whether a process of the run serves it. No other machine's name is looked up for that."""
+        address = Address.of_url(url)
+        if address.host not in ("localhost", os.uname().nodename.lower()) and not _IP.fullmatch(address.host):
+            return False
+        local = filter(listeners.is_local, self._look_up(address.host))
+        return any(self._to_this_machine(ip, address.port or 0, "tcp") is Access.OPEN for ip in local)
 
     def hold_back(self, address: Address, request: str = "", client: str = "") -> None:
         record = HeldBack(str(address), request, client)
@@ -114,8 +130,15 @@ class Gate:
         return bool(system.mode_of(f"{self._folder}/thread-{thread}"))
 
     def _to_this_machine(self, ip: IP, port: int, protocol: Protocol) -> Access:
+        # Reading the tables takes far longer than a connection.
+        if (known := self._own.get((ip, port, protocol))) and listeners.inode_at(known[1]) == known[0]:
+            return Access.OPEN
         if inodes := listeners.at_port(ip, port, protocol):
-            return Access.OPEN if inodes <= listeners.held_below(self._server) else Access.HELD_BACK
+            held = listeners.held_below(self._server)
+            if not inodes <= held.keys():
+                return Access.HELD_BACK
+            self._own[ip, port, protocol] = min(inodes), held[min(inodes)]
+            return Access.OPEN
         if not listeners.are_listed():
             return Access.OPEN if system.mode_of(f"{self._folder}/listens-{port}") else Access.HELD_BACK
         # Not left to the system to refuse: a firewall rule may lead on from there, as Docker's do.

@@ -54,21 +54,29 @@ def at_port(ip: IP, port: int, protocol: Protocol) -> set[str]:
 
 
 def at_path(path: str) -> set[str]:
-    """A connection that waits to be accepted has the same path, and the inode 0."""
-    return {row[6] for row in _rows("unix", columns=8) if row[7:] == [path] and row[6] != "0"}
+    """The table has a path as it was spelled. A connection that waits to be accepted has the inode 0."""
+    named = [(row[6], row[7]) for row in _rows("unix", columns=8) if row[7:] and row[6] != "0"]
+    relative = {
+        inode for inode, name in named if name[0] not in "/@" and path.endswith(f"/{os.path.basename(name)}")
+    }
+    return {inode for inode, name in named if name == path} or relative
 
 
-def held_below(ancestor: int) -> set[str]:
-    """The inodes of the sockets that the processes below `ancestor` have open."""
-    inodes = set()
+def held_below(ancestor: int) -> dict[str, str]:
+    """The inode of each socket that a process below `ancestor` has open, with the descriptor's path."""
+    held: dict[str, str] = {}
     for process in descendants(ancestor):
         folder = f"/proc/{process.pid}/fd"
         with contextlib.suppress(OSError):
-            for descriptor in os.listdir(folder):
-                with contextlib.suppress(OSError):
-                    target = os.readlink(f"{folder}/{descriptor}")
-                    inodes.add(target.removeprefix("socket:[").removesuffix("]"))
-    return inodes
+            held |= {inode_at(f"{folder}/{each}"): f"{folder}/{each}" for each in os.listdir(folder)}
+    return held
+
+
+def inode_at(descriptor: str) -> str:
+    try:
+        return os.readlink(descriptor).removeprefix("socket:[").removesuffix("]")
+    except OSError:
+        return ""
 
 
 def _rows(table: str, columns: int = 0) -> Iterator[list[str]]:

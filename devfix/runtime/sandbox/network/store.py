@@ -16,6 +16,7 @@ import urllib.parse
 
 from devfix.runtime.sandbox.files import system
 from devfix.runtime.sandbox.files.functions import real_name
+from devfix.runtime.sandbox.network.gate import Gate
 from devfix.runtime.sandbox.network.messages import Head, Request
 from devfix.trace.settings import COMPLETE_PREFIX, EARLIER_DOWNLOADS, NEW_DOWNLOADS, UPPER_FOLDER, Settings
 
@@ -43,6 +44,7 @@ class Recording:
         self._length = head.length or 0
         self._caches = caches
         self._written = 0
+        self._is_whole_file = head.status == 200
         self._content = hashlib.sha256()
         self._sink = io.BufferedWriter(system.FileIO(self._draft, "x"))
         self._sink.write(json.dumps(head).encode() + b"\n")
@@ -60,8 +62,9 @@ class Recording:
             self.close()
 
     def finish(self) -> None:
-        with contextlib.suppress(OSError):
-            system.mkdir(f"{os.path.dirname(self._file)}/{COMPLETE_PREFIX}{self._content.hexdigest()}")
+        if self._is_whole_file and self._content.digest() != hashlib.sha256().digest():
+            with contextlib.suppress(OSError):
+                system.mkdir(f"{os.path.dirname(self._file)}/{COMPLETE_PREFIX}{self._content.hexdigest()}")
         if not self._sink.closed:
             with contextlib.suppress(OSError):
                 self._sink.close()
@@ -81,7 +84,8 @@ class Recording:
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, gate: Gate) -> None:
+        self._gate = gate
         self._earlier = f"{settings.downloads_folder}/{EARLIER_DOWNLOADS}"
         self._new = f"{settings.downloads_folder}/{NEW_DOWNLOADS}"
         self._is_on = bool(settings.downloads_folder)
@@ -108,7 +112,8 @@ class Store:
         """For the body of a response that is worth keeping."""
         is_redirect = head.status in _REDIRECTS and head.get("location")
         is_download = request.method == "GET" and head.status in (200, 206) and _is_file(request, head)
-        if (is_redirect or is_download) and self._only_reads(request):
+        # A server of the program's own runs code that is to be checked.
+        if (is_redirect or is_download) and self._only_reads(request) and not self._gate.is_own(request.url):
             file = f"{self._new}/{_name(request)}"
             with contextlib.suppress(OSError):
                 if is_download:

@@ -16,6 +16,8 @@ def install(gate: Gate, aiohttp: ModuleType) -> None:
     # Each request and each redirect asks here for a connection, also if it then gets an open one.
     @around("connect", aiohttp.BaseConnector)
     async def connect(original: Function, connector: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(connector, aiohttp.UnixConnector):  # The socket itself is checked.
+            return await original(connector, request, *args, **kwargs)
         url = str(request.url)
         access = gate.for_request(Request("aiohttp", request.method, url, list(request.headers.items())))
         if access is Access.HELD_BACK:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import IO, Any
 
+from devfix.common.addresses import Address
 from devfix.runtime.core.patches import Function, around, nothing, observe
 from devfix.runtime.sandbox.network.answers import made_up
 from devfix.runtime.sandbox.network.gate import Access, Gate
@@ -70,7 +71,8 @@ def _request_in(connection: Any, data: Any) -> Request | None:
     method, target, lines = (part.decode("latin-1") for part in found.groups())
     headers = [(name, value) for name, _, value in (line.partition(": ") for line in lines.split("\r\n"))]
     if "://" not in target.partition("?")[0] or target.startswith("/"):  # A proxy is given the whole address.
-        host = next((value for name, value in headers if name.lower() == "host"), connection.host)
+        tunnel = connection._tunnel_host, connection._tunnel_port
+        host = Address(*tunnel) if tunnel[0] else Address(connection.host, connection.port)
         path = target if target.startswith("/") else f"/{target}"
         target = f"{'https' if connection.default_port == 443 else 'http'}://{host}{path}"
     return Request("http.client", method, target, headers)

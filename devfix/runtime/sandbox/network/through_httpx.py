@@ -86,13 +86,22 @@ def install(gate: Gate, store: Store, httpx: ModuleType) -> None:
 
     @around("handle_request", httpx.HTTPTransport)
     def handle_request(original: Function, transport: Any, request: Any) -> Any:
+        if _uses_unix_socket(transport):
+            return original(transport, request)
         with gate.request_permitted():
             return answer_without_sending(request) or recorded(request, original(transport, request))
 
     @around("handle_async_request", httpx.AsyncHTTPTransport)
     async def handle_async_request(original: Function, transport: Any, request: Any) -> Any:
+        if _uses_unix_socket(transport):
+            return await original(transport, request)
         with gate.request_permitted():
             return answer_without_sending(request) or recorded(request, await original(transport, request))
+
+
+def _uses_unix_socket(transport: Any) -> bool:
+    """The URL then says nothing of where the request goes, and the socket itself is checked."""
+    return bool(getattr(getattr(transport, "_pool", None), "_uds", None))
 
 
 def _described(request: Any) -> Request:

@@ -2,7 +2,11 @@
 
 import http.server
 import multiprocessing
+import os
 import socket
+import socketserver
+import sys
+import tempfile
 import threading
 import urllib.request
 
@@ -18,8 +22,16 @@ class Echo(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(str(os.getpid()).encode())
 
-server = http.server.HTTPServer(("127.0.0.1", 0), Echo)
+    def log_message(self, *_):
+        pass
+
+
+server = http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Echo)
 url = f"http://localhost:{server.server_port}"
 child = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
 child.start()
@@ -27,6 +39,7 @@ server.server_close()
 assert urllib.request.urlopen(url, b"one").read() == b"one"
 assert requests.post(url, b"two").content == b"two"
 assert httpx.post(url, content=b"three").content == b"three"
+assert int(urllib.request.urlopen(f"{url}/never-replayed.png").read()) == child.pid
 child.kill()
 child.join()
 # A program that waits for its server to start must see that it has not.
@@ -39,5 +52,9 @@ with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as
     listener.bind(f"\0own-{threading.get_native_id()}")
     listener.listen()
     client.connect(listener.getsockname())
+with socketserver.UnixStreamServer(f"{tempfile.mkdtemp()}/s", Echo) as local:
+    threading.Thread(target=local.handle_request).start()
+    with httpx.Client(transport=httpx.HTTPTransport(uds=local.server_address)) as client:
+        assert client.post("http://localhost/", content=b"five").content == b"five"
 with multiprocessing.get_context("fork").Manager() as manager:
     assert manager.list([1])[0] == 1
