@@ -8,7 +8,7 @@ import libcst as cst
 from .imports import reference
 from .parsed import Edit, ParsedSource
 from .splice import add_argument, own_line, replace, surround, under_if
-from .syntax import callee, is_repeatable, keyword, receiver
+from .syntax import callee, is_atom, is_repeatable, keyword, receiver
 
 _TAKES_A_CHOICE = (
     cst.Arg | cst.Element | cst.Assign | cst.AnnAssign | cst.Return | cst.Param | cst.Expr | cst.DictElement
@@ -42,6 +42,12 @@ class Choices:
         if self._fallback.counts_gpus:
             return f"{self.spell('torch.cuda.device_count')}() > 0"
         return f"{self.spell('torch.cuda.is_available')}()"
+
+    @property
+    def lacks_gpu(self) -> str:
+        if self._fallback.counts_gpus:
+            return f"{self.spell('torch.cuda.device_count')}() == 0"
+        return f"not {self.has_gpu}"
 
     @property
     def other_device(self) -> str:
@@ -100,13 +106,14 @@ class Choices:
         return self.or_else(call, self.source.text[start:end])
 
     def only_with_gpu(
-        self, call: cst.Call, *, joins_previous: bool = False, otherwise: str = ""
+        self, call: cst.Call, *, joins_previous: bool = False, otherwise: str = "", also: str = ""
     ) -> list[Edit]:
         """Puts the statement of `call` under an `if`, or under the one that the line above has got."""
         source, line = self.source, own_line(self.source, call)
         if line is None:
             return self.or_else(call, "None")
-        edits = under_if(source, line, "" if joins_previous else self.has_gpu)
+        condition = "" if joins_previous else f"{self.has_gpu} and {also}" if also else self.has_gpu
+        edits = under_if(source, line, condition)
         if otherwise:
             indent, step = source.indentation(line), source.module.default_indent
             last = source.line_of(source.span(line)[1] - 1)
@@ -114,6 +121,37 @@ class Choices:
             branch = f"{source.newline}{indent}else:{source.newline}{indent}{step}{otherwise}"
             edits.append(Edit(at, at, branch, 10**7))
         return edits + self.imports
+
+    def only_given_with_gpu(self, call: cst.Call, value: cst.BaseExpression) -> list[Edit]:
+        """For a command whose `value` is None if a run with no GPU saved it."""
+        is_plain = is_repeatable(self.source, value) and is_atom(value)
+        return self.only_with_gpu(call, also=f"{self.source.code(value)} is not None" if is_plain else "")
+
+    def or_host_call(self, call: cst.Call, function: str, value: cst.BaseExpression) -> list[Edit]:
+        """With no GPU, `function` is called with `value` instead."""
+        other = f"{self.spell(function)}({self.source.code(value)})"
+        if own_line(self.source, call):
+            return self.only_with_gpu(call, otherwise=other)
+        return self.or_else(call, other)
+
+    def instead_of_false(self, flag: cst.BaseExpression) -> list[Edit]:
+        negated = self.lacks_gpu if self._stands_alone(flag) else f"({self.lacks_gpu})"
+        return replace(self.source, flag, negated) + self.imports
+
+    def with_default(self, option: cst.Call, value: bool) -> list[Edit]:
+        """For an option that has no `default`, and is `value` unless it is given."""
+        default = self.has_gpu if value else self.lacks_gpu
+        return add_argument(self.source, option, f"default={default}") + self.imports
+
+    def needing_gpu(self, test: cst.BaseExpression, outcome: bool) -> list[Edit]:
+        """With no GPU the test no longer has that `outcome`."""
+        before, after = "", f" and {self.has_gpu}" if outcome else f" or {self.lacks_gpu}"
+        is_or = isinstance(test, cst.BooleanOperation) and isinstance(test.operator, cst.Or)
+        if not test.lpar and (isinstance(test, cst.IfExp | cst.NamedExpr) or (is_or and outcome)):
+            before, after = "(", ")" + after
+        if isinstance(self.source.parent(test), cst.BooleanOperation):
+            before, after = "(" + before, after + ")"
+        return surround(self.source, test, before, after) + self.imports
 
     def instead_of_true(self, flag: cst.BaseExpression) -> list[Edit]:
         return replace(self.source, flag, self.has_gpu) + self.imports

@@ -115,6 +115,15 @@ def as_to(source: ParsedSource, call: cst.Call) -> list[Edit]:
     return replace(source, call.func.attr, "to") + [Edit(at, at, "non_blocking=") for at in flags]
 
 
+def keep_copy(source: ParsedSource, call: cst.Call, copy: str) -> list[Edit]:
+    """Gives a transfer a `copy=`. A `.cuda()` becomes a `.to()` by edits of its own."""
+    own = retarget(source, call, '"cpu"') if callee(call) == "cpu" else []
+    if call.args:
+        return own + add_argument(source, call, f"copy={copy}")
+    end = source.span(call)[1] - 1
+    return [*own, Edit(end, end, f", copy={copy}", 1)]
+
+
 def as_to_empty(source: ParsedSource, call: cst.Call) -> list[Edit]:
     """For a module's `.to(device)` or `.cuda()`."""
     named = device_argument(source, call)

@@ -1,19 +1,24 @@
 """Rewrites the calls of `torch.cuda` that fail with no GPU: commands, queries and events."""
 
 import ast
+import re
 
 import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis.cuda_uses import cuda_api
 from devfix.diagnosis.cuda_uses.change import Change, change, choices_at
+from devfix.diagnosis.cuda_uses.evaluation import index_of, spelled
 from devfix.diagnosis.cuda_uses.guards import is_guarded, is_message
 from devfix.diagnosis.cuda_uses.layout import fallback_for
 from devfix.diagnosis.cuda_uses.literals import is_for_device
 from devfix.diagnosis.cuda_uses.project import Project
-from devfix.diagnosis.cuda_uses.uses import Use
+from devfix.diagnosis.cuda_uses.random_state import rewrite_random_state
+from devfix.diagnosis.cuda_uses.uses import Use, items_read, reads_of
 from devfix.diagnosis.dataflow.variables import readers, statement_of
 from devfix.diagnosis.evidence.code import last_name
+
+_NUMBER_FORMAT = re.compile(r"%[-+ .\d]*[dif]|:[-+ <>.\d]*[df]\}")
 
 
 def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) -> Change:
@@ -29,6 +34,10 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
         )
     if name == "Event":
         return _event(project, node)
+    if name == "get_rng_state":
+        return rewrite_random_state(project, node)
+    if name == "memory_stats":
+        return _statistics(project, node, title)
     if name == "device" and (
         given := next(iter([*node.args, *(each.value for each in node.keywords)]), None)
     ):
@@ -38,7 +47,11 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
         query, name = field, f"{name}.{field.attr}"
     answers = cuda_api.ANSWERS | (cuda_api.SHOWN_ANSWERS if _is_only_shown(project, query) else {})
     if name == "current_device" and is_for_device(project, node):
-        return change(project, node, title, choices.or_other_device(project.syntax(node, cst.BaseExpression)))
+        if not any(_needs_number(project, each) for each in reads_of(project, node)):
+            edits = choices.or_other_device(project.syntax(node, cst.BaseExpression))
+            return change(project, node, title, edits)
+        if name not in answers:
+            return Change("this is used both as a device and as a number, and the CPU has no number")
     if name in answers:
         return change(
             project,
@@ -58,6 +71,39 @@ def command_of(project: Project, use: Use) -> ast.Call | None:
         case ast.Expr(ast.Call() as call) if use.node in (call, getattr(call.func, "value", None)):
             return call
     return None
+
+
+def _statistics(project: Project, call: ast.Call, title: str) -> Change:
+    """With no GPU they have no keys. Each is then 0, as `memory_allocated()` is."""
+    choices, items = choices_at(project, call), items_read(project, call)
+    for item in items:
+        match project.code.parent(item):
+            case ast.BinOp(_, ast.Div() | ast.FloorDiv() | ast.Mod(), right) as division if (
+                right is item and spelled(division.left) is None
+            ):
+                return Change("something is divided by one of these figures, which are 0 with no GPU")
+    if project.code.parent(call) in items:
+        return change(project, call, title, choices.or_else(project.syntax(items[0], cst.Subscript), "0"))
+    zeros = f"{choices.spell('collections.defaultdict')}(int)"
+    return change(project, call, title, choices.or_else(project.syntax(call, cst.Call), zeros))
+
+
+def _needs_number(project: Project, read: ast.AST) -> bool:
+    """In a sum, an ordering or a format such as `%d`, outside of what runs only with a GPU."""
+    code, parent = project.code, project.code.parent(read)
+    around = code.parent(parent) if isinstance(parent, ast.Tuple | ast.FormattedValue) else parent
+    if is_guarded(project, read) or index_of(spelled(around)) is not None:
+        return False
+    if isinstance(parent, ast.FormattedValue):
+        return parent.format_spec is not None
+    match around:
+        case ast.BinOp(ast.Constant(str(text)), ast.Mod()) | ast.Call(
+            ast.Attribute(ast.Constant(str(text)), "format")
+        ) | ast.Call(args=[ast.Constant(str(text)), _, *_]):
+            return _NUMBER_FORMAT.search(text) is not None
+        case ast.Compare(ops=operators):
+            return any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in operators)
+    return isinstance(around, ast.BinOp) or last_name(around) == "int"
 
 
 def _is_only_shown(project: Project, value: ast.AST, hops: int = 3) -> bool:

@@ -26,12 +26,11 @@ ANSWERS: dict[str, object] = {
     "get_device_properties.major": 0,
     "get_device_properties.minor": 0,
     "memory_summary": "",
-    "get_rng_state": None,
     "is_current_stream_capturing": False,
 }
 """What stands in for each query."""
 SHOWN_ANSWERS: dict[str, object] = {
-    "current_device": "cpu",
+    "current_device": -1,  # A number, for `%d`: the one that `get_device()` gives on the CPU.
     "get_device_properties": "cpu",
     "get_device_properties.total_memory": 0,
     "get_device_properties.multi_processor_count": 0,

@@ -100,7 +100,8 @@ def gated_work(project: Project, gate: ast.If) -> list[ast.stmt]:
     def depends_on_indentation(part: ast.AST) -> bool:
         """A string of several lines, or a call whose own rewrite may add an `if`."""
         if isinstance(part, ast.Call) and project.called(part).startswith("torch.cuda."):
-            return project.called(part).removeprefix("torch.cuda.") not in cuda_api.HARMLESS
+            name = project.called(part).removeprefix("torch.cuda.")
+            return name not in cuda_api.HARMLESS or name == "set_rng_state"
         if isinstance(part, ast.Call) and last_name(part) in ("cuda", "pin_memory"):
             return (
                 last_name(part) != "cuda"

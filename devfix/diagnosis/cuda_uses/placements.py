@@ -18,6 +18,7 @@ from devfix.diagnosis.cuda_uses.receivers import (
     is_data,
     is_never_none,
     is_size,
+    is_storage,
     is_tensor,
     overriding_class,
 )
@@ -34,11 +35,11 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
     source, call, choices = project.source(move), project.syntax(move, cst.Call), choices_at(project, move)
     if not devices.seen(use).is_torch_call and (owner := overriding_class(project, move)):
         return Change(f"this may be a `{owner.name}`, whose `cuda()` and `to()` are not torch's own")
-    is_storage = any(last_name(each) == "map_location" for each in project.code.ancestors(move))
     is_plain = not any(isinstance(each, ast.Starred) for each in move.args) and all(
         each.arg in ("device", "non_blocking", "memory_format") for each in move.keywords
     )
-    if is_storage or not is_plain:
+    # A storage's `to()` takes other arguments than a tensor's.
+    if is_storage(project, move) or not is_plain:
         return _unmoved(project, move)
     as_to = transfer.as_to(source, call)
     values = [each.value for each in evaluate(project, given)] if given else []
@@ -159,8 +160,8 @@ def _factory(project: Project, call: ast.Call) -> str:
     if call.keywords:
         return ""
     match call.args:
-        case [ast.Starred(inner)]:
-            return "empty" if last_name(inner) in ("shape", "size") else ""
+        case [_, *_] if all(isinstance(each, ast.Starred) for each in call.args):
+            return ""  # The shape of a scalar leaves no argument, which only the legacy type accepts.
         case [only]:
             is_shape = (
                 isinstance(only, ast.Attribute) and only.attr == "shape" and is_tensor(project, only.value)

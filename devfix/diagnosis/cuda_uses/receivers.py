@@ -1,6 +1,7 @@
 """What the source shows an expression to be: a tensor, a size, or an object with a `cuda()` of its own."""
 
 import ast
+import functools
 import re
 
 from devfix.diagnosis.cuda_uses.evaluation import evaluate, is_index, spelled
@@ -37,6 +38,7 @@ _KEEPS_KIND = ("float", "half", "double", "cpu", "cuda", "to", "type")
 _GIVES_TENSOR = re.compile(
     r"torch\.(nn\.functional\.\w+|autograd\.Variable|nn\.Parameter|(cuda\.)?\w*Tensor|(?!load|compile)[a-z_]+)"
 )
+_GIVES_STORAGE = re.compile(r"(untyped_)?storage|(Untyped|Typed|Float|Double|Half|Long|Int|Byte)Storage")
 _NUMPY_ARRAYS = re.compile(
     r"numpy\.(zeros|ones|empty|full|array|asarray|stack|concatenate|arange|linspace|eye)(_like)?"
 )
@@ -91,6 +93,33 @@ def is_tensor(project: Project, node: ast.AST, hops: int = 4) -> bool:
             return isinstance(key, ast.Tuple) or is_tensor(project, inner, hops)
     sources = _assigned(project, node) if hops else []
     return bool(sources) and all(is_tensor(project, each, hops - 1) for each in sources)
+
+
+def is_storage(project: Project, move: ast.Call) -> bool:
+    """Whether what is moved comes from a tensor's `storage()`, or from `torch.load` by its `map_location`."""
+    assert isinstance(move.func, ast.Attribute)
+    if any(last_name(each) == "map_location" for each in project.code.ancestors(move)):
+        return True
+    return any(
+        project.code.scope_of(each) in _location_hooks(project, project.code.path_of(move))
+        if isinstance(each, ast.arg)
+        else isinstance(each, ast.Call) and _GIVES_STORAGE.fullmatch(last_name(each))
+        for each in origins_of(project, move.func.value)
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _location_hooks(project: Project, path: str) -> list[ast.AST]:
+    """The functions that the program gives as a `map_location`."""
+    tree = project.code.tree(path)
+    assert tree is not None
+    given = [each.value for each in project.named("map_location", ast.keyword, tree)]
+    loads = (each for each in project.named("load", ast.Call, tree) if project.called(each) == "torch.load")
+    given += [argument for each in loads for argument in each.args[1:2]]
+    origins = [origin for each in given for origin in origins_of(project, each)]
+    origins += [each.args[0] for each in origins if isinstance(each, ast.Call) and last_name(each) == "partial"]
+    names = filter(None, map(last_name, origins))
+    return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 
 
 def is_size(project: Project, node: ast.AST, hops: int = 3) -> bool:

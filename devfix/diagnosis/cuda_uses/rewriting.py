@@ -43,7 +43,7 @@ def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
             edits = choices_at(project, node).enabled_with_gpu(project.syntax(node, cst.Call))
             return change(project, node, "Use mixed precision only where there is a GPU", edits)
         case "ids":
-            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), "None")
+            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), use.name)
             return change(project, node, "Name GPUs only where there are any", edits)
         case "divisor":
             edits = choices_at(project, node).at_least_one(project.syntax(node, cst.Call))

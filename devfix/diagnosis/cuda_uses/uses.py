@@ -9,10 +9,11 @@ from typing import Literal
 
 from devfix.device_names import GPU
 from devfix.diagnosis.cuda_uses import cuda_api
-from devfix.diagnosis.cuda_uses.evaluation import evaluate, index_of, is_index, keyword, on_index, spelled
+from devfix.diagnosis.cuda_uses.evaluation import conditions_of, evaluate, index_of, is_index, keyword, on_index, spelled
 from devfix.diagnosis.cuda_uses.guards import availability, constant_flags, ends_program, is_guarded
 from devfix.diagnosis.cuda_uses.literals import gpu_literal, is_device_argument
 from devfix.diagnosis.cuda_uses.project import Project, bound_by
+from devfix.diagnosis.dataflow.variables import readers
 from devfix.diagnosis.evidence.code import last_name, start_of
 from devfix.patching import split_lines
 
@@ -25,7 +26,7 @@ Kind = Literal[
     "gate",  # a check that ends the program if there is no GPU
     "flag",  # a True that stands for "there is a GPU"
     "pin",  # x.pin_memory()
-    "ids",  # the GPUs that DistributedDataParallel is given
+    "ids",  # the GPUs that DistributedDataParallel or Lightning is given
     "divisor",  # a division by the number of GPUs
     "need",  # what no rewrite can help
 ]
@@ -44,7 +45,7 @@ class Use:
     device: ast.expr | None = None
     """What names the GPU. None for the current one."""
     name: str = ""
-    """That of the type or the function or, for a need, what it is in words."""
+    """That of the type or the function. For ids, what stands in; for a need, what it is in words."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -139,6 +140,8 @@ def _use_at(project: Project, node: ast.AST) -> Use | None:
         return _gate(project, node)
     if isinstance(node, ast.keyword) and node.arg in ("device_ids", "output_device"):
         return _ids(project, node)
+    if isinstance(node, ast.keyword) and node.arg == "devices":
+        return _lightning_devices(project, node)
     if not isinstance(
         node, ast.Call | ast.Constant | ast.JoinedStr | ast.BinOp | ast.Name | ast.Attribute | ast.Subscript
     ):
@@ -202,6 +205,8 @@ def _call(project: Project, call: ast.Call) -> Use | None:
     if called.startswith("torch.cuda.") and not cuda_api.LEGACY_TYPE.fullmatch(called):
         short = called.removeprefix("torch.cuda.").removeprefix("memory.").removeprefix("random.")
         is_harmless = short in cuda_api.HARMLESS or (short == "device" and _may_be_minus_one(project, call))
+        if short == "memory_stats":
+            is_harmless = not items_read(project, call)
         return None if is_harmless else Use("api", call, name=short)
     if called.startswith("torch.utils.cpp_extension.") and (
         name == "CUDAExtension" or re.search(r"\.cu\b|cuda", ast.unparse(call))
@@ -222,7 +227,50 @@ def _ids(project: Project, given: ast.keyword) -> Use | None:
     call = project.code.parent(given)
     assert isinstance(call, ast.Call)
     is_listed = isinstance(keyword(call, "device_ids"), ast.List)
-    return Use("ids", given.value) if is_listed and getattr(given.value, "value", 0) is not None else None
+    is_given = getattr(given.value, "value", 0) is not None
+    return Use("ids", given.value, name="None") if is_listed and is_given else None
+
+
+def _lightning_devices(project: Project, given: ast.keyword) -> Use | None:
+    """For the CPU, Lightning takes only a number of processes, or "auto"."""
+    call, value = project.code.parent(given), given.value
+    assert isinstance(call, ast.Call)
+    is_for_gpu = spelled(keyword(call, "accelerator")) in ("gpu", GPU)
+    if not is_for_gpu and not re.match(r"(pytorch_)?lightning", project.called(call)):
+        return None
+    values = evaluate(project, value)
+    if any(is_guarded(project, each.origin) for each in values):
+        return None
+    unfit = [each for each in values if not re.fullmatch(r"auto|[1-9]\d*", str(each.value))]
+    is_shown = any(
+        isinstance(each.origin, ast.List | ast.ListComp)
+        or isinstance(each.value, int | str)
+        or project.called(each.origin) == "torch.cuda.device_count"
+        for each in unfit
+    )
+    return Use("ids", value, name="1") if is_shown or (unfit and is_for_gpu) else None
+
+
+def reads_of(project: Project, value: ast.expr) -> list[ast.expr]:
+    """The value itself, and each read of a variable that it is assigned to."""
+    targets = getattr(project.code.parent(value), "targets", ())
+    binders = (each for each in targets if isinstance(each, ast.Name | ast.Attribute))
+    return [value, *(read for each in binders for read in readers(project.code, each))]
+
+
+def items_read(project: Project, mapping: ast.expr) -> list[ast.Subscript]:
+    """By a key that is taken to be there: no test has looked into the mapping, or for a GPU."""
+    reads = reads_of(project, mapping)
+    return [
+        item
+        for item in map(project.code.parent, reads)
+        if isinstance(item, ast.Subscript)
+        and isinstance(item.ctx, ast.Load)
+        and not is_guarded(project, item)
+        and not any(
+            project.code.contains(test, each) for test, _ in conditions_of(project, item) for each in reads
+        )
+    ]
 
 
 def _is_always_on(call: ast.Call, called: str, name: str) -> bool:
