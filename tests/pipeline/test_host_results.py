@@ -29,7 +29,7 @@ WRITES_TO_THE_SOURCE = """\
 import torch
 weight = torch.nn.functional.dropout(torch.ones(64).cuda())
 best = weight.cpu()
-weight.mul_(3)
+getattr(weight, "mul_")(3)  # The source does not show this write.
 print(best.sum())
 """
 

@@ -81,6 +81,29 @@ LISTED = {
     "batch norm across processes": ("torch.nn.SyncBatchNorm.convert_sync_batchnorm(net)\n", [3]),
     "a stream": ("stream = torch.cuda.Stream()\n", [3]),
     "a size from the GPU's memory": ("n = 8 // torch.cuda.mem_get_info()[0]\ntrain(n)\n", [3]),
+    "a switch with no other way": (
+        'parser.add_argument("--gpu", type=int, default=0)\n'
+        f"-if args.gpu >= 0:\n+if args.gpu >= 0 and {HAS_GPU}:\n    x.cuda()\nelse:\n    exit(1)\n",
+        [4],
+    ),
+    "a switch that must be on": (
+        f"-ON_GPU = True\n+ON_GPU = {HAS_GPU}\nassert ON_GPU and n\nif ON_GPU:\n    x.cuda()\n",
+        [4],
+    ),
+    "a gate that is caught": (
+        f"def fast():\n    if not {HAS_GPU}:\n        raise NotImplementedError\n"
+        "try:\n    fast()\nexcept NotImplementedError:\n    slow()\n",
+        [4],
+    ),
+    "a check of a switch": (
+        f'parser.add_argument("--gpu", type=int, default=0)\n'
+        f"if args.gpu >= 0 and not {HAS_GPU}:\n    exit(1)\n",
+        [4],
+    ),
+    "a division by a statistic": (
+        'share = used / torch.cuda.memory_stats()["reserved_bytes.all.peak"]\n',
+        [3],
+    ),
     "old syntax": ("x.cuda(async=True)\n", [3]),
 }
 
@@ -139,6 +162,25 @@ REWRITTEN = {
         args = parser.parse_args()
         -net = Net().cuda(args.gpu)
         +net = Net().to(torch.device("cuda", args.gpu) if {HAS_GPU} else "cpu")
+        """,
+    "options that choose the GPU by default": f"""
+        -parser.add_argument("--cuda", default=True, type=truth)
+        -parser.add_argument("--use_cpu", action="store_true")
+        +parser.add_argument("--cuda", default={HAS_GPU}, type=truth)
+        +parser.add_argument("--use_cpu", action="store_true", default=not {HAS_GPU})
+        parser.add_argument("--gpu-loss", action="store_true")
+        parser.add_argument("--gpu", type=int, default=0)
+        args = parser.parse_args()
+        if not args.use_cpu:
+            x.cuda()
+        if args.cuda:
+            net.cuda()
+        if args.gpu_loss:
+            loss.cuda()
+        -if args.gpu >= 0:
+        +if args.gpu >= 0 and {HAS_GPU}:
+            assert {HAS_GPU}
+            torch.cuda.set_device(args.gpu)
         """,
     "an option that only its use shows to be a device": f"""
         def canvas(on):
@@ -232,8 +274,16 @@ REWRITTEN = {
         +
         print(torch.backends.mps.is_available())
         -net.cuda()
+        -x = x.cuda(non_blocking=True)
+        -y = y.to("cuda", non_blocking=args.pinned)
+        -z = z.cuda(0, True)
+        -z.copy_(y, non_blocking=True)
         +net.to(device)
-        """,
+        +x = x.to(device, non_blocking={HAS_GPU})
+        +y = y.to(device, non_blocking=args.pinned and {HAS_GPU})
+        +z = z.to(device, non_blocking={HAS_GPU})
+        +z.copy_(y, non_blocking={HAS_GPU})
+        """.replace('("cuda" if', '("cuda:0" if'),
 }
 
 
@@ -291,32 +341,72 @@ def test_which_files_are_searched(project, has_git):
     project.write("test_net.py", MOVE + "def test_net(): ...\n")
     project.write("env/pyvenv.cfg", "")
     project.write("pyproject.toml", '[tool.devfix]\nexclude = ["old"]\nportable = true\n')
-    project.write("main.py", "import third_party.lib\n")
+    project.write("main.py", "import third_party.lib\nimport old.run\n")
     (project.root / "link.py").symlink_to("test.py")
     if has_git:
         project.write("build/net.py", MOVE)
         project.write(".gitignore", "build\n")
         subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
-    assert sorted(each.location.path for each in devfix.fix(cwd=project.root).findings) == sorted(own)
-    [notice] = apply(project).run.notices
-    assert notice.endswith("hard-codes CUDA: third_party/lib.py")
+    findings = devfix.fix(cwd=project.root).findings
+    assert sorted(each.location.path for each in findings if each.fix) == sorted(own)
+    report = apply(project)
+    assert listed(report) == [("main.py", 1)]
+    assert report.run.notices == ("the project imports excluded code that hard-codes CUDA: old/run.py",)
 
 
-def test_an_option_that_chooses_the_gpu_by_default_is_left_alone_and_named(project):
-    body = """
-        parser.add_argument("--cuda", default=True, type=truth)
-        parser.add_argument("--gpu-loss", action="store_true")
-        parser.add_argument("--use_cpu", action="store_true")
-        args = parser.parse_args()
-        if not args.use_cpu:
-            x.cuda()
-        if args.cuda:
-            net.cuda()
-        if args.gpu_loss:
-            loss.cuda()
+READS_YAML = "import torch, yaml\ncfg = yaml.safe_load(open({}))\n"
+CONFIGS = {
+    "a tensor's device": ("device: cuda", READS_YAML.format("path") + "x.to(y.device)\n", []),
+    "the CPU": ("device: cpu  # device: cuda", READS_YAML.format("path") + 'x.to(cfg["device"])\n', []),
+    "another file is read": ("device: cuda", READS_YAML.format("'other.yaml'") + 'x.to(cfg["device"])\n', []),
+    "a check overrules it": (
+        "device: cuda",
+        READS_YAML.format("path") + f'on = cfg["device"]\nif not {HAS_GPU}:\n    on = "cpu"\nx.to(on)\n',
+        [],
+    ),
+    "a named file": ("device: cuda:0", READS_YAML.format("'run.yaml'") + 'x.to(cfg["device"])\n', [3]),
+    "an index": (
+        "train:\n  device: 0",
+        READS_YAML.format("path") + 'x.to(cfg["train"].get("device"))\n',
+        [3],
+    ),
+    "hydra": (
+        "train: {device: 'cuda'}",
+        "import hydra, torch\ndef main(cfg):\n    on = torch.device(cfg.train.device)\n    x.to(on)\n",
+        [3],
+    ),
+}
+
+
+@pytest.mark.parametrize("what", CONFIGS)
+def test_a_gpu_in_a_config_file_is_listed_where_it_is_read(project, what):
+    config, program, lines = CONFIGS[what]
+    project.write("run.yaml", config)
+    project.write("other.yaml", "seed: 1")
+    assert listed(check(project, {"main.py": program})) == [("main.py", line) for line in lines]
+
+
+def test_float64_is_listed_only_where_it_may_reach_mps(project):
+    body = """\
+        import numpy as np
+        table = np.random.rand(3)
+        torch.from_numpy(table).float().cuda()
+        torch.from_numpy(table.astype(np.float32)).cuda()
+        x.cpu().double()
+        torch.from_numpy(table).cuda().float()
+        torch.zeros(2, dtype=torch.float64, device="cuda")
+        y = x.cuda()
+        y.double()
         """
-    [notice] = check(project, one_file(body)).run.notices
-    assert notice.endswith("set them where there is none: --cuda, --use_cpu")
+    project.write("cpu.py", one_file(body)["main.py"])
+    project.write("mps.py", one_file(body)["main.py"] + "torch.backends.mps.is_available()\n")
+    assert listed(apply(project)) == [("mps.py", line) for line in (8, 9, 11)]
+    assert len(listed(apply(project))) == 3
+
+
+def test_a_transfer_that_cannot_keep_its_copy_is_listed(project):
+    body = "def up(x, card):\n    y = x.cuda(card)\n    y += 1\n    return x, y\n"
+    assert listed(check(project, one_file(body))) == [("main.py", 4)]
 
 
 def test_bytes_outside_the_edits_are_kept(project):
@@ -562,9 +652,10 @@ def test_code_outside_the_current_folder_is_read_and_not_edited(project):
     project.write("top.py", 'device = "cpu"\nfrom work.net import *\nx.to(device)\n')
     with Fixer([], load_options(project.root / "work", portable=True)) as fixer:
         report = fixer.report()
-    assert {edit.path[:5] for each in report.findings for edit in each.fix.edits} == {"work/"}
-    assert report.findings[1].fix.title == "Use `DEVICE`"
-    assert report.run.notices == ("code outside this folder is imported, and hard-codes CUDA: utils.py",)
+    fixes = [each.fix for each in report.findings if each.fix]
+    assert {edit.path[:5] for each in fixes for edit in each.edits} == {"work/"}
+    assert fixes[1].title == "Use `DEVICE`"
+    assert listed(report) == [("work/net.py", 1)]
 
 
 def test_ignoring_the_rule_also_silences_what_is_listed(project):

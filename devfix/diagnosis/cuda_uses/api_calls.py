@@ -47,11 +47,7 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
         query, name = field, f"{name}.{field.attr}"
     answers = cuda_api.ANSWERS | (cuda_api.SHOWN_ANSWERS if _is_only_shown(project, query) else {})
     if name == "current_device" and is_for_device(project, node):
-        if not any(_needs_number(project, each) for each in reads_of(project, node)):
-            edits = choices.or_other_device(project.syntax(node, cst.BaseExpression))
-            return change(project, node, title, edits)
-        if name not in answers:
-            return Change("this is used both as a device and as a number, and the CPU has no number")
+        return _current_device(project, node, title)
     if name in answers:
         return change(
             project,
@@ -71,6 +67,19 @@ def command_of(project: Project, use: Use) -> ast.Call | None:
         case ast.Expr(ast.Call() as call) if use.node in (call, getattr(call.func, "value", None)):
             return call
     return None
+
+
+def _current_device(project: Project, call: ast.Call, title: str) -> Change:
+    """It becomes the name of a device, so a message that shows it as a number gets one of its own."""
+    edits = choices_at(project, call).or_other_device(project.syntax(call, cst.Call))
+    for read in reads_of(project, call):
+        if not _needs_number(project, read):
+            continue
+        if project.code.path_of(read) != project.code.path_of(call) or not _is_only_shown(project, read):
+            return Change("this is used both as a device and as a number, and the CPU has no number")
+        number = repr(cuda_api.SHOWN_ANSWERS["current_device"])
+        edits += choices_at(project, read).or_else(project.syntax(read, cst.BaseExpression), number)
+    return change(project, call, title, edits)
 
 
 def _statistics(project: Project, call: ast.Call, title: str) -> Change:
@@ -97,9 +106,11 @@ def _needs_number(project: Project, read: ast.AST) -> bool:
     if isinstance(parent, ast.FormattedValue):
         return parent.format_spec is not None
     match around:
-        case ast.BinOp(ast.Constant(str(text)), ast.Mod()) | ast.Call(
-            ast.Attribute(ast.Constant(str(text)), "format")
-        ) | ast.Call(args=[ast.Constant(str(text)), _, *_]):
+        case (
+            ast.BinOp(ast.Constant(str(text)), ast.Mod())
+            | ast.Call(ast.Attribute(ast.Constant(str(text)), "format"))
+            | ast.Call(args=[ast.Constant(str(text)), _, *_])
+        ):
             return _NUMBER_FORMAT.search(text) is not None
         case ast.Compare(ops=operators):
             return any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in operators)

@@ -62,7 +62,7 @@ def on_index(index: ast.AST) -> str:
 @functools.lru_cache(maxsize=2**14)
 def evaluate(project: Project, node: ast.AST) -> tuple[Value, ...]:
     """Everything that it may be. There is always at least one value, if only `UNKNOWN`."""
-    return tuple(_Evaluation(project).values(node)) or (Value(UNKNOWN, node),)
+    return tuple(Evaluation(project).values(node)) or (Value(UNKNOWN, node),)
 
 
 def option_named(call: ast.Call) -> str:
@@ -79,7 +79,7 @@ def keyword(call: ast.Call, *names: str) -> ast.expr | None:
     return next((each.value for each in call.keywords if each.arg in names), None)
 
 
-class _Evaluation:
+class Evaluation:
     def __init__(self, project: Project) -> None:
         self._project, self._code = project, project.code
         self._open: set[ast.AST] = set()

@@ -6,14 +6,18 @@ import libcst as cst
 
 from devfix.bundled import codemods
 from devfix.diagnosis.cuda_uses.change import Change, change, choices_at
-from devfix.diagnosis.cuda_uses.guards import availability, gated_work, is_gpu_setup
+from devfix.diagnosis.cuda_uses.guards import availability, ends_program, gated_work, is_gpu_setup
 from devfix.diagnosis.cuda_uses.literals import gpu_literal
+from devfix.diagnosis.cuda_uses.origins import callers_above
 from devfix.diagnosis.cuda_uses.project import Project
+from devfix.diagnosis.evidence.code import last_name
 
 _TITLE = "Carry on where there is no GPU"
 
 
 def open_gate(project: Project, gate: ast.AST) -> Change:
+    if _is_caught(project, gate):
+        return Change("this raises where there is no GPU, and the program may catch that to take another way")
     source = project.source(gate)
     statement = source.statement(project.syntax(gate.test, cst.CSTNode))  # type: ignore[attr-defined]
     is_elif = isinstance(source.parent(statement), cst.If)
@@ -29,6 +33,26 @@ def open_gate(project: Project, gate: ast.AST) -> Change:
         else codemods.gates.remove_gate(source, statement)
     )
     return change(project, gate, _TITLE, edits + _unused_imports(project, gate, statement))
+
+
+def _is_caught(project: Project, gate: ast.AST) -> bool:
+    """By a handler that names its error and carries on, around a call that may lead to it."""
+    code, raised = (
+        project.code,
+        {last_name(each.exc) for each in ast.walk(gate) if isinstance(each, ast.Raise)},
+    )
+    reaching = callers_above(project, gate)
+    # The source does not show where a class or a function is called that is passed around.
+    is_unknown = len(reaching) == 1 and not isinstance(code.scope_of(gate), ast.Module)
+    nodes = (each for path in project.program(code.path_of(gate)) for each in project.nodes(path))
+    return any(
+        raised & set(map(last_name, getattr(handler.type, "elts", [handler.type]))) - {""}
+        and not ends_program(project, handler.body)
+        and (is_unknown or any(code.contains(part, each) for part in attempt.body for each in reaching))
+        for attempt in nodes
+        if isinstance(attempt, ast.Try)
+        for handler in attempt.handlers
+    )
 
 
 def _open_branch(project: Project, gate: ast.If, statement: cst.If) -> Change:

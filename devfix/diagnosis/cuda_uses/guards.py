@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from devfix.device_names import GPU
 from devfix.diagnosis.cuda_uses import cuda_api
-from devfix.diagnosis.cuda_uses.evaluation import UNKNOWN, compared, conditions_of, evaluate, spelled
+from devfix.diagnosis.cuda_uses.evaluation import UNKNOWN, compared, conditions_of, spelled
 from devfix.diagnosis.cuda_uses.literals import gpu_literal
 from devfix.diagnosis.cuda_uses.project import Project
 from devfix.diagnosis.dataflow.calls import callers
@@ -31,16 +31,19 @@ _SHORT_TRY = 3
 
 
 def is_guarded(project: Project, node: ast.AST, hops: int = 2) -> bool:
-    code = project.code
-    if any(guards_of(project, node)) or _is_tried(project, node):
+    if any(guards_of(project, node)) or is_tried(project, node):
         return True
-    function = code.scope_of(node)
-    if not isinstance(function, Function) or not any(code.contains(each, node) for each in _body(function)):
-        return False
-    if last_name(function) == "cuda":
+    if last_name(_function_around(project, node)) == "cuda":
         return True  # Whoever calls it asks for the GPU.
-    calls = callers(code, function) if hops and not last_name(function).startswith(("__", "forward")) else []
+    calls = guarding_calls(project, node) if hops else []
     return bool(calls) and all(is_guarded(project, each, hops - 1) for each in calls)
+
+
+def guarding_calls(project: Project, node: ast.AST) -> list[ast.Call]:
+    """The calls of the function around `node`, unless Python or torch may call it too."""
+    function = _function_around(project, node)
+    is_plain = function and not last_name(function).startswith(("__", "forward"))
+    return callers(project.code, function) if is_plain else []
 
 
 def guards_of(project: Project, node: ast.AST) -> Iterator[ast.expr]:
@@ -54,7 +57,7 @@ def guards_of(project: Project, node: ast.AST) -> Iterator[ast.expr]:
             continue
         if isinstance(branch, ast.If) and gated_work(project, branch):
             continue
-        if _implies_gpu(project, test, truth) and (
+        if implies_gpu(project, test, truth) and (
             availability(project, test) is not None or not _has_cuda_on_both_sides(branch)
         ):
             yield test
@@ -154,29 +157,15 @@ def is_message(call: ast.AST | None) -> bool:
     return isinstance(call, ast.Call) and re.fullmatch(printers, last_name(call)) is not None
 
 
-def constant_flags(project: Project, node: ast.AST) -> list[ast.AST]:
-    """The `True` of a guard such as `USE_CUDA = True`, which no option turns off."""
-    guards = list(guards_of(project, node))
-    if len(guards) != 1 or not isinstance(guards[0], ast.Name | ast.Attribute):
-        return []
-    origins = [each.origin for each in evaluate(project, guards[0])]
-    is_constant = all(isinstance(each, ast.Constant) and each.value is True for each in origins)
-    is_option = any(
-        last_name(around) == "add_argument" for each in origins for around in project.code.ancestors(each)
-    )
-    is_chosen = any(is_guarded(project, each) for each in origins)
-    return origins if is_constant and not is_option and not is_chosen else []
-
-
-def _implies_gpu(project: Project, test: ast.AST, truth: bool, hops: int = 2) -> bool:
+def implies_gpu(project: Project, test: ast.AST, truth: bool, hops: int = 2) -> bool:
     if (meaning := availability(project, test)) is not None:
         return meaning == truth
     match test:
         case ast.UnaryOp(ast.Not(), inner):
-            return _implies_gpu(project, inner, not truth, hops)
+            return implies_gpu(project, inner, not truth, hops)
         case ast.BoolOp(operator, parts):
             needs = any if isinstance(operator, ast.And) == truth else all
-            return needs(_implies_gpu(project, each, truth, hops) for each in parts)
+            return needs(implies_gpu(project, each, truth, hops) for each in parts)
         case ast.Compare(left, [operator], [right]):
             return _comparison_implies_gpu(project, left, operator, right, truth)
         case ast.Call(ast.Attribute(_, "startswith"), [prefix]):
@@ -189,7 +178,7 @@ def _implies_gpu(project: Project, test: ast.AST, truth: bool, hops: int = 2) ->
     if _FOR.search(name) and not _ABOUT_SEVERAL.search(name):
         return truth
     sources = _sources(project, test) if hops and isinstance(test, ast.Name | ast.Attribute) else []
-    return bool(sources) and all(_implies_gpu(project, each, truth, hops - 1) for each in sources)
+    return bool(sources) and all(implies_gpu(project, each, truth, hops - 1) for each in sources)
 
 
 def _comparison_implies_gpu(
@@ -209,7 +198,7 @@ def _comparison_implies_gpu(
     except (ValueError, TypeError):
         bound = UNKNOWN
     if isinstance(bound, bool):
-        return _implies_gpu(project, left, holds == bound)
+        return implies_gpu(project, left, holds == bound)
     if bound in (None, "", []):
         return not holds and _FOR.search(_subject(left)) is not None
     is_count = (
@@ -259,7 +248,7 @@ def _has_cuda_on_both_sides(branch: ast.AST | None) -> bool:
     )
 
 
-def _is_tried(project: Project, node: ast.AST) -> bool:
+def is_tried(project: Project, node: ast.AST) -> bool:
     """In a short `try` that carries on after the error. A long one is there for other errors."""
     for around in project.code.ancestors(node):
         if isinstance(around, Function):
@@ -277,5 +266,10 @@ def _is_tried(project: Project, node: ast.AST) -> bool:
     return False
 
 
-def _body(function: Function) -> list[ast.stmt] | list[ast.expr]:
-    return function.body if isinstance(function.body, list) else [function.body]
+def _function_around(project: Project, node: ast.AST) -> ast.AST | None:
+    """None for a default or a decorator, which runs whether or not the function does."""
+    function = project.code.scope_of(node)
+    if not isinstance(function, Function):
+        return None
+    body = function.body if isinstance(function.body, list) else [function.body]
+    return function if any(project.code.contains(each, node) for each in body) else None

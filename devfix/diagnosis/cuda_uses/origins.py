@@ -1,6 +1,7 @@
 """Follows a variable back to the expressions that made its value, through assignments, calls and returns."""
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from devfix.diagnosis.cuda_uses.project import Project
@@ -53,6 +54,16 @@ def _arguments(project: Project, parameter: ast.arg) -> Iterator[ast.AST]:
         if project.share_program(parameter, call):
             default = default_of(code, parameter) if not has_stars(call) else None
             yield argument_for(code, parameter, call) or default or parameter
+
+
+@functools.lru_cache(maxsize=2**14)
+def callers_above(project: Project, node: ast.AST, hops: int = 3) -> list[ast.AST]:
+    """The node, and each call during which it may run."""
+    calls = callers(project.code, project.code.scope_of(node)) if hops else []
+    own = (each for each in calls if project.share_program(node, each))
+    return list(
+        dict.fromkeys([node, *(far for each in own for far in callers_above(project, each, hops - 1))])
+    )
 
 
 def has_stars(call: ast.Call) -> bool:

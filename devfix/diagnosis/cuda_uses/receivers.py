@@ -117,7 +117,9 @@ def _location_hooks(project: Project, path: str) -> list[ast.AST]:
     loads = (each for each in project.named("load", ast.Call, tree) if project.called(each) == "torch.load")
     given += [argument for each in loads for argument in each.args[1:2]]
     origins = [origin for each in given for origin in origins_of(project, each)]
-    origins += [each.args[0] for each in origins if isinstance(each, ast.Call) and last_name(each) == "partial"]
+    origins += [
+        each.args[0] for each in origins if isinstance(each, ast.Call) and last_name(each) == "partial"
+    ]
     names = filter(None, map(last_name, origins))
     return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 

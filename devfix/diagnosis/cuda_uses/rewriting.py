@@ -48,7 +48,17 @@ def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
         case "divisor":
             edits = choices_at(project, node).at_least_one(project.syntax(node, cst.Call))
             return change(project, node, "Count the CPU as one device", edits)
-        case "flag":
-            edits = choices_at(project, node).instead_of_true(project.syntax(node, cst.BaseExpression))
+        case "flag" | "switch":
+            choices, value, is_on = (
+                choices_at(project, node),
+                project.syntax(node, cst.BaseExpression),
+                use.name == "True",
+            )
+            if use.kind == "switch":
+                edits = choices.needing_gpu(value, is_on)
+            elif isinstance(value, cst.Call):
+                edits = choices.with_default(value, is_on)
+            else:
+                edits = choices.instead_of_true(value) if is_on else choices.instead_of_false(value)
             return change(project, node, "Ask whether there is a GPU", edits)
     return Change(use.name)

@@ -9,8 +9,16 @@ from typing import Literal
 
 from devfix.device_names import GPU
 from devfix.diagnosis.cuda_uses import cuda_api
-from devfix.diagnosis.cuda_uses.evaluation import conditions_of, evaluate, index_of, is_index, keyword, on_index, spelled
-from devfix.diagnosis.cuda_uses.guards import availability, constant_flags, ends_program, is_guarded
+from devfix.diagnosis.cuda_uses.evaluation import (
+    conditions_of,
+    evaluate,
+    index_of,
+    is_index,
+    keyword,
+    on_index,
+    spelled,
+)
+from devfix.diagnosis.cuda_uses.guards import availability, ends_program, is_guarded
 from devfix.diagnosis.cuda_uses.literals import gpu_literal, is_device_argument
 from devfix.diagnosis.cuda_uses.project import Project, bound_by
 from devfix.diagnosis.dataflow.variables import readers
@@ -24,7 +32,8 @@ Kind = Literal[
     "api",  # any other call of torch.cuda that fails with no GPU
     "precision",  # autocast and GradScaler
     "gate",  # a check that ends the program if there is no GPU
-    "flag",  # a True that stands for "there is a GPU"
+    "flag",  # a boolean, or an option that implies one, that stands for "there is a GPU" or its opposite
+    "switch",  # a test that chooses the GPU whether or not there is one
     "pin",  # x.pin_memory()
     "ids",  # the GPUs that DistributedDataParallel or Lightning is given
     "divisor",  # a division by the number of GPUs
@@ -45,14 +54,14 @@ class Use:
     device: ast.expr | None = None
     """What names the GPU. None for the current one."""
     name: str = ""
-    """That of the type or the function. For ids, what stands in; for a need, what it is in words."""
+    """That of the type or the function. For ids, what stands in; for a flag or a switch, the value that
+    chooses the GPU; for a need, what it is in words."""
 
 
 @functools.lru_cache(maxsize=4096)
 def uses_in(project: Project, path: str) -> list[Use]:
     """Those that nothing guards, in source order."""
-    flags = [Use("flag", each) for each in _flags(project) if project.code.path_of(each) == path]
-    kept = [*_unguarded(project, candidates_in(project, path)), *flags]
+    kept = _unguarded(project, candidates_in(project, path))
     return sorted(kept, key=lambda each: start_of(each.node))
 
 
@@ -82,10 +91,19 @@ def _unguarded(project: Project, candidates: Iterable[Use]) -> list[Use]:
         if each.kind in ("move", "api", "precision", "ids")
     ]
     inner = {part for each in outer if each for part in ast.walk(each)}
+    # The rewrite of `f"cuda:{current_device()}"` sees to the call in it.
+    named = {
+        part
+        for each in found
+        if each.kind == "literal"
+        for part in ast.walk(each.node)
+        if part is not each.node and project.called(part) == "torch.cuda.current_device"
+    }
     return [
         each
         for each in found
-        if each.node not in inner or (each.node in outer and not _is_index(project, each))
+        if each.node not in named
+        and (each.node not in inner or (each.node in outer and not _is_index(project, each)))
     ]
 
 
@@ -109,17 +127,6 @@ def candidates_in(project: Project, path: str) -> list[Use]:
     ):
         return []
     return [use for node in project.nodes(path) if (use := _use_at(project, node))]
-
-
-@functools.lru_cache(maxsize=4)
-def _flags(project: Project) -> list[ast.AST]:
-    placing = (
-        each
-        for path in sorted(project.files)
-        for each in candidates_in(project, path)
-        if each.kind in PLACING
-    )
-    return list(dict.fromkeys(flag for each in placing for flag in constant_flags(project, each.node)))
 
 
 def _is_index(project: Project, use: Use) -> bool:
@@ -169,7 +176,7 @@ def _use_at(project: Project, node: ast.AST) -> Use | None:
         and getattr(node, "value", None) is True
     )
     if is_pinned and parent and re.fullmatch(r"torch\.[a-z_]+", project.called(project.code.parent(parent))):
-        return Use("flag", node)
+        return Use("flag", node, name="True")
     if (
         isinstance(node, ast.Attribute)
         and node.attr == "cuda"

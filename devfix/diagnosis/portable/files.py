@@ -11,13 +11,16 @@ from pathlib import Path, PurePosixPath
 
 from devfix.diagnosis.evidence.code import last_name
 from devfix.diagnosis.evidence.parsing import parse_source
+from devfix.diagnosis.portable.config_files import PARSERS
 from devfix.errors import DevfixError
 from devfix.findings.model import Source
 from devfix.ipynb import read_cells
 from devfix.patching import read_source, split_cell
 
-_SUFFIXES = (".py", ".ipynb")
+_CODE = (".py", ".ipynb")
+_SUFFIXES = (*_CODE, *PARSERS)
 _INSTALLED = re.compile(r"\..*|(site|dist)-packages|node_modules|__pycache__")
+_NOT_SETTINGS = re.compile(r"(^|/)(\.|tests/)")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _VENDORED = re.compile(r"(?i)_?(vendor(ed)?|(third|3rd)[-_]?part(y|ies)|extern(als?)?|submodules)")
 _NAMED_LIKE_A_TEST = re.compile(r"(^|/)(test(ing)?/|tests?(_\w*)?\.py$)|_tests?\.py$")
@@ -33,13 +36,16 @@ class Files:
     """The files and folders beside the way from the root to the folder that is searched."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """With the reason."""
+    configs: list[str] = field(default_factory=list)
+    """The files that may hold settings. They are read only when one is looked for."""
 
 
 def read_project(root: Path, traced: Mapping[str, Source], folder: Path) -> Files:
     """A file that ran counts even if git ignores it, and keeps the text that ran. So does all of `folder`."""
     listed = {*_listed(root), *(_walked(root, folder) if _is_ignored(root, folder) else ())}
-    files = Files()
-    for path in sorted(each for each in listed if _is_own(root, each)):
+    configs = (each for each in listed if not each.endswith(_CODE))
+    files = Files(configs=sorted(each for each in configs if not _NOT_SETTINGS.search(each)))
+    for path in sorted(each for each in listed if each.endswith(_CODE) and _is_own(root, each)):
         try:
             files.sources |= _sources_in(root, path)
         except DevfixError as error:

@@ -8,21 +8,28 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from devfix.bundled import codemods
 from devfix.diagnosis.cuda_uses.api_calls import command_of
 from devfix.diagnosis.cuda_uses.change import Change, change, choices_at
 from devfix.diagnosis.cuda_uses.devices import Devices, call_of
 from devfix.diagnosis.cuda_uses.evaluation import keyword
 from devfix.diagnosis.cuda_uses.guards import is_guarded
 from devfix.diagnosis.cuda_uses.importing import objection_to_imports
-from devfix.diagnosis.cuda_uses.layout import is_split
+from devfix.diagnosis.cuda_uses.layout import fallback_for, is_split
+from devfix.diagnosis.cuda_uses.origins import has_stars
 from devfix.diagnosis.cuda_uses.project import Project
 from devfix.diagnosis.cuda_uses.rewriting import rewrite
-from devfix.diagnosis.cuda_uses.uses import PLACING, Use, placings_in, uses_in
+from devfix.diagnosis.cuda_uses.scripted import is_scripted
+from devfix.diagnosis.cuda_uses.uses import PLACING, Use, candidates_in, placings_in, uses_in
 from devfix.diagnosis.dataflow.variables import statement_of
-from devfix.diagnosis.evidence.code import end_of, start_of
+from devfix.diagnosis.evidence.code import end_of, last_name, start_of
 from devfix.diagnosis.evidence.symptoms import Evidence
+from devfix.diagnosis.portable import mps
+from devfix.diagnosis.portable.config_files import ConfigFiles
+from devfix.diagnosis.portable.copies import NeededCopy, needed_copies
 from devfix.diagnosis.portable.coverage import Coverage
 from devfix.diagnosis.portable.sharing import share
+from devfix.diagnosis.portable.switches import Switches
 from devfix.diagnosis.suppression import is_ignored_at
 from devfix.findings.model import Edit, Location
 from devfix.trace.records import Span
@@ -39,14 +46,18 @@ class Place:
     change: Change
 
 
-def places_in(project: Project, paths: Sequence[str]) -> list[Place]:
+def places_in(project: Project, paths: Sequence[str], configs: ConfigFiles) -> list[Place]:
     devices = Devices(project, None)
-    uses = [
-        each
-        for path in paths
-        for each in uses_in(project, path)
-        if _is_wanted(project, each.node, call_of(project, each))
-    ]
+
+    def is_wanted(use: Use) -> bool:
+        return _is_wanted(project, use.node, call_of(project, use))
+
+    def can_rewrite(use: Use) -> bool:
+        return not is_wanted(use) or bool(next(_rewritten(devices, [use])).change.edits)
+
+    candidates = [each for path in paths for each in candidates_in(project, path) if is_wanted(each)]
+    uses = [each for path in paths for each in uses_in(project, path)]
+    uses = list(filter(is_wanted, uses + Switches(project, configs, paths, can_rewrite).uses(candidates)))
     places = list(_rewritten(devices, uses))
     # Only now is it known which files want a `device` that they lack.
     if shared := share(devices):
@@ -55,9 +66,17 @@ def places_in(project: Project, paths: Sequence[str]) -> list[Place]:
     moved = {
         place.location.path
         for use, place in zip(uses, places, strict=True)
-        if use.kind in PLACING and place.change.edits
+        if use.kind in (*PLACING, "flag", "switch") and place.change.edits
     }
-    places += [place for path in paths if moved & project.program(path) for place in _loads(project, path)]
+    for path in paths:
+        is_moved = not moved.isdisjoint(project.program(path))
+        if is_moved:
+            places += _loads(project, path)
+        if fallback_for(project, path).backend != "cpu":
+            found = [*mps.doubles(project, path), *(mps.unblocked_copies(project, path) if is_moved else ())]
+            places += _rewritten(devices, list(filter(is_wanted, found)))
+        if is_moved:
+            places = _with_copies(project, path, places)
     places = [_without_repeated_import(project, each) for each in places]
     return sorted(places, key=lambda each: dataclasses.astuple(each.location))
 
@@ -141,6 +160,35 @@ def _loads(project: Project, path: str) -> Iterator[Place]:
             made = change(project, call, "Load onto the CPU where there is no GPU", edits)
             objection = objection_to_imports(project, made.edits)
             yield Place(call, _location(project, call), Change(objection) if objection else made)
+
+
+def _with_copies(project: Project, path: str, places: list[Place]) -> list[Place]:
+    """A transfer that cannot keep its copy loses its rewrite, and so stays listed."""
+    for needed in needed_copies(project, path):
+        call = needed.call
+        if not _is_wanted(project, call) or not project.site(call):
+            continue
+        own = next((each for each in places if each.node is call), None)
+        made = _keeping_copy(project, needed, own.change if own else None)
+        places = [each for each in places if each is not own]
+        places.append(Place(call, _location(project, call), made))
+    return places
+
+
+def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None) -> Change:
+    call, edits = needed.call, rewritten.edits if rewritten else []
+    if rewritten and not edits:
+        return rewritten
+    takes_copy = last_name(call) in ("cpu", "to") or any(each.text == "to" for each in edits)
+    if not takes_copy or has_stars(call) or is_scripted(project, call):
+        write = ast.unparse(needed.write)
+        return Change(f"with no GPU this makes no copy, and `{write}` reaches both tensors: add `.clone()`")
+    choices = choices_at(project, call)
+    copy = "True" if needed.always else choices.lacks_gpu
+    kept = codemods.transfer.keep_copy(project.source(call), project.syntax(call, cst.Call), copy)
+    made = change(project, call, "Keep the copy where there is no GPU", kept + choices.imports)
+    objection = objection_to_imports(project, made.edits)
+    return Change(objection) if objection else Change(made.title, edits + made.edits)
 
 
 def _is_wanted(project: Project, *nodes: ast.AST) -> bool:

@@ -8,12 +8,14 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from devfix.diagnosis.cuda_uses.project import Project
+from devfix.diagnosis.cuda_uses.change import Change
+from devfix.diagnosis.cuda_uses.guards import is_guarded
+from devfix.diagnosis.cuda_uses.project import Project, bound_by, module_of
 from devfix.diagnosis.cuda_uses.uses import uses_in
 from devfix.diagnosis.evidence.symptoms import Evidence
 from devfix.diagnosis.evidence.workspace import Workspace
+from devfix.diagnosis.portable.config_files import ConfigFiles
 from devfix.diagnosis.portable.files import read_project
-from devfix.diagnosis.portable.options import choosing_the_gpu
 from devfix.diagnosis.portable.places import Place, places_in
 from devfix.findings.model import Location, Source, Step
 from devfix.magics import mask_magics
@@ -30,6 +32,7 @@ class Survey:
         files = read_project(root, traced, folder)
         foreign = [*exclude, *map(glob.escape, files.vendored)]
         self._is_foreign = Workspace(files.sources, foreign).is_excluded
+        self._is_unwanted = Workspace(files.sources, exclude).is_excluded
         self.workspace = workspace = Workspace(files.sources, [*foreign, *map(glob.escape, files.outside)])
         self.evidence = Evidence(trace, workspace)
         own = [path for path in sorted(files.sources) if not workspace.is_excluded(path)]
@@ -49,22 +52,36 @@ class Survey:
         ]
         self.unparsed += [step for path in own for step in self._syntax_error(path)]
         broken = {each.location.path for each in self.unparsed}
-        self.places: list[Place] = places_in(self.project, [path for path in own if path not in broken])
+        configs = ConfigFiles(
+            self.project, root, [each for each in files.configs if not self._is_foreign(each)]
+        )
+        self.places: list[Place] = places_in(
+            self.project, [each for each in own if each not in broken], configs
+        )
         self.file_count = len({split_cell(path)[0] for path in (*own, *broken)})
         self._own = own
+        self.places += self._imports_of_cuda()
 
     def notices(self) -> Iterator[str]:
-        """What is rightly left alone, and may yet stop a run with no GPU."""
-        if flags := choosing_the_gpu(self.project, self._own):
-            named = some_of(flags)
-            yield f"these options choose the GPU by default, so set them where there is none: {named}"
-        imported = [
-            path for path in sorted(self._imported.difference(self._own)) if uses_in(self.project, path)
-        ]
-        if paths := [path for path in imported if self._is_foreign(path)]:
-            yield f"the project imports excluded or vendored code that hard-codes CUDA: {some_of(paths)}"
-        if paths := [path for path in imported if not self._is_foreign(path)]:
-            yield f"code outside this folder is imported, and hard-codes CUDA: {some_of(paths)}"
+        """What the user has excluded, and may yet stop a run with no GPU."""
+        if paths := [
+            each for each in sorted(self._imported) if self._is_unwanted(each) and uses_in(self.project, each)
+        ]:
+            yield f"the project imports excluded code that hard-codes CUDA: {some_of(paths)}"
+
+    def _imports_of_cuda(self) -> Iterator[Place]:
+        """Those that lead to vendored code, or to code outside the folder, which gets no rewrite."""
+        project, others = self.project, self._imported.difference(self._own)
+        needing = {each for each in others if not self._is_unwanted(each) and uses_in(project, each)}
+        for path in self._own if needing else ():
+            for statement in project.code.import_statements(path):
+                modules = [module_of(statement), *(target for _, target in bound_by(statement))]
+                modules += [each.name for each in statement.names if isinstance(statement, ast.Import)]
+                files = {project.file_of(each, path) for each in modules if each} & others
+                reached = needing & frozenset().union(*map(project.imported_by, files))
+                if reached and not is_guarded(project, statement):
+                    why = f"this imports hard-coded CUDA that gets no rewrite: {some_of(sorted(reached))}"
+                    yield Place(statement, project.code.location(statement), Change(why))
 
     def _syntax_error(self, path: str) -> Iterator[Step]:
         text = self.workspace.text_of(path)
