@@ -43,12 +43,22 @@ def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
             edits = choices_at(project, node).enabled_with_gpu(project.syntax(node, cst.Call))
             return change(project, node, "Use mixed precision only where there is a GPU", edits)
         case "ids":
-            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), "None")
+            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), use.name)
             return change(project, node, "Name GPUs only where there are any", edits)
         case "divisor":
             edits = choices_at(project, node).at_least_one(project.syntax(node, cst.Call))
             return change(project, node, "Count the CPU as one device", edits)
-        case "flag":
-            edits = choices_at(project, node).instead_of_true(project.syntax(node, cst.BaseExpression))
+        case "flag" | "switch":
+            choices, value, is_on = (
+                choices_at(project, node),
+                project.syntax(node, cst.BaseExpression),
+                use.name == "True",
+            )
+            if use.kind == "switch":
+                edits = choices.needing_gpu(value, is_on)
+            elif isinstance(value, cst.Call):
+                edits = choices.with_default(value, is_on)
+            else:
+                edits = choices.instead_of_true(value) if is_on else choices.instead_of_false(value)
             return change(project, node, "Ask whether there is a GPU", edits)
     return Change(use.name)

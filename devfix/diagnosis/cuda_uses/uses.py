@@ -9,10 +9,19 @@ from typing import Literal
 
 from devfix.device_names import GPU
 from devfix.diagnosis.cuda_uses import cuda_api
-from devfix.diagnosis.cuda_uses.evaluation import evaluate, index_of, is_index, keyword, on_index, spelled
-from devfix.diagnosis.cuda_uses.guards import availability, constant_flags, ends_program, is_guarded
+from devfix.diagnosis.cuda_uses.evaluation import (
+    conditions_of,
+    evaluate,
+    index_of,
+    is_index,
+    keyword,
+    on_index,
+    spelled,
+)
+from devfix.diagnosis.cuda_uses.guards import availability, ends_program, is_guarded
 from devfix.diagnosis.cuda_uses.literals import gpu_literal, is_device_argument
 from devfix.diagnosis.cuda_uses.project import Project, bound_by
+from devfix.diagnosis.dataflow.variables import readers
 from devfix.diagnosis.evidence.code import last_name, start_of
 from devfix.patching import split_lines
 
@@ -23,9 +32,10 @@ Kind = Literal[
     "api",  # any other call of torch.cuda that fails with no GPU
     "precision",  # autocast and GradScaler
     "gate",  # a check that ends the program if there is no GPU
-    "flag",  # a True that stands for "there is a GPU"
+    "flag",  # a boolean, or an option that implies one, that stands for "there is a GPU" or its opposite
+    "switch",  # a test that chooses the GPU whether or not there is one
     "pin",  # x.pin_memory()
-    "ids",  # the GPUs that DistributedDataParallel is given
+    "ids",  # the GPUs that DistributedDataParallel or Lightning is given
     "divisor",  # a division by the number of GPUs
     "need",  # what no rewrite can help
 ]
@@ -44,14 +54,14 @@ class Use:
     device: ast.expr | None = None
     """What names the GPU. None for the current one."""
     name: str = ""
-    """That of the type or the function or, for a need, what it is in words."""
+    """That of the type or the function. For ids, what stands in; for a flag or a switch, the value that
+    chooses the GPU; for a need, what it is in words."""
 
 
 @functools.lru_cache(maxsize=4096)
 def uses_in(project: Project, path: str) -> list[Use]:
     """Those that nothing guards, in source order."""
-    flags = [Use("flag", each) for each in _flags(project) if project.code.path_of(each) == path]
-    kept = [*_unguarded(project, candidates_in(project, path)), *flags]
+    kept = _unguarded(project, candidates_in(project, path))
     return sorted(kept, key=lambda each: start_of(each.node))
 
 
@@ -81,10 +91,19 @@ def _unguarded(project: Project, candidates: Iterable[Use]) -> list[Use]:
         if each.kind in ("move", "api", "precision", "ids")
     ]
     inner = {part for each in outer if each for part in ast.walk(each)}
+    # The rewrite of `f"cuda:{current_device()}"` sees to the call in it.
+    named = {
+        part
+        for each in found
+        if each.kind == "literal"
+        for part in ast.walk(each.node)
+        if part is not each.node and project.called(part) == "torch.cuda.current_device"
+    }
     return [
         each
         for each in found
-        if each.node not in inner or (each.node in outer and not _is_index(project, each))
+        if each.node not in named
+        and (each.node not in inner or (each.node in outer and not _is_index(project, each)))
     ]
 
 
@@ -110,17 +129,6 @@ def candidates_in(project: Project, path: str) -> list[Use]:
     return [use for node in project.nodes(path) if (use := _use_at(project, node))]
 
 
-@functools.lru_cache(maxsize=4)
-def _flags(project: Project) -> list[ast.AST]:
-    placing = (
-        each
-        for path in sorted(project.files)
-        for each in candidates_in(project, path)
-        if each.kind in PLACING
-    )
-    return list(dict.fromkeys(flag for each in placing for flag in constant_flags(project, each.node)))
-
-
 def _is_index(project: Project, use: Use) -> bool:
     """As `current_device()` is in `x.cuda(torch.cuda.current_device())`."""
     parent = project.code.parent(use.node)
@@ -139,6 +147,8 @@ def _use_at(project: Project, node: ast.AST) -> Use | None:
         return _gate(project, node)
     if isinstance(node, ast.keyword) and node.arg in ("device_ids", "output_device"):
         return _ids(project, node)
+    if isinstance(node, ast.keyword) and node.arg == "devices":
+        return _lightning_devices(project, node)
     if not isinstance(
         node, ast.Call | ast.Constant | ast.JoinedStr | ast.BinOp | ast.Name | ast.Attribute | ast.Subscript
     ):
@@ -166,7 +176,7 @@ def _use_at(project: Project, node: ast.AST) -> Use | None:
         and getattr(node, "value", None) is True
     )
     if is_pinned and parent and re.fullmatch(r"torch\.[a-z_]+", project.called(project.code.parent(parent))):
-        return Use("flag", node)
+        return Use("flag", node, name="True")
     if (
         isinstance(node, ast.Attribute)
         and node.attr == "cuda"
@@ -202,6 +212,8 @@ def _call(project: Project, call: ast.Call) -> Use | None:
     if called.startswith("torch.cuda.") and not cuda_api.LEGACY_TYPE.fullmatch(called):
         short = called.removeprefix("torch.cuda.").removeprefix("memory.").removeprefix("random.")
         is_harmless = short in cuda_api.HARMLESS or (short == "device" and _may_be_minus_one(project, call))
+        if short == "memory_stats":
+            is_harmless = not items_read(project, call)
         return None if is_harmless else Use("api", call, name=short)
     if called.startswith("torch.utils.cpp_extension.") and (
         name == "CUDAExtension" or re.search(r"\.cu\b|cuda", ast.unparse(call))
@@ -222,7 +234,50 @@ def _ids(project: Project, given: ast.keyword) -> Use | None:
     call = project.code.parent(given)
     assert isinstance(call, ast.Call)
     is_listed = isinstance(keyword(call, "device_ids"), ast.List)
-    return Use("ids", given.value) if is_listed and getattr(given.value, "value", 0) is not None else None
+    is_given = getattr(given.value, "value", 0) is not None
+    return Use("ids", given.value, name="None") if is_listed and is_given else None
+
+
+def _lightning_devices(project: Project, given: ast.keyword) -> Use | None:
+    """For the CPU, Lightning takes only a number of processes, or "auto"."""
+    call, value = project.code.parent(given), given.value
+    assert isinstance(call, ast.Call)
+    is_for_gpu = spelled(keyword(call, "accelerator")) in ("gpu", GPU)
+    if not is_for_gpu and not re.match(r"(pytorch_)?lightning", project.called(call)):
+        return None
+    values = evaluate(project, value)
+    if any(is_guarded(project, each.origin) for each in values):
+        return None
+    unfit = [each for each in values if not re.fullmatch(r"auto|[1-9]\d*", str(each.value))]
+    is_shown = any(
+        isinstance(each.origin, ast.List | ast.ListComp)
+        or isinstance(each.value, int | str)
+        or project.called(each.origin) == "torch.cuda.device_count"
+        for each in unfit
+    )
+    return Use("ids", value, name="1") if is_shown or (unfit and is_for_gpu) else None
+
+
+def reads_of(project: Project, value: ast.expr) -> list[ast.expr]:
+    """The value itself, and each read of a variable that it is assigned to."""
+    targets = getattr(project.code.parent(value), "targets", ())
+    binders = (each for each in targets if isinstance(each, ast.Name | ast.Attribute))
+    return [value, *(read for each in binders for read in readers(project.code, each))]
+
+
+def items_read(project: Project, mapping: ast.expr) -> list[ast.Subscript]:
+    """By a key that is taken to be there: no test has looked into the mapping, or for a GPU."""
+    reads = reads_of(project, mapping)
+    return [
+        item
+        for item in map(project.code.parent, reads)
+        if isinstance(item, ast.Subscript)
+        and isinstance(item.ctx, ast.Load)
+        and not is_guarded(project, item)
+        and not any(
+            project.code.contains(test, each) for test, _ in conditions_of(project, item) for each in reads
+        )
+    ]
 
 
 def _is_always_on(call: ast.Call, called: str, name: str) -> bool:
