@@ -20,6 +20,7 @@ __all__ = ["install", "instrument"]
 def install(settings: Settings, recorder: "Recorder") -> None:
     """Once per process. Without `settings.fast_forward` it only counts steps."""
     from devfix.runtime.fastforward.activity import report_progress
+    from devfix.runtime.fastforward.items import watch_loaders
     from devfix.runtime.fastforward.shared_state import SharedState
     from devfix.runtime.fastforward.trainers import Trainers
     from devfix.runtime.fastforward.watched import WatchedLoop
@@ -30,6 +31,7 @@ def install(settings: Settings, recorder: "Recorder") -> None:
         run = SharedState(settings, recorder, hooks.catalog, hooks.branches)
         hooks.watch = functools.partial(WatchedLoop, run)
         Trainers(run).install()
+        watch_loaders()
 
 
 def instrument(tree: ast.Module, path: str) -> ast.Module:

@@ -84,4 +84,5 @@ def _gated(loop: Loop, iterable: Iterable[Any]) -> Iterable[Any]:
     if not loop.iterate(iterable):
         return iterable
     # All in C, and lazy, so that an error in the iterable shows no frame of ours.
-    return map(_second, zip(iter(loop.advance, False), itertools.chain(iterable), strict=False))
+    first = map(_second, zip(iter(loop.advance, False), itertools.chain(iterable), strict=False))
+    return itertools.chain(first, itertools.chain.from_iterable(map(operator.call, [loop.last_item])))

@@ -18,32 +18,32 @@ _FEW = 16
 def length_of(iterable: Any) -> float | None:
     """Infinite if it never ends, None if it does not say."""
     try:
-        return _length(_unwrapped(iterable))
+        return _length(unwrapped(iterable))
     except Exception:
         return None
 
 
 def counts_up(iterable: Any) -> bool:
     """Whether it gives consecutive integers."""
-    inner = _unwrapped(iterable)
+    inner = unwrapped(iterable)
     if isinstance(inner, itertools.count):
         return "," not in repr(inner)
     return isinstance(inner, range) and inner.step == 1
 
 
 def enumerates(iterable: Any) -> bool:
-    return isinstance(_unwrapped(iterable), enumerate)
+    return isinstance(unwrapped(iterable), enumerate)
 
 
 def lists_cases(iterable: Any) -> bool:
     """Whether its items are likely to differ in kind, as splits, models and settings do."""
-    inner = _unwrapped(iterable)
+    inner = unwrapped(iterable)
     if isinstance(inner, list | tuple):
         return len(inner) <= _FEW
     return isinstance(inner, Mapping | MappingView | Set | nn.Module)
 
 
-def _unwrapped(iterable: Any) -> Any:
+def unwrapped(iterable: Any) -> Any:
     is_progress_bar = str(type(iterable).__module__).startswith("tqdm")
     return getattr(iterable, "iterable", iterable) if is_progress_bar else iterable
 

@@ -4,6 +4,7 @@ import itertools
 import math
 import sys
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Self
@@ -68,6 +69,10 @@ class Loop:
     def advance(self) -> bool:
         """Says whether to run another pass."""
         return True
+
+    def last_item(self) -> Iterable[Any]:
+        """Asked once `advance` has said no: the item for one more pass, or nothing."""
+        return ()
 
     def repeats(self) -> float:
         """How many times the body is known to run yet, this pass included."""

@@ -54,7 +54,9 @@ class Outlook:
         can_end = loop.length != math.inf or loop.site.falls_through or loop.site.has_last_branch
         return rest >= LONG_SECONDS and can_end and self._pace.repeats_itself()
 
-    def plan(self, loop: Loop, frame: FrameType | None, start: int, *, expects_branches: bool) -> Cut | None:
+    def plan(
+        self, loop: Loop, frame: FrameType | None, start: int, *, expects_branches: bool, has_last: bool
+    ) -> Cut | None:
         """The cut that comes after `start` passes. None if it would skip nothing."""
         site = loop.site
         end = math.inf if self.passes_left is None else loop.passes + self.passes_left
@@ -63,6 +65,7 @@ class Outlook:
         later = later_passes([loop.passes + turn - 1 for turn in turns], start, end)
         if not later and (expects_branches or self._run.branches.pending(site)):
             later = (start, start + 1)
-        if start + len(later) >= end:
-            return None
-        return Cut(site.path, site.line, site.name, start, later, loop.stated_length)
+        # A loop that an exit will end first never gets to its last item.
+        runs_last = has_last and end == loop.length and not site.needs_every_pass
+        cut = Cut(site.path, site.line, site.name, start, later, loop.stated_length, runs_last)
+        return cut if cut.passes < end else None

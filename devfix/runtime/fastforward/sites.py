@@ -36,6 +36,8 @@ class LoopSite:
     unpacks: bool = False
     counters: tuple[str, ...] = ()
     """What each pass adds 1 to, if it may be moved ahead."""
+    needs_every_pass: bool = False
+    """Whether its variable indexes a list that it appends to."""
     comparisons: tuple[str, ...] = ()
     falls_through: bool = True
     """Whether the code after it may run even if it has no end of its own: it does not only `return`."""
@@ -100,6 +102,7 @@ def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
         target=target if target in movable else "",
         unpacks=isinstance(loop, ast.For) and isinstance(loop.target, ast.Tuple),
         counters=tuple(each for each in counters if each in movable),
+        needs_every_pass=_indexes_history(loop, {target}),
         comparisons=tuple(map(ast.unparse, filter(is_threshold, own_nodes(loop)))),
         falls_through=has_test or ways_out != {"return"},
         has_last_branch=last_branch(loop) is not None,

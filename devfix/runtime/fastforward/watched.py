@@ -1,14 +1,16 @@
 """Follows a running loop, and brings it to its end where it is cut."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import monotonic
 from types import FrameType
 from typing import Any
 
 from devfix.runtime.core.faults import contained
 from devfix.runtime.fastforward import lengths
+from devfix.runtime.fastforward.items import Fetch, item_at
 from devfix.runtime.fastforward.loop import Lap, Loop, inside_forward
 from devfix.runtime.fastforward.outlook import Outlook
 from devfix.runtime.fastforward.pace import WINDOW_SECONDS
@@ -35,10 +37,12 @@ class WatchedLoop(Loop):
         self._is_shared = has_peers()
         self._board: Board | None = None
         self._next_look = _FIRST_LOOK
+        self._iterable: Any = None
+        self._last: Fetch | None = None
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
-        self._frame = None
+        self._frame = self._iterable = self._last = None
         if self._has_worked() and self._stack and self.passes > 2:
             self._stack[-1].has_inner_work = True
         if self._board:
@@ -46,7 +50,7 @@ class WatchedLoop(Loop):
                 self._board.look_again_at(0)
 
     def iterate(self, iterable: Any) -> bool:
-        self.length = lengths.length_of(iterable)
+        self._iterable, self.length = iterable, lengths.length_of(iterable)
         self.target_counts = (lengths.enumerates if self.site.unpacks else lengths.counts_up)(iterable)
         self._work_before = self._run.activity.work
         return not lengths.lists_cases(iterable)
@@ -63,6 +67,11 @@ class WatchedLoop(Loop):
         proceeds = self._cut is None or self.passes < self._cut.iterations or self._wind_down(self._cut)
         self.passes += 1
         return proceeds
+
+    def last_item(self) -> Iterable[Any]:
+        # A loader's workers and a progress bar end when nothing refers to their iterator.
+        fetch, self._last, self._iterable = self._last, None, None
+        return itertools.islice(fetch(), 1) if fetch else ()
 
     def repeats(self) -> float:
         if self._outlook and self._outlook.passes_left is not None:
@@ -90,7 +99,17 @@ class WatchedLoop(Loop):
         # Other ranks, and a trainer's end-of-epoch hooks, may hold tests that have not been seen here.
         expects_branches = self._is_shared or self.site.is_trainer
         start = max(self.passes, earliest)
-        return self._outlook.plan(self, self._frame, start, expects_branches=expects_branches)
+        has_last = self._find_last() is not None
+        return self._outlook.plan(
+            self, self._frame, start, expects_branches=expects_branches, has_last=has_last
+        )
+
+    def _find_last(self) -> Fetch | None:
+        if self._iterable is None or (self.stated_length or 0) <= self.passes:
+            return None
+        find = contained(item_at, self._run.recorder.emit)
+        fetch: Fetch | None = find(self._iterable, self.passes, (self.stated_length or 0) - 1)
+        return fetch
 
     def _confer(self) -> Cut | None:
         self._next_look = self.passes + 1 + self.passes // 8
@@ -102,20 +121,37 @@ class WatchedLoop(Loop):
             return board.cut
 
     def _wind_down(self, cut: Cut) -> bool:
-        """Runs the cut's later passes, and then takes the loop's own exit if it has one."""
+        """Runs the cut's later passes, and then the last item, or the loop's own exit if it has one."""
         if not self._is_winding_down:
             if self.passes == self.length or inside_forward() or not (self._is_shared or self._has_worked()):
                 return True
             self._is_winding_down = True
+            # Before any pass is skipped or altered: whatever precedes this record, a full run does too.
             self._run.recorder.emit(dataclasses.replace(cut, line=self.site.line))
         index, self.leap = self.passes - cut.iterations, 0
         if index < len(cut.later):
             self._begin_later_pass(cut, index)
-            return True
+        if self.passes < cut.passes:
+            is_last = cut.runs_last and self.passes == cut.passes - 1
+            return not (is_last and self._jump_to_last(is_extra=index == len(cut.later)))
         if self.length != math.inf or not self.site.has_last_branch:
             return False
         self.is_leaving = True
         return index == len(cut.later) or not self.site.falls_through
+
+    def _jump_to_last(self, *, is_extra: bool) -> bool:
+        """A rank that cannot jump takes its next item, so that all make as many passes."""
+        self._last = self._find_last()
+        if is_extra:
+            self.lap = None
+        if self._last is None:
+            return False
+        self.target_counts = False
+        # An inner loop's counter may run on through the outer one, past tests that were not foreseen.
+        if is_extra and self._stack == [self]:
+            self.leap = (self.stated_length or 0) - 1 - self.passes - self.lead
+            self.lead += self.leap
+        return True
 
     def _begin_later_pass(self, cut: Cut, index: int) -> None:
         if cut.length == self.stated_length:

@@ -23,7 +23,7 @@ def assert_finished(trace, text):
 
 
 def schedule(trace):
-    return {(cut.loop, cut.iterations, cut.later) for cut in trace.all(Cut)}
+    return {(cut.loop, cut.iterations, cut.later, cut.runs_last) for cut in trace.all(Cut)}
 
 
 def test_short_loops_data_loops_and_layer_loops_run_whole(project):
@@ -81,6 +81,17 @@ def test_steps_are_reported_live_and_never_stored(shapes):
     assert max(record.steps for record in shapes["live"] if isinstance(record, Progress)) > 1
     assert shapes["first"].all(Progress) == []
     assert [notice for notice in shapes["first"].all(Notice) if notice.kind != "unprotected"] == []
+
+
+def test_a_cut_loop_ends_on_its_last_item_where_that_can_be_indexed(project):
+    with project.launcher(copy(project, "last_items.py")) as launcher:
+        first = launcher.run(fast_forward=True)
+        replay = launcher.run(fast_forward=True, cuts=first.all(Cut))
+    for trace in (first, replay):
+        assert_finished(trace, "")
+    assert schedule(replay) == schedule(first)
+    left_out = {cut.loop.partition(":")[0] for cut in first.all(Cut) if not cut.runs_last}
+    assert left_out == {"before_an_exit", "over_a_stream"}
 
 
 def test_ranks_share_a_cut(project):

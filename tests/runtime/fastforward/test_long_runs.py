@@ -56,3 +56,28 @@ def test_a_failure_caused_by_a_cut_is_no_finding(project):
     result = project.devfix("fix", "--format", "json", "train.py")
     assert result.returncode == 3, result.stdout + result.stderr
     assert json.loads(result.stdout)["findings"] == []
+
+
+def test_a_bug_in_the_last_item_is_fixed_though_another_loop_cannot_jump_to_its_own(project):
+    project.write(
+        "train.py",
+        """
+        import torch
+        model, ones = torch.nn.Linear(2, 2).cuda(), torch.ones(2).cuda()
+        for batch in [{"weight": ones}] * 10**6 + [{}]:
+            model(ones) * batch.get("weight", torch.ones(2))
+        states = [ones] + [None] * 10**6
+        for step in range(10**6):
+            states[step + 1] = model(states[step]).detach().tanh()
+        hidden = {}
+        for step in range(10**6):
+            hidden[step] = model(hidden.get(step - 1, torch.zeros(2)) if step else ones).detach().tanh()
+        """,
+    )
+    result = project.devfix("fix", "--apply", "--format", "json", "train.py")
+    assert result.returncode == 0, result.stdout + result.stderr
+    report = json.loads(result.stdout)
+    assert [finding["location"]["line"] for finding in report["findings"]] == [4]
+    notes = [cut["note"].partition("iterations")[2] for cut in report["run"]["cuts"]]
+    assert notes == [", the last item among them", *["; the rest were not checked"] * 2]
+    assert any("train.py:6 was left out" in notice for notice in report["run"]["notices"])

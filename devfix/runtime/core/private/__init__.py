@@ -5,4 +5,5 @@ of wrapped functions elsewhere list some as text.
 """
 
 from devfix.runtime.core.private.calls import *  # noqa: F403
+from devfix.runtime.core.private.loaders import *  # noqa: F403
 from devfix.runtime.core.private.objects import *  # noqa: F403

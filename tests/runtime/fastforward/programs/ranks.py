@@ -23,6 +23,7 @@ def train(rank, store):
     everyones = [None, None]
     dist.all_gather_object(everyones, passes)
     assert everyones[0] == everyones[1]
+    assert passes[-1] == 10**8 - 1
     if rank == 0:
         for _ in range(10**8):
             model.module(batch)
