@@ -11,7 +11,7 @@ from devfix.findings.model import Edit, Source
 from devfix.patching import splice, split_lines
 from devfix.patching.edits import by_path, in_order
 from devfix.trace.model import Trace
-from devfix.trace.records import Frame, Span
+from devfix.trace.records import Cut, Frame, Span
 
 
 def in_original_positions(trace: Trace, sources: Mapping[str, Source], edits: Iterable[Edit]) -> Trace:
@@ -26,6 +26,9 @@ def in_original_positions(trace: Trace, sources: Mapping[str, Source], edits: It
         return tuple(Frame(span(frame.span), frame.function, frame.scope) for frame in patched)
 
     def carried(record: Any) -> Any:
+        if isinstance(record, Cut):
+            start = Span(record.path, record.line, 0, record.line, 0)
+            return dataclasses.replace(record, line=span(start).line)
         carriers: dict[str, Any] = {"span": span, "frames": frames, "process_group": frames}
         changes = {
             name: carry(getattr(record, name))

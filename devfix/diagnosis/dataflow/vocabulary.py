@@ -3,6 +3,7 @@
 import ast
 
 from devfix.diagnosis.dataflow.calls import root_name
+from devfix.diagnosis.evidence import tensor_code
 from devfix.diagnosis.evidence.code import Code, last_name
 
 
@@ -10,10 +11,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FACTORIES = _words("""
-    zeros ones empty full rand randn randint randperm arange linspace logspace eye tensor as_tensor from_numpy
-    hann_window hamming_window Tensor FloatTensor LongTensor BoolTensor ByteTensor DoubleTensor IntTensor
-""")
+FACTORIES = tensor_code.FACTORIES
 SHARING = _words("from_numpy as_tensor asarray frombuffer Parameter ascontiguousarray")
 """Their result may be the argument's own memory."""
 VIEWS = _words("""

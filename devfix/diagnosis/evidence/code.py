@@ -33,6 +33,7 @@ _SPELLINGS: dict[type[ast.AST], str] = {
     ast.Attribute: r"\.[\s\\]*{}\b",
     ast.Call: r"{}[\s\\)]*\(",
     ast.keyword: r"{}\s*=",
+    ast.Constant: r"{}['\"]",
 }
 """A file whose text has no such thing need not be parsed."""
 MAX_FILES_PER_NAME = 10
@@ -65,6 +66,22 @@ class Code:
                 if isinstance(each, kind) and (not within or self.contains(within, each))
             ]
         return cast(list[N], self._found[key])
+
+    def strings(self, text: str) -> list[ast.Constant]:
+        """The literals that spell `text`, such as the keys of a dict."""
+        key = text, ast.Constant
+        if key not in self._found:
+            word = max(re.findall(r"\w+", text), key=len, default="")
+            paths = self._files_with(word, ast.Constant if word == text else ast.AST)
+            nodes = (node for path in paths if (tree := self.tree(path)) for node in ast.walk(tree))
+            self._found[key] = [
+                each for each in nodes if isinstance(each, ast.Constant) and each.value == text
+            ]
+        return cast(list[ast.Constant], self._found[key])
+
+    def nodes(self) -> Iterator[ast.AST]:
+        """Of every file, which makes it slow."""
+        return (node for path in self._files if (tree := self.tree(path)) for node in ast.walk(tree))
 
     def _near(self, path: str, name: str, within: ast.AST | None) -> list[ast.AST]:
         """Those that bear the name on the lines of `within`. A long file may have it in every function."""

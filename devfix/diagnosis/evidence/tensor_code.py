@@ -21,6 +21,11 @@ _TENSOR_METHODS = {
 _PASSIVE_MODULES = {"Identity", "Module", "ModuleList", "ModuleDict", "DataParallel"}
 _FIND_LAYERS = {"named_modules", "named_children", "get_submodule"}
 _REPLACE_LAYERS = {"setattr", "add_module", "register_module", "set_submodule"}
+FACTORIES = frozenset({
+    *("zeros", "ones", "empty", "full", "rand", "randn", "randint", "randperm", "arange", "linspace"),
+    *("logspace", "eye", "tensor", "as_tensor", "from_numpy", "hann_window", "hamming_window", "Tensor"),
+    *("FloatTensor", "LongTensor", "BoolTensor", "ByteTensor", "DoubleTensor", "IntTensor"),
+})  # fmt: skip
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
