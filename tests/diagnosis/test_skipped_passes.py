@@ -25,6 +25,7 @@ from keeper import Keeper
 args = argparse.Namespace(average=False)
 student, teacher, critic = nn.Linear(2, 2).cuda(), nn.Linear(2, 2), nn.Linear(2, 2)
 judge, saved = nn.Linear(2, 2), nn.Linear(2, 2).cuda()
+follower = nn.Linear(2, 2)
 batch, losses = torch.ones(2).cuda(), []
 outputs = [torch.zeros(2)] * 2000
 totals = torch.zeros(2000)
@@ -70,12 +71,15 @@ for step in range(2000):
         anchor = batch * 2
         on_host = student.bias.cpu()
         probe = batch.clone()
+        for mine, theirs in zip(follower.parameters(), student.parameters()):
+            mine.data = theirs.data.clone()
         state["best"] = batch.cpu()
     if step > 1900:
         anchor + batch  # caused by the cut
 
 teacher(batch)  # caused by the cut
 judge(batch)  # caused by the cut
+follower(batch)  # caused by the cut
 torch.stack(outputs)  # caused by the cut
 torch.stack(list(window))  # caused by the cut
 keeper.snapshot * 2 + batch  # caused by the cut

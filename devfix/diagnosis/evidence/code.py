@@ -37,6 +37,7 @@ _SPELLINGS: dict[type[ast.AST], str] = {
 }
 """A file whose text has no such thing need not be parsed."""
 MAX_FILES_PER_NAME = 10
+_TOP_LEVEL = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 
 
 class Code:
@@ -80,8 +81,18 @@ class Code:
         return cast(list[ast.Constant], self._found[key])
 
     def nodes(self) -> Iterator[ast.AST]:
-        """Of every file, which makes it slow."""
-        return (node for path in self._files if (tree := self.tree(path)) for node in ast.walk(tree))
+        """Those of the traced files, and of the files whose functions and classes these may lead to."""
+        workspace = self._workspace
+        used = [path for path in self._files if path in workspace.sources]
+        others = {
+            path: set(_TOP_LEVEL.findall(workspace.text_of(path))) for path in self._files if path not in used
+        }
+        for path in used:
+            for other in [each for each, names in others.items() if names & workspace.words_in(path)]:
+                used.append(other)
+                del others[other]
+            if tree := self.tree(path):
+                yield from ast.walk(tree)
 
     def _near(self, path: str, name: str, within: ast.AST | None) -> list[ast.AST]:
         """Those that bear the name on the lines of `within`. A long file may have it in every function."""

@@ -237,6 +237,10 @@ def _change_at(node: ast.AST) -> _Change | None:
             return _Change(node, receiver, node)
         case ast.Call(ast.Attribute(receiver, name), [*_, value]) if name in _ADDING:
             return _Change(node, receiver, value)
+        case ast.Call(ast.Attribute(receiver, "load_state_dict"), [value, *_], keywords) if any(
+            each.arg == "assign" for each in keywords
+        ):
+            return _Change(node, receiver, value)
         case ast.Call(ast.Name("setattr"), [receiver, _, value]):
             return _Change(node, receiver, value)
         case ast.Call(ast.Attribute(receiver, name)) if name in _REMOVING:
@@ -264,6 +268,8 @@ def _aliases(node: ast.AST) -> list[ast.expr]:
             return []
         case ast.Attribute(value) | ast.Subscript(value) | ast.Call(ast.Attribute(value)):
             return [value]
-        case ast.Tuple(items) | ast.List(items) | ast.Call(ast.Name("zip" | "enumerate" | "list"), items):
+        case ast.Call(ast.Name("zip" | "enumerate" | "list" | "vars"), items):
+            return items
+        case ast.Tuple(items) | ast.List(items):
             return [each for each in items if isinstance(each, ast.Name | ast.Attribute | ast.Subscript)]
     return []

@@ -201,12 +201,11 @@ class Definitions:
             if is_move and isinstance(call, ast.Call) and isinstance(statement, ast.Expr):
                 yield Definition(statement, call)
             return
-        position = parent.elts.index(node) if isinstance(parent, ast.Tuple | ast.List) else None
+        positions: list[int] = []
         while isinstance(parent, ast.Tuple | ast.List | ast.Starred):
-            parent = code.parent(parent)
+            positions.insert(0, 0 if isinstance(parent, ast.Starred) else parent.elts.index(node))
+            node, parent = parent, code.parent(parent)
         match parent:
-            case ast.Assign(_, ast.Tuple(parts)) if position is not None and position < len(parts):
-                yield Definition(parent, parts[position])
             case (
                 ast.Assign(value=value)
                 | ast.AugAssign(value=value)
@@ -216,7 +215,23 @@ class Definitions:
                 | ast.comprehension(iter=value)
                 | ast.withitem(context_expr=value)
             ):
-                yield Definition(parent, value)
+                is_item = isinstance(parent, ast.For | ast.comprehension)
+                yield Definition(parent, _unpacked(value, positions, is_item=is_item))
+
+
+def _unpacked(value: ast.expr, positions: list[int], *, is_item: bool) -> ast.expr:
+    """The part of `value`, or of its items, that goes to one name of a tuple. All of it if unclear."""
+    for position in positions:
+        match value:
+            case ast.Tuple(parts) if not is_item and position < len(parts):
+                value = parts[position]
+            case ast.Call(ast.Name("zip"), parts) if is_item and position < len(parts):
+                value = parts[position]
+            case ast.Call(ast.Name("enumerate"), [items, *_]) if is_item and position == 1:
+                value = items
+            case _:
+                break
+    return value
 
 
 def field_of(node: ast.AST) -> str:
