@@ -62,8 +62,9 @@ def test_a_bug_in_the_last_item_is_fixed_though_another_loop_cannot_jump_to_its_
     project.write(
         "train.py",
         """
-        import torch
+        import time, torch
         model, ones = torch.nn.Linear(2, 2).cuda(), torch.ones(2).cuda()
+        model.register_forward_hook(lambda *_: time.sleep(0.01))
         for batch in [{"weight": ones}] * 10**6 + [{}]:
             model(ones) * batch.get("weight", torch.ones(2))
         states = [ones] + [None] * 10**6
@@ -77,7 +78,7 @@ def test_a_bug_in_the_last_item_is_fixed_though_another_loop_cannot_jump_to_its_
     result = project.devfix("fix", "--apply", "--format", "json", "train.py")
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(result.stdout)
-    assert [finding["location"]["line"] for finding in report["findings"]] == [4]
+    assert [finding["location"]["line"] for finding in report["findings"]] == [5]
     notes = [cut["note"].partition("iterations")[2] for cut in report["run"]["cuts"]]
     assert notes == [", the last item among them", *["; the rest were not checked"] * 2]
-    assert any("train.py:6 was left out" in notice for notice in report["run"]["notices"])
+    assert any("train.py:7 was left out" in notice for notice in report["run"]["notices"])

@@ -1,6 +1,7 @@
 """Long loops that check which item they ended on."""
 
 import itertools
+import time
 
 import numpy as np
 import torch
@@ -21,9 +22,14 @@ class Stream(IterableDataset):
         return iter(numbers)
 
 
+def work():
+    model(batch)
+    time.sleep(0.01)
+
+
 def last_of(items):
     for item in items:  # noqa: B007
-        model(batch)
+        work()
     return item
 
 
@@ -31,14 +37,14 @@ def before_an_exit():
     for index, item in enumerate(numbers):  # noqa: B007
         if index >= MANY // 2:
             break
-        model(batch)
+        work()
     return item
 
 
 def with_a_test_for_the_end():
     ends = []
     for index, item in enumerate(numbers):
-        model(batch)
+        work()
         if index == MANY - 1:
             ends.append(item)
     return ends
@@ -46,7 +52,7 @@ def with_a_test_for_the_end():
 
 def over_a_stream():
     for item in DataLoader(Stream()):  # noqa: B007
-        model(batch)
+        work()
     return item
 
 
@@ -60,7 +66,7 @@ assert last_of(DataLoader(range(3 * MANY - 1), batch_size=3)).tolist() == [3 * M
 assert last_of(DataLoader(range(2 * MANY + 1), batch_size=2, drop_last=True))[-1] == 2 * MANY - 1
 index, item = last_of(enumerate(DataLoader(numbers, sampler=numbers[::-1], num_workers=1)))
 assert (index, item.tolist()) == (MANY - 1, [0])
-taken = [(model(batch), item)[1] for item in numbers]
+taken = [(work(), item)[1] for item in numbers]
 assert taken[-1] == MANY - 1
 assert before_an_exit() < MANY - 1
 assert with_a_test_for_the_end() == [MANY - 1]
