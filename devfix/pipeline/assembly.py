@@ -146,11 +146,12 @@ def _why_no_gpu(trace: Trace) -> str:
 
 
 def _describe_cut(cut: Cut) -> Step:
-    ran = cut.iterations + len(cut.later)
+    ran = cut.passes
     of = f" of {cut.length:,}" if cut.length else ""
+    rest = ", the last item among them" if cut.runs_last else "; the rest were not checked"
     return Step(
         Location(cut.path, cut.line, 0, cut.line, 0),
-        f"ended after {ran:,}{of} iteration{'s' * (ran != 1 or bool(of))}",
+        f"ended after {ran:,}{of} iteration{'s' * (ran != 1 or bool(of))}{rest}",
     )
 
 

@@ -10,6 +10,7 @@ from devfix.findings.model import Edit, Source
 from devfix.launch import Launcher
 from devfix.patching import patched_files
 from devfix.pipeline.caught import Trial
+from devfix.pipeline.last_items import without_harmful_jumps
 from devfix.pipeline.positions import in_original_positions
 from devfix.pipeline.traced_files import add_sources
 from devfix.trace.model import Trace
@@ -102,6 +103,8 @@ class Runner:
         """Each `try` that catches a mismatch gets one run that heals it there, to see what that changes."""
         self.runs += 1
         trace = self._run(edits, draws, self._cuts, quiet=quiet)
+        replay = functools.partial(self._run, edits, draws)
+        trace = without_harmful_jumps(trace, self._cuts, self._root, self._sources, replay)
         while trace.stopped != "interrupt" and (guard := self._untried(trace)):
             self._tried.add(guard)
             alike = functools.partial(self._run, edits, _draws_in(trace), trace.all(Cut))

@@ -400,6 +400,14 @@ class Cut:
     """Later iterations, from 0, that run too, to take the branches that the first ones did not."""
     length: int | None = None
     """How many iterations it would have run, if it says."""
+    runs_last: bool = False
+    """Whether its final pass has the iterable's last item."""
+
+    @property
+    def passes(self) -> int:
+        """How many run in all."""
+        is_last_extra = self.runs_last and (self.length or 0) - 1 not in self.later
+        return self.iterations + len(self.later) + is_last_extra
 
 
 @dataclass(frozen=True)

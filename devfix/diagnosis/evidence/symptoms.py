@@ -199,7 +199,7 @@ class Evidence:
 
     @cached_property
     def caused_by_cuts(self) -> set[str]:
-        return caused_by_cuts(self.trace, self.workspace.sources)
+        return caused_by_cuts(self.trace, self.code_around)
 
     @cached_property
     def keys(self) -> set[Key]:

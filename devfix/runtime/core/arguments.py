@@ -105,20 +105,27 @@ def arguments_of(op: str, args: Args, kwargs: Kwargs) -> list[Argument]:
 
 def replace(args: Args, kwargs: Kwargs, values: Mapping[Slot, Any]) -> tuple[Args, Kwargs]:
     """The same call with other values in some slots."""
-    for (first, *rest), value in values.items():
-        if isinstance(first, str):
-            kwargs = {**kwargs, first: _with_item(kwargs[first], rest, value)}
-        else:
-            args = _with_item(args, [first, *rest], value)
-    return args, kwargs
+    inside = _by_first_step(values)
+    named = {name: _with_items(kwargs[name], each) for name, each in inside.items() if isinstance(name, str)}
+    positional = {slot: value for slot, value in values.items() if not isinstance(slot[0], str)}
+    return _with_items(args, positional), {**kwargs, **named}
 
 
-def _with_item(container: Any, path: list[Any], value: Any) -> Any:
-    if not path:
-        return value
+def _with_items(container: Any, values: Mapping[Any, Any]) -> Any:
+    """Each list is copied once, however many of its items change."""
+    if () in values:
+        return values[()]
     items = list(container)
-    items[path[0]] = _with_item(items[path[0]], path[1:], value)
+    for index, inside in _by_first_step(values).items():
+        items[index] = _with_items(items[index], inside)
     return items if isinstance(container, list) else tuple(items)
+
+
+def _by_first_step(values: Mapping[Any, Any]) -> dict[Any, dict[Any, Any]]:
+    grouped: dict[Any, dict[Any, Any]] = {}
+    for (first, *rest), value in values.items():
+        grouped.setdefault(first, {})[tuple(rest)] = value
+    return grouped
 
 
 def op_name(func: Any) -> str:
