@@ -6,8 +6,8 @@ PYTEST_DONT_REWRITE: pytest would warn that it was imported before its plugin wa
 
 from typing import TYPE_CHECKING, Any
 
-from devfix.errors import DevfixError
-from devfix.version import __version__
+from devfix.common.errors import DevfixError
+from devfix.common.version import __version__
 
 if TYPE_CHECKING:
     from devfix.api import Result, fix

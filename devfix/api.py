@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from devfix.common.errors import DevfixError
 from devfix.config import load_options
-from devfix.errors import DevfixError
 from devfix.findings.model import Finding
-from devfix.patching import unified_patch
 from devfix.pipeline import Fixer
+from devfix.source.patching import unified_patch
 
 
 @dataclass(frozen=True)

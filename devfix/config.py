@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from devfix.common.addresses import Address
-from devfix.errors import DevfixError
-from devfix.pipeline.options import Options
+from devfix.common.errors import DevfixError
+from devfix.launch.options import Options
 
 _MAX_BYTES = 2**20
 _SIZE = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([MGT])i?B")
@@ -168,7 +168,7 @@ def _rule_names(values: Iterable[str], where: str) -> tuple[str, ...]:
     text = values if isinstance(values, str) else " ".join(values)
     names = tuple(text.replace(",", " ").split())
     if names:
-        from devfix.diagnosis.catalog import rules
+        from devfix.plan.catalog import rules
 
         known = [rule.name for rule in rules()]
         for name in names:

@@ -2,8 +2,8 @@
 
 import difflib
 
-from devfix.diagnosis import catalog
 from devfix.findings.model import Rule
+from devfix.plan import catalog
 
 INTRODUCTION = """\
 # Rules

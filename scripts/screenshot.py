@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rich.console import Console
 
+from devfix.launch.options import Options
 from devfix.pipeline import Fixer
-from devfix.pipeline.options import Options
 from devfix.report.text import print_report
 
 REPOSITORY = Path(__file__).resolve().parents[1]

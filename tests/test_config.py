@@ -5,9 +5,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from devfix.common.errors import DevfixError
 from devfix.config import KEYS, find_root, load_options
-from devfix.errors import DevfixError
-from devfix.pipeline.options import Options
+from devfix.launch.options import Options
 
 
 def configure(folder, table):

@@ -12,8 +12,8 @@ from execution import enter
 from repair import describe, run_fix
 from workspace import Library, replace_file
 
-from devfix.errors import DevfixError
-from devfix.patching import patched_files, unified_patch
+from devfix.common.errors import DevfixError
+from devfix.source.patching import patched_files, unified_patch
 
 _START = """\
 import torch

@@ -10,10 +10,11 @@ from execution import GPUS, attempt, enter, same_results
 from mutations import Mutation
 from workspace import Library, replace_file
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Finding, Report
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Finding, Report
 from devfix.findings.report_file import read_report
-from devfix.patching import patched_files, unified_patch
+from devfix.source.patching import patched_files, unified_patch
+from devfix.source.text import Edit
 
 TIMEOUT = 600
 

@@ -12,9 +12,9 @@ from typer.core import TyperGroup
 from devfix.cli import explain, fix, rules, run, schema, suggest, trace
 from devfix.cli.output import emit, open_missing_streams, release_stderr, say
 from devfix.cli.program import PROGRAM_HELP, ProgramCommand
+from devfix.common.errors import DevfixError
 from devfix.common.interrupts import handled_by
-from devfix.errors import DevfixError
-from devfix.version import __version__
+from devfix.common.version import __version__
 
 
 def _interrupt(*_: object) -> None:

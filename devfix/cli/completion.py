@@ -3,7 +3,7 @@
 
 def rule_names(incomplete: str) -> list[str]:
     """Also for the last of several names with commas."""
-    from devfix.diagnosis.catalog import rules
+    from devfix.plan.catalog import rules
 
     earlier = incomplete[: incomplete.rfind(",") + 1]
     return [earlier + rule.name for rule in rules()]

@@ -24,7 +24,7 @@ from devfix.cli.program import (
     required,
     with_interpreter,
 )
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.findings.model import Report
 from devfix.report.applied import Applied, exit_status
 
@@ -95,10 +95,10 @@ def fix(
     usage, or a failure of devfix; 3 no verdict.
     """
     from devfix.config import load_options
-    from devfix.patching import uninterrupted, write_files
     from devfix.pipeline import Fixer
     from devfix.report.progress import LiveProgress
     from devfix.review.selection import select_verified
+    from devfix.source.patching import uninterrupted, write_files
 
     options = load_options(
         Path.cwd(),

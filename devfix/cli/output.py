@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.report.plain import printable
 
 if TYPE_CHECKING:

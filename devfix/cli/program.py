@@ -7,10 +7,10 @@ import typer
 from typer.core import TyperCommand
 
 from devfix.cli.output import say
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 
 if TYPE_CHECKING:
-    from devfix.pipeline.options import Options
+    from devfix.launch.options import Options
 
 _FORMS = "script.py [ARGS], notebook.ipynb, -m module [ARGS], or -- any command"
 PROGRAM_HELP = f"PROGRAM is {_FORMS}. Options go before it; all that follows it is its own."

@@ -15,7 +15,7 @@ def rules(
 ) -> None:
     """List the rules, or show one with its example."""
     from devfix.config import check_known
-    from devfix.diagnosis import catalog
+    from devfix.plan import catalog
     from devfix.report.rules import print_rule, print_rules
 
     by_name = {rule.name: rule for rule in catalog.rules()}

@@ -8,7 +8,7 @@ from devfix.cli.output import emit
 def schema() -> None:
     """Print the JSON Schema of [tool.devfix]."""
     from devfix.config import KEYS, RULE_NAMES
-    from devfix.diagnosis.catalog import rules
+    from devfix.plan.catalog import rules
 
     names = [rule.name for rule in rules()]
     # An editor offers the first form. The second is for several names in one string.

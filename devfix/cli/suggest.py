@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 
 app = typer.Typer(help="Post a JSON report as review suggestions.", no_args_is_help=True)
 

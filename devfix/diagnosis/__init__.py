@@ -1,1 +1,1 @@
-"""Trace to findings: which tensor moves, why it is misplaced, and ranked candidate fixes."""
+"""Turns a trace into symptoms: which tensor is misplaced, where the source handles it, and its story."""

@@ -2,11 +2,11 @@
 
 import re
 
-from devfix.diagnosis.catalog import names_for
-from devfix.diagnosis.evidence.workspace import Workspace
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Finding, Fix, Location
-from devfix.patching import split_lines
+from devfix.analysis.workspace import Workspace
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Finding, Fix, Location
+from devfix.source.patching import split_lines
+from devfix.source.text import Edit
 
 _COMMENT = re.compile(r"#\s*devfix:\s*ignore(?:\[([^\]]*)\])?")
 _LAST = 2 * 10**9
@@ -21,7 +21,7 @@ def is_suppressed(workspace: Workspace, finding: Finding) -> bool:
 def is_ignored_at(workspace: Workspace, at: Location, rule: str) -> bool:
     lines = (workspace.line(at.path, number).decode() for number in range(at.line, at.end_line + 1))
     comments = filter(None, map(_COMMENT.search, lines))
-    return any(each[1] is None or names_for(rule) & set(re.split(r"[,\s]+", each[1])) for each in comments)
+    return any(each[1] is None or rule in re.split(r"[,\s]+", each[1]) for each in comments)
 
 
 def ignore_comment(workspace: Workspace, finding: Finding, *, at_each_step: bool = False) -> Fix:

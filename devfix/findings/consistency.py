@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from devfix.findings.lines import Lines
-from devfix.findings.model import Fix, Location, Report, Source
+from devfix.findings.model import Fix, Location, Report
+from devfix.source.text import Source
 
 MAX_FINDINGS = 1000
 MAX_EDITS = 10_000

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from devfix.source.text import Edit, Source
+
 Severity = Literal["error", "warning", "note"]
 Safety = Literal["safe", "unsafe"]
 Status = Literal[
@@ -11,16 +13,6 @@ Status = Literal[
     "unchecked",  # it was not run, the run proves nothing, or it has a hazard
     "refuted",  # a check failed
 ]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file or cell as it was traced."""
-
-    text: str
-    """Decoded, with its own line endings and no BOM. Only LF, CRLF and CR end a line."""
-    encoding: str = "utf-8"
-    """`utf-8-sig` if there is a BOM, so `text.encode(encoding)` is always the original bytes."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +30,6 @@ class Location:
 class Step:
     location: Location
     note: str
-
-
-@dataclass(frozen=True)
-class Edit:
-    """Replaces `text[start:end]` of a source. Insertions at one offset go in ascending `order`."""
-
-    path: str
-    start: int
-    end: int
-    text: str
-    order: int = 0
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from devfix.findings.model import Edit, Location, Rule, Source
-from devfix.redaction import Secrets
+from devfix.common.redaction import Secrets
+from devfix.findings.model import Location, Rule
+from devfix.source.text import Edit, Source
 
 T = TypeVar("T")
 

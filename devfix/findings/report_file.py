@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from devfix import plaindata
-from devfix.errors import DevfixError
+from devfix.common import plaindata
+from devfix.common.errors import DevfixError
+from devfix.common.redaction import Secrets
+from devfix.common.version import __version__
 from devfix.findings.consistency import check_report
 from devfix.findings.model import Report
 from devfix.findings.redacted import without_secrets
-from devfix.redaction import Secrets
-from devfix.version import __version__
 
 FORMAT = "devfix-report"
 VERSION = 1

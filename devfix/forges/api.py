@@ -7,8 +7,8 @@ from typing import Any
 
 import httpx
 
-from devfix.errors import DevfixError
-from devfix.version import __version__
+from devfix.common.errors import DevfixError
+from devfix.common.version import __version__
 
 _TRIES = 4
 _MAX_WAIT = 300

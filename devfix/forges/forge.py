@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.forges.diff import FileDiff
 
 SUMMARY = "summary"

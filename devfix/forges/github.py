@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.forges.api import Api, ApiError
 from devfix.forges.diff import FileDiff
 from devfix.forges.forge import SUMMARY, Comment, Marker, Posted, Refused

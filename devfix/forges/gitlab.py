@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.forges.api import Api, ApiError
 from devfix.forges.diff import FileDiff
 from devfix.forges.forge import Comment, Marker, Posted, Refused

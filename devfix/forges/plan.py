@@ -7,11 +7,11 @@ from itertools import chain
 from devfix.findings.model import Report
 from devfix.forges.diff import FileDiff
 from devfix.forges.forge import SUMMARY, Comment, Forge, Marker
-from devfix.patching import is_cell
 from devfix.report.formats import markdown
 from devfix.report.formats.groups import PATCH_CONTEXT, Group, can_suggest, line_groups, merge_near
 from devfix.report.formats.places import distinct_hashes
 from devfix.report.plain import count
+from devfix.source.patching import is_cell
 
 MAX_COMMENTS = 30
 # GitHub takes 65,536 characters, and the marker needs some.

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from devfix.config import load_options
-from devfix.findings.model import Source
-from devfix.pipeline.traced_files import add_sources
+from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Mismatch, Record
+from devfix.verify.traced_files import add_sources
 
 
 class IgnoredBugs:
@@ -27,9 +27,9 @@ class IgnoredBugs:
 
     def _is_ignored(self, mismatch: Mismatch) -> bool:
         # A suite with no bug need not import libcst.
-        from devfix.diagnosis.evidence.symptoms import Evidence
-        from devfix.diagnosis.evidence.workspace import Workspace
-        from devfix.pipeline.selection import wanted_problems
+        from devfix.analysis.workspace import Workspace
+        from devfix.diagnosis.symptoms import Evidence
+        from devfix.plan.selection import wanted_problems
 
         options, trace = self.options, Trace([*self._context, mismatch])
         add_sources(self._sources, options.root, trace)

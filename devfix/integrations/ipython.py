@@ -6,15 +6,16 @@ from typing import Any
 
 from rich.console import Console
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Report, Source
-from devfix.patching import apply_edits, read_source
-from devfix.patching.edits import by_path
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Report
+from devfix.launch.options import Options
 from devfix.pipeline import plan
-from devfix.pipeline.options import Options
 from devfix.report.text import print_finding
 from devfix.runtime import install
 from devfix.runtime.notebook.cells import CellCompiler
+from devfix.source.patching import apply_edits, read_source
+from devfix.source.patching.edits import by_path
+from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Mismatch, Record, SourceFile
 from devfix.trace.settings import Settings

@@ -81,8 +81,8 @@ def _start(gpus: int | None, lift: bool, config: pytest.Config) -> None:
 
 
 def _honour_ignores(config: pytest.Config) -> None:
+    from devfix.common.errors import DevfixError
     from devfix.config import find_root
-    from devfix.errors import DevfixError
     from devfix.integrations.ignored_bugs import IgnoredBugs
     from devfix.runtime.boot import startup
     from devfix.runtime.core.import_hooks import after_import

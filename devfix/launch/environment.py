@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from devfix import plaindata
+from devfix.common import plaindata
 from devfix.trace.settings import ENTRY_FOLDER, SETTINGS_VARIABLE
 
 _FORGE_TOKEN = re.compile(

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.launch.program import Program
 from devfix.trace.settings import PROBE_VARIABLE
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, Self
 
-from devfix import temporary
+from devfix.common import temporary
+from devfix.common.errors import DevfixError
 from devfix.common.interrupts import Interrupts
-from devfix.errors import DevfixError
 from devfix.launch import environment, shims
 from devfix.launch.idleness import Idleness
 from devfix.launch.interpreter import check_program, find_python

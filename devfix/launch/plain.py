@@ -11,12 +11,12 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
+from devfix.common.temporary import folder_with_room
 from devfix.launch import environment, shims
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
 from devfix.launch.program import Program
-from devfix.temporary import folder_with_room
 from devfix.trace.settings import SETTINGS_VARIABLE, Settings
 
 _PR_SET_PDEATHSIG = 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from devfix.errors import DevfixError
-from devfix.ipynb import read_cells
+from devfix.common.errors import DevfixError
+from devfix.source.ipynb import read_cells
 
 _RUN_NOTEBOOK = (
     "import sys; from devfix.runtime.notebook.runner import run; del sys.argv[0]; run(sys.argv.pop(0))"

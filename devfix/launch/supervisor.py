@@ -10,8 +10,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from devfix import plaindata
-from devfix.errors import DevfixError
+from devfix.common import plaindata
+from devfix.common.errors import DevfixError
 from devfix.launch.environment import encode
 from devfix.launch.output import OutputRelay
 from devfix.launch.program import Program

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from devfix import temporary
+from devfix.common import temporary
 from devfix.trace.files import INTACT_MARK
 from devfix.trace.records import Crash
 from devfix.trace.settings import COMPLETE_PREFIX, EARLIER_DOWNLOADS, NEW_DOWNLOADS, UPPER_FOLDER

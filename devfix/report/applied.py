@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from devfix.findings.model import Edit, Finding, Fix, Report
+from devfix.findings.model import Finding, Fix, Report
+from devfix.source.text import Edit
 
 
 @dataclass(frozen=True)

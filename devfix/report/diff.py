@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 from rich.console import Console
 from rich.text import Text
 
-from devfix.findings.model import Edit, Source
-from devfix.patching import splice, split_lines
-from devfix.patching.edits import by_path
 from devfix.report.layout import print_line, styled
 from devfix.report.plain import line_label, printable
+from devfix.source.patching import splice, split_lines
+from devfix.source.patching.edits import by_path
+from devfix.source.text import Edit, Source
 
 _WORD = re.compile(r"\w+|\n| +|.")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from devfix.errors import DevfixError
-from devfix.patching import read_source, split_lines
+from devfix.common.errors import DevfixError
 from devfix.report.layout import Row, print_prose, print_rows, styled
 from devfix.report.plain import file_label, line_label
+from devfix.source.patching import read_source, split_lines
 from devfix.trace.model import Trace
 from devfix.trace.records import Binding, Frame, Mismatch, Operand, Placement, SourceFile, Span, Visit
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Finding, Fix, Report
-from devfix.patching import patched_files, unified_patch
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Finding, Fix, Report
 from devfix.report.applied import Applied
 from devfix.report.plain import count, line_label, printable
+from devfix.source.patching import patched_files, unified_patch
+from devfix.source.text import Edit
 
 
 @dataclass(frozen=True)

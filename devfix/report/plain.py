@@ -3,7 +3,7 @@
 import re
 
 from devfix.findings.model import Fix
-from devfix.patching import split_cell
+from devfix.source.patching import split_cell
 
 # Controls, line separators, lone surrogates, and the marks that make text read in another order than it runs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

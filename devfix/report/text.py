@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 
 from rich.console import Console
 
-from devfix.findings.model import Finding, Fix, Location, Report, Source, Step
-from devfix.patching import split_cell, split_lines
+from devfix.findings.model import Finding, Fix, Location, Report, Step
 from devfix.report.applied import Applied, exit_status
 from devfix.report.diff import print_diff
 from devfix.report.layout import Row, print_prose, print_rows, styled
 from devfix.report.plain import count, file_label, line_label, share_not_run, size
 from devfix.report.summary import summary
+from devfix.source.patching import split_cell, split_lines
+from devfix.source.text import Source
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
 _MOST_FILES = 3

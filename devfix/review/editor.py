@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Fix, Source
-from devfix.patching import splice, split_cell, split_lines
-from devfix.patching.edits import by_path
-from devfix.temporary import folder_with_room
+from devfix.common.errors import DevfixError
+from devfix.common.temporary import folder_with_room
+from devfix.findings.model import Fix
+from devfix.source.patching import splice, split_cell, split_lines
+from devfix.source.patching.edits import by_path
+from devfix.source.text import Edit, Source
 
 _TAKE_A_LINE_NUMBER = {"emacs", "emacsclient", "kak", "micro", "nano", "nvim", "vi", "vim"}
 _LINE_END = re.compile(r"\r\n?|\n")

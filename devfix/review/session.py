@@ -7,10 +7,8 @@ from typing import Protocol
 
 from rich.console import Console
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.findings.model import Finding, Fix, Report
-from devfix.patching import apply_edits
-from devfix.patching.edits import by_path
 from devfix.report.applied import Applied
 from devfix.report.layout import print_prose, styled
 from devfix.report.plain import count
@@ -18,6 +16,8 @@ from devfix.report.text import print_cause, print_fix
 from devfix.review.editor import drafts_of, edit_drafts, fix_from
 from devfix.review.prompt import Prompt
 from devfix.review.selection import Verification, confirm, may_apply
+from devfix.source.patching import apply_edits
+from devfix.source.patching.edits import by_path
 
 _QUIT = "stop here, and keep what was accepted"
 _IGNORE = "add a comment that makes devfix ignore this finding"

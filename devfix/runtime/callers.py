@@ -7,7 +7,7 @@ import contextlib
 import os
 import sys
 
-from devfix.suites import is_test_code
+from devfix.source.suites import is_test_code
 
 files: set[str] = set()
 """The names under which the caller's code was compiled. Empty unless the program is lifted."""

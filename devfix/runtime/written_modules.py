@@ -9,9 +9,9 @@ import json
 import re
 from pathlib import Path
 
-from devfix.errors import DevfixError
-from devfix.ipynb import read_cells
-from devfix.magics import written_module
+from devfix.common.errors import DevfixError
+from devfix.source.ipynb import read_cells
+from devfix.source.magics import written_module
 
 _COMMENT = re.compile(r"\s*# devfix: from cell (?P<number>\d+) of (?P<notebook>\".*\")\n")
 

@@ -4,7 +4,7 @@ import linecache
 import re
 import traceback
 
-from devfix.redaction import Secrets
+from devfix.common.redaction import Secrets
 from devfix.trace.records import Crash, Frame
 
 _QUOTED_ERROR = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(\S.*)", re.MULTILINE)

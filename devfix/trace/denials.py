@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from devfix.redaction import Secrets
+from devfix.common.redaction import Secrets
 from devfix.trace.records import Notice
 
 MAX_LINES = 200

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from devfix import plaindata
-from devfix.errors import DevfixError
-from devfix.temporary import NO_ROOM
+from devfix.common import plaindata
+from devfix.common.errors import DevfixError
+from devfix.common.temporary import NO_ROOM
+from devfix.common.version import __version__
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, Mismatch, Progress, Record
 from devfix.trace.redacted import for_storing, while_running
 from devfix.trace.settings import PREPARED_MARK
-from devfix.version import __version__
 
 FORMAT = "devfix-trace"
 VERSION = 1

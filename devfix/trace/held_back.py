@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 
-from devfix.phrases import some_of
+from devfix.common.phrases import some_of
 from devfix.trace.records import HeldBack
 
 _MOST_ADDRESSES = 10

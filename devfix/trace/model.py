@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.trace.records import (
     MISSING_GPU,
     Crash,

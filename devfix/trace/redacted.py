@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from devfix.redaction import Secrets
+from devfix.common.redaction import Secrets
 from devfix.trace.model import Trace
 from devfix.trace.records import Outcome, Record
 

@@ -10,13 +10,13 @@ import pytest
 import typer.main
 
 from devfix.cli.app import app, main
+from devfix.common.version import __version__
 from devfix.config import KEYS
-from devfix.diagnosis import catalog
+from devfix.plan import catalog
 from devfix.review.session import FIX_KEYS
 from devfix.trace.files import write_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Outcome
-from devfix.version import __version__
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 COMMANDS = typer.main.get_command(app).commands

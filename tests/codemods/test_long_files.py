@@ -7,9 +7,9 @@ import textwrap
 import libcst as cst
 import pytest
 
-from devfix.bundled import codemods
-from devfix.diagnosis.evidence.workspace import Workspace
-from devfix.findings.model import Source
+from devfix.analysis.workspace import Workspace
+from devfix.common.bundled import codemods
+from devfix.source.text import Source
 from devfix.trace.records import Frame, Span
 
 LAYOUTS = """\

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devfix.bundled import codemods
-from devfix.findings.model import Edit
-from devfix.patching import splice
+from devfix.common.bundled import codemods
+from devfix.source.patching import splice
+from devfix.source.text import Edit
 
 
 def node_for(source, code):

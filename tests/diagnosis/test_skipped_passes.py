@@ -1,6 +1,6 @@
-from devfix.diagnosis.evidence.symptoms import Evidence
-from devfix.diagnosis.evidence.workspace import Workspace
-from devfix.findings.model import Source
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis.symptoms import Evidence
+from devfix.source.text import Source
 from devfix.trace.records import Mismatch
 
 # It calls no torch function, so the trace does not know of it.

@@ -1,7 +1,8 @@
 import pytest
 
-from devfix.diagnosis.evidence.unreached import never_ran
-from devfix.findings.model import Location, Source
+from devfix.analysis.unreached import never_ran
+from devfix.findings.model import Location
+from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Span, Visit
 

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Fix, Location, Run, Step
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Fix, Location, Run, Step
 from devfix.findings.report_file import MAX_BYTES, read_report
 from devfix.report.formats import render
+from devfix.source.text import Edit
 
 # Written by release 0.1.0. Never regenerate it: every later release must open it as it is.
 VERSION_1 = Path(__file__).with_name("report-v1.json")

@@ -1,7 +1,8 @@
 """Small pull requests, and reports on them."""
 
-from devfix.findings.model import Edit, Finding, Fix, Location, Report, Run, Source, Step
-from devfix.patching import splice
+from devfix.findings.model import Finding, Fix, Location, Report, Run, Step
+from devfix.source.patching import splice
+from devfix.source.text import Edit, Source
 
 MODEL = "".join(f"t{number} = torch.zeros({number})\n" for number in range(1, 41))
 

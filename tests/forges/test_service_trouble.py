@@ -10,7 +10,7 @@ import pytest
 from fake_forges import HEAD, TOKEN, FakeGitHub, FakeGitLab
 from pull_requests import add_device, applied, change, finding, report_on
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.report.formats import render
 
 on_github = pytest.mark.parametrize("forge", [FakeGitHub], indirect=True)

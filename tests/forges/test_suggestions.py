@@ -8,7 +8,7 @@ import pytest
 from fake_forges import FakeGitLab, split_markdown
 from pull_requests import MODEL, add_device, applied, change, finding, report_on
 
-from devfix.findings.model import Edit, Source
+from devfix.source.text import Edit, Source
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from devfix.config import load_options
-from devfix.diagnosis.catalog import before_and_after
-from devfix.suites import is_test_code
+from devfix.plan.catalog import before_and_after
+from devfix.source.suites import is_test_code
 
 BEFORE, AFTER = before_and_after("""
 import torch

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from devfix.diagnosis.catalog import before_and_after
+from devfix.plan.catalog import before_and_after
 from devfix.trace.records import SuiteTest
 
 BEFORE, AFTER = before_and_after("""

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Source
-from devfix.patching import apply_edits, line_replacements, splice, split_lines
+from devfix.common.errors import DevfixError
+from devfix.source.patching import apply_edits, line_replacements, splice, split_lines
+from devfix.source.text import Edit, Source
 
 
 def edit(start, end, text, order=0):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devfix import ipynb
-from devfix.errors import DevfixError
-from devfix.patching.notebook import mask_magics, read_cell, replace_cells
+from devfix.common.errors import DevfixError
+from devfix.source import ipynb
+from devfix.source.patching.notebook import mask_magics, read_cell, replace_cells
 
 
 def notebook(*sources, **layout):

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit
-from devfix.patching import file_patch, patched_files, read_source, unified_patch, write_files
+from devfix.common.errors import DevfixError
+from devfix.source.patching import file_patch, patched_files, read_source, unified_patch, write_files
+from devfix.source.text import Edit
 
 FILES = {
     "lf.py": b"a = 1\nx = OLD\n",
@@ -182,8 +182,8 @@ def test_ctrl_c_between_two_files_does_not_split_the_write(tmp_path, monkeypatch
 
 STOPPED_WHILE_WRITING = """
 import os, pathlib, signal, sys, threading, time
-from devfix.findings.model import Edit
-from devfix.patching import read_source, write_files
+from devfix.source.text import Edit
+from devfix.source.patching import read_source, write_files
 
 def replace_and_stop(*names, replace=os.replace):
     replace(*names)

@@ -4,12 +4,12 @@ import ast
 
 import pytest
 
-from devfix.diagnosis.cuda_uses.project import Project
-from devfix.diagnosis.cuda_uses.uses import uses_in
-from devfix.diagnosis.evidence.symptoms import Evidence
-from devfix.diagnosis.evidence.workspace import Workspace
-from devfix.diagnosis.portable.coverage import Coverage
-from devfix.findings.model import Source
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis.symptoms import Evidence
+from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.cuda_uses.uses import uses_in
+from devfix.fixes.portable.coverage import Coverage
+from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Outcome, Span, Visit
 

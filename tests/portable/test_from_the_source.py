@@ -8,9 +8,9 @@ import pytest
 
 import devfix
 from devfix.config import load_options
-from devfix.diagnosis.catalog import before_and_after
-from devfix.patching import write_files
 from devfix.pipeline import Fixer
+from devfix.plan.catalog import before_and_after
+from devfix.source.patching import write_files
 
 HAS_GPU = "torch.cuda.is_available()"
 DEFINITION = f'device = torch.device("cuda" if {HAS_GPU} else "cpu")'

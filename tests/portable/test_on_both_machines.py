@@ -6,8 +6,8 @@ import textwrap
 import pytest
 
 from devfix.config import load_options
-from devfix.patching import write_files
 from devfix.pipeline import Fixer
+from devfix.source.patching import write_files
 
 HEAD = """\
 import argparse, copy, io, json, os

@@ -2,11 +2,11 @@
 
 import textwrap
 
-from devfix.diagnosis.cuda_uses import rewrite_at
-from devfix.diagnosis.evidence.symptoms import Evidence
-from devfix.diagnosis.evidence.workspace import Workspace
-from devfix.findings.model import Source
-from devfix.patching import splice
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis.symptoms import Evidence
+from devfix.fixes.cuda_uses import rewrite_at
+from devfix.source.patching import splice
+from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Frame, Span
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from devfix.findings.model import Edit, Finding, Fix, Location, Report, Run, Source
+from devfix.findings.model import Finding, Fix, Location, Report, Run
 from devfix.findings.report_file import read_report
 from devfix.report.formats import render
+from devfix.source.text import Edit, Source
 from devfix.trace.files import read_trace
 from devfix.trace.records import Crash, Mismatch, Outcome, Scope
 

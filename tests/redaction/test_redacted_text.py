@@ -2,7 +2,7 @@
 
 import pytest
 
-from devfix.redaction import Secrets
+from devfix.common.redaction import Secrets
 
 RANDOM = "q7Zk2Lm9Xc4Vb8Nt1Rw5Yh3J"
 

@@ -6,11 +6,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from devfix.findings.model import Edit, Finding, Fix, Location, Report, Run, Source, Step
+from devfix.findings.model import Finding, Fix, Location, Report, Run, Step
 from devfix.report.applied import Applied, exit_status
 from devfix.report.patch import build_patch
 from devfix.report.summary import summary
 from devfix.report.text import print_report
+from devfix.source.text import Edit, Source
 
 CODE = """\
 def forward(self, left, x2):

@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Fix, Source
-from devfix.patching import splice
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Fix
 from devfix.review.editor import drafts_of, edit_drafts, fix_from
+from devfix.source.patching import splice
+from devfix.source.text import Edit, Source
 
 TEXT = "# coding: latin-1\r\na = 'é'\ry = f(a, b)\r\nz = 1"
 SOURCES = {"m.py": Source(TEXT, "iso-8859-1")}

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import devfix
-from devfix.diagnosis import catalog
-from devfix.patching import splice
+from devfix.plan import catalog
+from devfix.source.patching import splice
 
 HERE = Path(__file__).parent
 RULES = {rule.name: rule for rule in catalog.rules()}

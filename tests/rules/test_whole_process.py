@@ -3,8 +3,8 @@
 import pytest
 
 import devfix
-from devfix.diagnosis import catalog
-from devfix.patching import splice
+from devfix.plan import catalog
+from devfix.source.patching import splice
 
 CASES = {
     "the visible GPUs count from 0": """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.trace.files import (
     MAX_LINE_BYTES,
     MAX_TRACE_BYTES,

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.findings.model import Report
 from devfix.findings.report_file import report_document
 from devfix.report.formats.annotations import annotations, append_step_summary

@@ -2,13 +2,13 @@
 
 import os
 
-from devfix.errors import DevfixError
+from devfix.common.errors import DevfixError
 from devfix.findings.model import Finding, Report
-from devfix.patching import is_cell
 from devfix.report.formats import markdown
 from devfix.report.formats.groups import PATCH_CONTEXT, line_groups, merge_near
 from devfix.report.formats.places import description, file_and_line
 from devfix.report.plain import printable
+from devfix.source.patching import is_cell
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 _MAX_MESSAGE = 4096

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from devfix.findings.model import Edit, Finding, Report, Source
-from devfix.patching import LineReplacement, is_cell, line_replacements
+from devfix.findings.model import Finding, Report
+from devfix.source.patching import LineReplacement, is_cell, line_replacements
+from devfix.source.text import Edit, Source
 
 PATCH_CONTEXT = 3
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from devfix.findings.model import Finding, Report, Source
-from devfix.patching import file_patch, is_cell, splice
+from devfix.findings.model import Finding, Report
 from devfix.report.formats.groups import Group
 from devfix.report.formats.places import fix_status, label
 from devfix.report.plain import count, printable
 from devfix.report.summary import how_much
+from devfix.source.patching import file_patch, is_cell, splice
+from devfix.source.text import Source
 
 _MAX_PROSE = 1000
 _BREAK = "\u200b"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from devfix.findings.lines import Lines
 from devfix.findings.model import Finding, Fix, Location, Report
-from devfix.patching import is_cell, split_cell
 from devfix.report.plain import line_label, share_not_run, size
+from devfix.source.patching import is_cell, split_cell
 
 
 def file_and_line(location: Location) -> tuple[str, int]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from devfix.findings.lines import Lines
 from devfix.findings.model import Finding, Location, Report
-from devfix.patching import LineReplacement, is_cell
 from devfix.report.formats.groups import can_suggest, line_groups
 from devfix.report.formats.places import description, file_and_line, source_lines
+from devfix.source.patching import LineReplacement, is_cell
 
 _SEVERITIES = {"error": "ERROR", "warning": "WARNING", "note": "INFO"}
 

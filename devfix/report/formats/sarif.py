@@ -3,10 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
+from devfix.common.version import __version__
 from devfix.findings.lines import Lines
-from devfix.findings.model import Edit, Finding, Fix, Location, Report, Rule, Step
-from devfix.patching import is_cell
-from devfix.patching.edits import by_path, in_order
+from devfix.findings.model import Finding, Fix, Location, Report, Rule, Step
 from devfix.report.formats.places import (
     file_and_line,
     fingerprints,
@@ -15,7 +14,9 @@ from devfix.report.formats.places import (
     label,
     source_lines,
 )
-from devfix.version import __version__
+from devfix.source.patching import is_cell
+from devfix.source.patching.edits import by_path, in_order
+from devfix.source.text import Edit
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MAX_DESCRIPTION = 1000

@@ -20,7 +20,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from devfix import plaindata
+from devfix.common import plaindata
 from devfix.runtime.boot import preload, processes
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.core.scratch import write_at_once

@@ -7,7 +7,7 @@ import sys
 import traceback
 from types import ModuleType
 
-from devfix import plaindata
+from devfix.common import plaindata
 from devfix.runtime import sandbox
 from devfix.runtime.boot import children, project_code, seeding
 from devfix.runtime.boot.exits import Exits

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU, gpu_named
+from devfix.common.device_names import GPU, gpu_named
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Kwargs
 from devfix.trace.records import Chosen

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from devfix.device_names import is_gpu, type_of
+from devfix.common.device_names import is_gpu, type_of
 from devfix.runtime.core.conflict import Argument
 from devfix.runtime.cuda_rules import wording
 from devfix.runtime.cuda_rules.kernels import Refusal

@@ -2,7 +2,7 @@
 
 import torch
 
-from devfix.device_names import index_in, is_gpu, type_of
+from devfix.common.device_names import index_in, is_gpu, type_of
 
 _SAME_DEVICE = "Expected all tensors to be on the same device"
 _TYPE_NAMES = {

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch.distributed
 
-from devfix import plaindata
+from devfix.common import plaindata
 from devfix.runtime.fastforward.sites import LoopSite
 from devfix.trace.records import Cut
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import (
     MIXED,

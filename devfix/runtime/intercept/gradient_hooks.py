@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils.hooks import BackwardHook
 
-from devfix.device_names import type_of
+from devfix.common.device_names import type_of
 from devfix.runtime.core import patches, private
 from devfix.runtime.core.arguments import Args, Kwargs
 from devfix.runtime.core.faults import hide_our_frames

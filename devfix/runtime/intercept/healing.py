@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import type_of
+from devfix.common.device_names import type_of
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of, replace
 from devfix.runtime.core.conflict import Argument, Conflict
 from devfix.runtime.core.private import untraced

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU, type_of
+from devfix.common.device_names import GPU, type_of
 from devfix.runtime.core import patches, private
 from devfix.runtime.core.arguments import Args, Kwargs
 from devfix.runtime.core.conflict import about

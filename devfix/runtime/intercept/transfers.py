@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU, is_gpu
+from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core.arguments import Args, Handler, Kwargs
 from devfix.runtime.core.specs import name_of
 from devfix.runtime.core.tags import device_of

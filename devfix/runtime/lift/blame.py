@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime import callers
 from devfix.runtime.core import private
 from devfix.runtime.core.conflict import Argument, Conflict

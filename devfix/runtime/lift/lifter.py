@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.utils.data import Dataset, get_worker_info
 
-from devfix.device_names import gpu_named, is_device_name
+from devfix.common.device_names import gpu_named, is_device_name
 from devfix.runtime import callers
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Kwargs

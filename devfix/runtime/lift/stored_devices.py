@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from devfix.device_names import is_device_name, is_gpu
+from devfix.common.device_names import is_device_name, is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.faults import contained
 from devfix.runtime.core.patches import observe

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data import Dataset
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core import private, worker
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.tags import device_of, origin_of, set_origin

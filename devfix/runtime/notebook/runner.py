@@ -10,15 +10,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from devfix.errors import DevfixError
-from devfix.ipynb import Cell, read_cells
-from devfix.magics import written_module
+from devfix.common.errors import DevfixError
 from devfix.runtime import callers, project, written_modules
 from devfix.runtime.boot import startup
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.fastforward import instrument
 from devfix.runtime.lift.rewrite import lifted
 from devfix.runtime.notebook.cells import CellCompiler
+from devfix.source.ipynb import Cell, read_cells
+from devfix.source.magics import written_module
 from devfix.trace.records import SourceFile
 
 

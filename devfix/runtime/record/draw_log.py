@@ -2,7 +2,7 @@
 
 import json
 
-from devfix.device_names import gpu_named, index_in, is_gpu
+from devfix.common.device_names import gpu_named, index_in, is_gpu
 from devfix.runtime.core import worker
 from devfix.runtime.record.journal import Journal
 from devfix.trace.records import Draws

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.patches import observe
 from devfix.runtime.core.private import module_tensors, submodules, untraced

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core import private, worker
 from devfix.runtime.core.arguments import Args, is_in_place
 from devfix.runtime.record import scope

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from devfix.device_names import GPU, gpu_named, is_device_name
+from devfix.common.device_names import GPU, gpu_named, is_device_name
 from devfix.runtime.core.private import REGISTRIES, module_tensors, registered
 from devfix.runtime.core.tags import device_of, origin_of
 from devfix.runtime.record import spelled

@@ -7,7 +7,7 @@ import linecache
 from collections.abc import Iterator
 from types import FrameType
 
-from devfix.magics import mask_magics
+from devfix.source.magics import mask_magics
 
 
 def statements_around(frame: FrameType) -> list[ast.AST]:

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 import torch
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.tags import origin_of
 from devfix.runtime.record.origins import PLACED_WITH_MODULE

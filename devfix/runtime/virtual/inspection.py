@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU, index_in, is_gpu
+from devfix.common.device_names import GPU, index_in, is_gpu
 from devfix.runtime.core import patches, private
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, inherit
 from devfix.runtime.core.specs import name_of

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from devfix.device_names import GPU, gpu_named, index_in, is_gpu
+from devfix.common.device_names import GPU, gpu_named, index_in, is_gpu
 from devfix.runtime.core.specs import DeviceSpec, name_of
 from devfix.trace.records import Chosen
 

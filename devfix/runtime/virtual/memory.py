@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU, is_gpu
+from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.conflict import Argument, Slot
 from devfix.runtime.core.tags import carrier_of, device_of, set_origin, untracked

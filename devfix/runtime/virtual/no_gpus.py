@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core.conflict import about
 from devfix.runtime.core.patches import Function, around, replace
 from devfix.runtime.core.private import bindings

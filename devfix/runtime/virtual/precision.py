@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of, inherit, replace
 from devfix.runtime.core.mode import Interceptor

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import index_in, is_gpu, type_of
+from devfix.common.device_names import index_in, is_gpu, type_of
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of
 from devfix.runtime.core.tags import device_of
 from devfix.runtime.cuda_rules import wording

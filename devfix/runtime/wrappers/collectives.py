@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core.conflict import Argument, Conflict, Slot
 from devfix.runtime.core.patches import Function, around
 from devfix.runtime.core.private import untraced

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.conflict import Argument, Conflict, Slot
 from devfix.runtime.core.patches import Function, around, replace, stand_in_for
 from devfix.runtime.core.private.natives import NativeGenerator

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn.parallel import comm
 
-from devfix.device_names import GPU, is_gpu
+from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.conflict import Argument, Conflict, Slot
 from devfix.runtime.core.patches import Function, around

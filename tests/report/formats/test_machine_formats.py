@@ -6,10 +6,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from devfix.errors import DevfixError
-from devfix.findings.model import Edit, Location, Report, Run, Source
+from devfix.common.errors import DevfixError
+from devfix.findings.model import Location, Report, Run
 from devfix.findings.report_file import read_report
 from devfix.report.formats import render
+from devfix.source.text import Edit, Source
 
 REPORT = read_report(Path(__file__).parents[2] / "findings/report-v1.json")
 FINDING = REPORT.findings[0]

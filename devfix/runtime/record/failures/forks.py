@@ -3,7 +3,7 @@
 import torch
 from torch.utils.data import get_worker_info
 
-from devfix.device_names import FIRST_GPU, is_gpu
+from devfix.common.device_names import FIRST_GPU, is_gpu
 from devfix.runtime.core.conflict import Conflict, about
 from devfix.runtime.core.private import bindings
 from devfix.runtime.core.tags import device_of

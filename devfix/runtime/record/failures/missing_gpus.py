@@ -6,7 +6,7 @@ import re
 
 import torch
 
-from devfix.device_names import FIRST_GPU, GPU, gpu_named
+from devfix.common.device_names import FIRST_GPU, GPU, gpu_named
 from devfix.runtime.core.conflict import Conflict, about
 from devfix.runtime.record.failures.failure import Failure
 from devfix.runtime.record.source import statements_around

@@ -7,7 +7,7 @@ from types import FrameType
 import torch
 from torch import nn
 
-from devfix.device_names import GPU, is_device_name, is_gpu, type_of
+from devfix.common.device_names import GPU, is_device_name, is_gpu, type_of
 from devfix.runtime.core.conflict import Argument, Conflict, about
 from devfix.runtime.core.tags import device_of
 from devfix.runtime.record.failures.conditions import Condition, demanded, raises

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core.patches import Function, around, nothing, replace
 from devfix.runtime.core.private import bindings
 

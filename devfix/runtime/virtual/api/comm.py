@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.cuda.nccl
 
-from devfix.device_names import gpu_named, is_gpu
+from devfix.common.device_names import gpu_named, is_gpu
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.patches import replace
 from devfix.runtime.core.private import bindings, untraced

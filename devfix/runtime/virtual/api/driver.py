@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import GPU
+from devfix.common.device_names import GPU
 from devfix.runtime.core.patches import Function, nothing, replace
 from devfix.runtime.core.private import bindings
 from devfix.runtime.virtual.machine import VirtualMachine

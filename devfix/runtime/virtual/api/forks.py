@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Kwargs, is_in_place, op_name, tensors_in
 from devfix.runtime.core.faults import hide_our_frames

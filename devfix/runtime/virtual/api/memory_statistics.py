@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from devfix.device_names import gpu_named
+from devfix.common.device_names import gpu_named
 from devfix.runtime.core.patches import nothing, replace
 from devfix.runtime.core.private import bindings
 from devfix.runtime.core.tags import live_storages, origin_of

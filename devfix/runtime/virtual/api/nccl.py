@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.patches import Function, around, replace
 from devfix.runtime.core.private import distributed, untraced
 from devfix.runtime.core.tags import device_of, origin_of, set_origin

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import torch
 
-from devfix.device_names import GPU, gpu_named
+from devfix.common.device_names import GPU, gpu_named
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.patches import replace
 from devfix.runtime.core.private import untraced

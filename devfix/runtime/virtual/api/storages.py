@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.multiprocessing import reductions
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.conflict import Origin
 from devfix.runtime.core.patches import Function, around, replace
 from devfix.runtime.core.private import NativeStorage, untraced

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 
-from devfix.device_names import is_gpu
+from devfix.common.device_names import is_gpu
 from devfix.runtime.core.patches import Function, nothing, replace, stand_in_for
 from devfix.runtime.core.private import bindings
 from devfix.runtime.core.private.natives import NativeEvent, NativeStream

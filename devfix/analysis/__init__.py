@@ -1,0 +1,1 @@
+"""Questions to the source, whether or not it ran."""

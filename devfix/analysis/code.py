@@ -1,0 +1,327 @@
+"""The project's code, whether or not it ran, indexed by name.
+
+It is parsed with `ast`, which is many times faster than libcst, and only where a file mentions the name.
+"""
+
+import ast
+import itertools
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeVar, cast
+
+import libcst as cst
+
+from devfix.analysis.parsing import parse_source
+from devfix.analysis.unreached import lines_seen
+from devfix.analysis.workspace import Site, Workspace
+from devfix.findings.model import Location
+from devfix.trace.model import Trace
+from devfix.trace.records import Mismatch, Span, Visit
+
+N = TypeVar("N", bound=ast.AST)
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_BRANCHING = ast.If | ast.For | ast.While | ast.ExceptHandler | ast.match_case
+_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_NAMED = ast.Name | ast.Attribute | ast.Call | ast.arg | ast.keyword | ast.alias | _DEFINITIONS
+_LEAVES = ast.Name | ast.Constant | ast.expr_context
+_SPELLINGS: dict[type[ast.AST], str] = {
+    ast.ClassDef: r"class[\s\\]+{}\b",
+    ast.FunctionDef: r"def[\s\\]+{}\b",
+    ast.Attribute: r"\.[\s\\]*{}\b",
+    ast.Call: r"{}[\s\\)]*\(",
+    ast.keyword: r"{}\s*=",
+    ast.Constant: r"{}['\"]",
+}
+"""A file whose text has no such thing need not be parsed."""
+MAX_FILES_PER_NAME = 10
+_TOP_LEVEL = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
+
+
+class Code:
+    def __init__(
+        self, workspace: Workspace, trace: Trace, files: Collection[str], *, is_thorough: bool = False
+    ) -> None:
+        """Names are looked for in `files` alone, and in all of them only if it `is_thorough`."""
+        self._most_files = None if is_thorough else MAX_FILES_PER_NAME
+        self._workspace, self._trace, self._files = workspace, trace, sorted(files)
+        self._trees: dict[str, ast.Module | None] = {}
+        self._found: dict[object, Sequence[ast.AST]] = {}
+        self._paths: dict[ast.AST, str] = {}
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._imports: dict[str, dict[str, str]] = defaultdict(dict)
+        self._named: dict[str, dict[str, list[ast.AST]]] = {}
+        self._by_line: dict[tuple[str, str], list[tuple[int, int]]] = {}
+
+    def named(self, name: str, kind: type[N], within: ast.AST | None = None) -> list[N]:
+        """The variables, attributes, calls, keywords, imports or definitions that bear `name`."""
+        key = name, kind, within
+        if key not in self._found:
+            paths = [self.path_of(within)] if within else self._files_with(name, kind)
+            found = (node for path in paths if self.tree(path) for node in self._near(path, name, within))
+            self._found[key] = [
+                each
+                for each in found
+                if isinstance(each, kind) and (not within or self.contains(within, each))
+            ]
+        return cast(list[N], self._found[key])
+
+    def strings(self, text: str) -> list[ast.Constant]:
+        """The literals that spell `text`, such as the keys of a dict."""
+        key = text, ast.Constant
+        if key not in self._found:
+            word = max(re.findall(r"\w+", text), key=len, default="")
+            paths = self._files_with(word, ast.Constant if word == text else ast.AST)
+            nodes = (node for path in paths if (tree := self.tree(path)) for node in ast.walk(tree))
+            self._found[key] = [
+                each for each in nodes if isinstance(each, ast.Constant) and each.value == text
+            ]
+        return cast(list[ast.Constant], self._found[key])
+
+    def nodes(self) -> Iterator[ast.AST]:
+        """Those of the traced files, and of the files whose functions and classes these may lead to."""
+        workspace = self._workspace
+        used = [path for path in self._files if path in workspace.sources]
+        others = {
+            path: set(_TOP_LEVEL.findall(workspace.text_of(path))) for path in self._files if path not in used
+        }
+        for path in used:
+            for other in [each for each, names in others.items() if names & workspace.words_in(path)]:
+                used.append(other)
+                del others[other]
+            if tree := self.tree(path):
+                yield from ast.walk(tree)
+
+    def _near(self, path: str, name: str, within: ast.AST | None) -> list[ast.AST]:
+        """Those that bear the name on the lines of `within`. A long file may have it in every function."""
+        nodes = self._named[path].get(name, [])
+        if not isinstance(within, ast.stmt):
+            return nodes
+        if (path, name) not in self._by_line:
+            self._by_line[path, name] = sorted((start_of(each)[0], index) for index, each in enumerate(nodes))
+        rows = self._by_line[path, name]
+        first = min(start_of(each)[0] for each in (within, *getattr(within, "decorator_list", ())))
+        near = rows[bisect_left(rows, (first, 0)) : bisect_left(rows, (end_of(within)[0] + 1, 0))]
+        return [nodes[index] for index in sorted(index for _, index in near)]
+
+    def node_for(self, site: Site, node: cst.CSTNode) -> ast.AST | None:
+        source = site.source
+
+        def position(offset: int) -> tuple[int, int]:
+            line = source.line_of(offset)
+            return line, len(source.text[source.line_start(line) : offset].encode())
+
+        start, end = source.span(node)
+        return self.node_at(Span(site.path, *position(start), *position(end)))
+
+    def node_at(self, span: Span) -> ast.AST | None:
+        """The smallest expression or statement that covers the span."""
+        found: ast.AST | None = None
+        pending: list[ast.AST] = [tree] if (tree := self.tree(span.path)) else []
+        while pending:
+            for child in _children_at(pending.pop(), span.line):
+                if not isinstance(child, ast.expr | ast.stmt):
+                    pending.append(child)
+                elif start_of(child) <= (span.line, span.column) and (
+                    span.end_line,
+                    span.end_column,
+                ) <= end_of(child):
+                    found, pending = child, [child]
+                    break
+        return found
+
+    def stand_in(self, text: str, at: ast.AST, *, is_after: bool = False) -> ast.AST:
+        """An expression that is not in the source, placed as if it stood where `at` starts or ends."""
+        expression = ast.parse(text, mode="eval").body
+        line, column = end_of(at) if is_after else start_of(at)
+        for node in ast.walk(expression):
+            # Operators and contexts have no position, and every tree in the process shares them.
+            if hasattr(node, "lineno"):
+                vars(node).update(lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
+            self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+        self._parents[expression] = at
+        return expression
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """`node`, then each node around it."""
+        current: ast.AST | None = node
+        while current is not None:
+            yield current
+            current = self._parents.get(current)
+
+    def contains(self, outer: ast.AST, inner: ast.AST) -> bool:
+        return outer in self.ancestors(inner)
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        """The function around `node`, or else its module."""
+        return next(
+            each
+            for each in self.ancestors(self.parent(node) or node)
+            if isinstance(each, Function | ast.Module)
+        )
+
+    def class_of(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+
+    def path_of(self, node: ast.AST) -> str:
+        while node not in self._paths:
+            node = self._parents[node]
+        return self._paths[node]
+
+    def shares_globals(self, node: ast.AST) -> bool:
+        return self._workspace.shares_globals(self.path_of(node))
+
+    def location(self, node: ast.AST) -> Location:
+        line = start_of(node)[0]
+        return Location(self.path_of(node), line, 0, line, 0)
+
+    def imports_at(self, node: ast.AST) -> dict[str, str]:
+        """Each name that the node's file imports, with its top-level package."""
+        return self._imports[self.path_of(node)]
+
+    def import_statements(self, path: str) -> list[ast.Import | ast.ImportFrom]:
+        index = _index(path, self._workspace.text_of(path))
+        return sorted(index.import_statements, key=start_of) if self.tree(path) else []
+
+    def comments_on(self, statement: ast.AST) -> str:
+        """Those on the statement's first line, and on the lines that lead up to it."""
+        lines = self._workspace.text_of(self.path_of(statement)).split("\n")[: start_of(statement)[0]]
+        above = itertools.takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[:-1]))
+        return " ".join(line.partition("#")[2] for line in reversed([*lines[-1:], *above]))
+
+    def was_seen(self, node: ast.AST) -> bool:
+        """Whether torch was called on one of the node's lines."""
+        return self._has_seen(self.path_of(node), start_of(node)[0], end_of(node)[0])
+
+    def ran_in_torch(self, call: ast.Call) -> bool:
+        """Whether this very call went to torch, and so to no function of the project."""
+        return Span(self.path_of(call), *start_of(call), *end_of(call)) in self._visited
+
+    def may_not_have_run(self, node: ast.AST) -> bool:
+        """Whether it is in a branch or a function where torch was never called."""
+        path, child = self.path_of(node), node
+        for around in self.ancestors(node):
+            if isinstance(around, ast.IfExp) and child is not around.test and child is not around:
+                return True
+            if isinstance(around, _BRANCHING | ast.FunctionDef | ast.AsyncFunctionDef):
+                for block in (around.body, getattr(around, "orelse", [])):
+                    if child in block:
+                        return not self._has_seen(path, start_of(block[0])[0], end_of(block[-1])[0])
+            child = around
+        return path not in self._workspace.sources
+
+    @cached_property
+    def _seen(self) -> dict[str, list[int]]:
+        return {path: sorted(lines) for path, lines in lines_seen(self._trace).items()}
+
+    @cached_property
+    def _visited(self) -> set[Span]:
+        return {each.span for each in self._trace.all(Visit)}
+
+    def _files_with(self, name: str, kind: type[ast.AST]) -> list[str]:
+        """A name that is all over a large project tells little, so only the nearest files are searched."""
+        found = (path for path in self._nearest_first if self._workspace.mentions(path, name))
+        nearest = sorted(itertools.islice(found, self._most_files))
+        spelling = re.compile(_SPELLINGS.get(kind, "{}").format(re.escape(name)))
+        return [path for path in nearest if spelling.search(self._workspace.text_of(path))]
+
+    @cached_property
+    def _nearest_first(self) -> list[str]:
+        failing = {frame.span.path for each in self._trace.all(Mismatch) for frame in each.frames}
+        folders = {path.rpartition("/")[0] for path in failing}
+        return sorted(
+            self._files,
+            key=lambda path: (
+                path not in failing,
+                path not in self._seen,
+                path.rpartition("/")[0] not in folders,
+            ),
+        )
+
+    def _has_seen(self, path: str, first: int, last: int) -> bool:
+        lines = self._seen.get(path, [])
+        index = bisect_left(lines, first)
+        return index < len(lines) and lines[index] <= last
+
+    def tree(self, path: str) -> ast.Module | None:
+        if path not in self._trees:
+            index = _index(path, self._workspace.text_of(path))
+            self._trees[path], self._named[path], self._imports[path] = index.tree, index.named, index.imports
+            self._parents.update(index.parents)
+            if index.tree is not None:
+                self._paths[index.tree] = path
+        return self._trees[path]
+
+
+def _children_at(node: ast.AST, line: int) -> Iterator[ast.AST]:
+    """Leaves out the statements that are not on the line."""
+    for _, value in ast.iter_fields(node):
+        items = value if isinstance(value, list) else [value]
+        if items and isinstance(items[0], ast.stmt):
+            first = bisect_left(items, line, key=lambda each: end_of(each)[0])
+            items = items[first : bisect_left(items, line + 1, key=lambda each: start_of(each)[0])]
+        yield from (each for each in items if isinstance(each, ast.AST))
+
+
+class _Index(NamedTuple):
+    tree: ast.Module | None
+    named: dict[str, list[ast.AST]]
+    parents: dict[ast.AST, ast.AST]
+    imports: dict[str, str]
+    import_statements: list[ast.Import | ast.ImportFrom]
+
+
+@lru_cache(maxsize=512)
+def _index(path: str, text: str) -> _Index:
+    """Each run of a search has a `Code` of its own, and all have the same files."""
+    index = _Index(parse_source(path, text), defaultdict(list), {}, {}, [])
+    nodes: list[ast.AST] = [index.tree] if index.tree else []
+    for node in nodes:
+        if isinstance(node, _NAMED):
+            index.named[last_name(node)].append(node)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            index.imports.update(_imported_by(node))
+            index.import_statements.append(node)
+        # Most nodes are names and constants, and have nothing of interest below them.
+        if not isinstance(node, _LEAVES):
+            for child in ast.iter_child_nodes(node):
+                index.parents[child] = node
+                nodes.append(child)
+    return index
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for `c`, `a.b.c`, `a.c(...)`, `c=...` and `def c`."""
+    match node:
+        case ast.Call(func):
+            return "" if isinstance(func, ast.Call) else last_name(func)
+        case (
+            ast.Name(name)
+            | ast.Attribute(_, name)
+            | ast.FunctionDef(name)
+            | ast.ClassDef(name)
+            | ast.arg(name)
+        ):
+            return name
+        case ast.keyword(str(name)) | ast.alias(name) | ast.AsyncFunctionDef(name):
+            return name
+    return ""
+
+
+def _imported_by(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+    for alias in node.names:
+        package = (getattr(node, "module", None) or alias.name).partition(".")[0]
+        yield alias.asname or alias.name.partition(".")[0], package
+
+
+def start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 1), getattr(node, "end_col_offset", 0)

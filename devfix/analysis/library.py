@@ -1,0 +1,92 @@
+"""In a lifted run: which files are the library, and how much of its tensor code ran on a GPU."""
+
+import ast
+import contextlib
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from importlib.util import decode_source
+from pathlib import Path
+
+from devfix.analysis.parsing import parse_source
+from devfix.analysis.unreached import lines_seen, tensor_statements
+from devfix.common.device_names import is_gpu
+from devfix.findings.model import Checked
+from devfix.source.suites import is_test_code
+from devfix.source.text import Source
+from devfix.trace.model import Trace
+from devfix.trace.records import Lifting, Visit
+
+_MAX_FILES = 3000
+
+
+def only_library(trace: Trace, nearby: Mapping[str, str], traced: Collection[str]) -> dict[str, str]:
+    """Of the files that did not run. Examples and tests use the CPU, which says nothing against a fix."""
+    callers, folders = _callers(trace), set(map(_top_folder, traced))
+    return {
+        path: text
+        for path, text in nearby.items()
+        if _top_folder(path) in folders and path not in callers and not is_test_code(path, text)
+    }
+
+
+def untraced_library(trace: Trace, root: Path, traced: Mapping[str, Source]) -> dict[str, Source]:
+    """The other files of the packages that ran."""
+    packages = {
+        next((root / each for each in reversed(Path(path).parents[:-1]) if _is_package(root / each)), None)
+        for path in traced
+    }
+    files = (file for package in sorted(filter(None, packages)) for file in sorted(package.rglob("*.py")))
+    callers, found = _callers(trace), {}
+    for file in itertools.islice(files, _MAX_FILES):
+        path = file.relative_to(root).as_posix()
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            if path not in traced and path not in callers and path.isprintable():
+                text = decode_source(file.read_bytes())
+                if not is_test_code(path, text) and "examples" not in file.parts[len(root.parts) :]:
+                    found[path] = Source(text)
+    return found
+
+
+def checked(trace: Trace, sources: Mapping[str, Source]) -> Checked:
+    """Counts the statements that called torch, and those that would surely have."""
+    on_gpu: dict[str, set[int]] = defaultdict(set)
+    called: dict[str, set[int]] = defaultdict(set)
+    for visit in trace.all(Visit):
+        called[visit.span.path].add(visit.span.line)
+        if is_gpu(visit.device):
+            on_gpu[visit.span.path].add(visit.span.line)
+    seen, sure = lines_seen(trace), tensor_statements(sources)
+    counts = {"on_gpu": 0, "on_cpu_only": 0, "never_ran": 0}
+    for path, source in sources.items():
+        tree = parse_source(path, source.text)
+        for node in ast.walk(tree) if tree else ():
+            if isinstance(node, ast.stmt):
+                lines = _own_lines(node)
+                if on_gpu[path] & lines:
+                    counts["on_gpu"] += 1
+                elif called[path] & lines:
+                    counts["on_cpu_only"] += 1
+                elif (path, node.lineno) in sure and not seen[path] & lines:
+                    counts["never_ran"] += 1
+    return Checked(**counts)
+
+
+def _callers(trace: Trace) -> set[str]:
+    return {path for each in trace.all(Lifting) for path in each.callers}
+
+
+def _top_folder(path: str) -> str:
+    return path.partition("/")[0] if "/" in path else ""
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").is_file()
+
+
+def _own_lines(statement: ast.stmt) -> set[int]:
+    """Of a compound statement, those of its head."""
+    if isinstance(statement, ast.Match):
+        return {statement.lineno}
+    body = getattr(statement, "body", None)
+    return set(range(statement.lineno, body[0].lineno if body else (statement.end_lineno or 0) + 1))

@@ -1,0 +1,17 @@
+"""Parses each file or cell once, for the static questions."""
+
+import ast
+import functools
+import warnings
+
+from devfix.source.magics import mask_magics
+from devfix.source.patching import is_cell
+
+
+@functools.lru_cache(maxsize=512)
+def parse_source(path: str, text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(mask_magics(text) if is_cell(path) else text)
+    except (SyntaxError, ValueError):
+        return None

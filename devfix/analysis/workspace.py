@@ -1,0 +1,191 @@
+"""The traced sources, parsed when first needed."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import libcst as cst
+
+from devfix.analysis.library import only_library
+from devfix.analysis.parsing import parse_source
+from devfix.common.bundled import codemods
+from devfix.findings.lines import Lines
+from devfix.findings.model import Location
+from devfix.source.magics import mask_magics, written_module
+from devfix.source.nearby import linked_files, nearby_files
+from devfix.source.patching import is_cell, split_cell
+from devfix.source.text import Edit, Source
+from devfix.trace.model import Trace
+from devfix.trace.records import Binding, Frame, Span
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A traced frame, found in its source."""
+
+    frame: Frame
+    location: Location
+    source: codemods.ParsedSource
+    node: cst.CSTNode
+    bindings: Mapping[str, Binding]
+    shares_globals: bool = False
+    """With the other cells of a notebook."""
+
+    @property
+    def path(self) -> str:
+        return self.location.path
+
+    @property
+    def call(self) -> cst.Call | None:
+        return self.node if isinstance(self.node, cst.Call) else None
+
+    @property
+    def device_argument(self) -> cst.BaseExpression | None:
+        return codemods.syntax.device_argument(self.source, self.call) if self.call else None
+
+    @property
+    def device_expression(self) -> cst.BaseExpression | None:
+        """The device argument or, if that is a local variable, what it was assigned."""
+        named = self.device_argument
+        defined = (
+            codemods.flow.definition(self.source, named.value, named) if isinstance(named, cst.Name) else None
+        )
+        return defined.value if defined else named
+
+    @property
+    def function(self) -> str:
+        return self.frame.function.rpartition(".")[2]
+
+    def shares_scope(self, other: "Site") -> bool:
+        scope_of = codemods.flow.scope_of
+        return scope_of(self.source, self.node) is scope_of(other.source, other.node)
+
+    def placed(self, edits: Sequence[codemods.Edit]) -> tuple[Edit, ...]:
+        return tuple(Edit(self.path, edit.start, edit.end, edit.text, edit.order) for edit in edits)
+
+
+class Workspace:
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        exclude: Sequence[str] = (),
+        root: Path | None = None,
+        trace: Trace | None = None,
+    ) -> None:
+        """With a `root`, the files that lie near the traced ones are read too, but never rewritten.
+
+        If `trace` is of a lifted run, only the library's are.
+        """
+        self._lifted = trace if trace is not None and trace.is_lifted else None
+        self.sources = sources
+        self._root = root
+        self._words: dict[str, frozenset[str]] = {}
+        self._grouped: dict[str, frozenset[str]] | None = None
+        self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
+        self._parsed: dict[str, codemods.ParsedSource | None] = {}
+        self._lines: dict[str, list[bytes]] = {}
+        self._positions: dict[str, Lines] = {}
+
+    def is_excluded(self, path: str) -> bool:
+        file = PurePosixPath(split_cell(path)[0])
+        return any(
+            fnmatch(str(part), pattern) for part in (file, *file.parents[:-1]) for pattern in self._exclude
+        )
+
+    def parsed(self, path: str) -> codemods.ParsedSource | None:
+        """The whole file. None for one that must not or cannot be rewritten."""
+        if source := self._opened(path):
+            source.parse_all()
+        return source if source and source.is_intact else None
+
+    def _opened(self, path: str) -> codemods.ParsedSource | None:
+        """Of a long file, this parses little at first."""
+        if path not in self._parsed:
+            self._parsed[path] = None
+            if path in self.sources and not self.is_excluded(path):
+                text = self.sources[path].text
+                with contextlib.suppress(*codemods.UNREADABLE):
+                    self._parsed[path] = codemods.ParsedSource(
+                        mask_magics(text) if is_cell(path) else text, parse_source(path, text)
+                    )
+        return self._parsed[path]
+
+    def text_of(self, path: str) -> str:
+        return self.sources[path].text if path in self.sources else self._untraced.get(path, "")
+
+    def shares_globals(self, path: str) -> bool:
+        """The cells of a notebook do, but for one that writes a module."""
+        return is_cell(path) and not written_module(self.text_of(path))
+
+    def words_in(self, path: str) -> frozenset[str]:
+        if path not in self._words:
+            self._words[path] = frozenset(re.findall(r"\w+", self.text_of(path)))
+        return self._words[path]
+
+    def mentions(self, path: str, word: str) -> bool:
+        # A search for the letters is far quicker than splitting a file into words.
+        return (path in self._words or word in self.text_of(path)) and word in self.words_in(path)
+
+    def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
+        """These files, and all that imports join them to. A repository may hold unrelated programs."""
+        return frozenset(other for path in paths for other in self._programs.get(path, (path,)))
+
+    @property
+    def _programs(self) -> dict[str, frozenset[str]]:
+        # A patched run may reach files that the first did not.
+        if self._grouped is None or not self.sources.keys() <= self._grouped.keys():
+            self._grouped = linked_files(
+                {path: self.text_of(path) for path in (*self.sources, *self._untraced)}
+            )
+        return self._grouped
+
+    @cached_property
+    def _untraced(self) -> dict[str, str]:
+        nearby = nearby_files(self._root, self.sources) if self._root else {}
+        return nearby if self._lifted is None else only_library(self._lifted, nearby, self.sources)
+
+    def line(self, path: str, number: int) -> bytes:
+        if path not in self._lines:
+            self._lines[path] = self.sources[path].text.encode().splitlines() if path in self.sources else []
+        return self._lines[path][number - 1] if 0 < number <= len(self._lines[path]) else b""
+
+    def lines_of(self, edits: Iterable[Edit]) -> set[tuple[str, int]]:
+        def line(edit: Edit, offset: int) -> int:
+            if edit.path not in self._positions:
+                self._positions[edit.path] = Lines(self.sources[edit.path].text)
+            return self._positions[edit.path].position(offset)[0]
+
+        return {
+            (edit.path, number)
+            for edit in edits
+            for number in range(line(edit, edit.start), line(edit, edit.end) + 1)
+        }
+
+    def location(self, span: Span) -> Location:
+        def column(line: int, utf8_column: int) -> int:
+            return len(self.line(span.path, line)[:utf8_column].decode(errors="ignore"))
+
+        return Location(
+            span.path,
+            span.line,
+            column(span.line, span.column),
+            span.end_line,
+            column(span.end_line, span.end_column),
+        )
+
+    def site(self, frame: Frame, bindings: Sequence[Binding]) -> Site | None:
+        source = self._opened(frame.span.path)
+        if source is None:
+            return None
+        at = self.location(frame.span)
+        node = source.find(
+            source.line_start(at.line) + at.column, source.line_start(at.end_line) + at.end_column
+        )
+        if node is None or not source.is_intact:
+            return None
+        named = {each.expression: each for each in bindings}
+        return Site(frame, at, source, node, named, self.shares_globals(at.path))

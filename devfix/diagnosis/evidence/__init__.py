@@ -1,1 +1,0 @@
-"""The trace, joined to the parsed sources."""

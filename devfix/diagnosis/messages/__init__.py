@@ -1,1 +1,0 @@
-"""The words that a user reads."""

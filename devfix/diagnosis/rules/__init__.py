@@ -1,1 +1,0 @@
-"""One file per rule. `devfix.diagnosis.catalog.RuleModule` says what a file holds."""

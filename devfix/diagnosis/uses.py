@@ -1,0 +1,132 @@
+"""The places, from the failing call outwards, where the source handles a misplaced operand."""
+
+import ast
+import functools
+from dataclasses import dataclass
+
+import libcst as cst
+
+from devfix.analysis.code import last_name
+from devfix.analysis.values import values_of
+from devfix.analysis.variables import writers
+from devfix.analysis.workspace import Site
+from devfix.common.bundled import codemods
+from devfix.common.device_names import is_gpu
+from devfix.diagnosis.spelling import Written, variable, written
+from devfix.diagnosis.symptoms import Symptom, is_direct
+
+flow, syntax = codemods.flow, codemods.syntax
+
+
+@dataclass(frozen=True)
+class Use:
+    symptom: Symptom
+    depth: int
+    site: Site
+    written: Written
+
+    @functools.cached_property
+    def variable(self) -> str:
+        return "" if self.written.container else variable(self.site, self.written.node, self.symptom.operand)
+
+
+@functools.lru_cache(maxsize=4096)
+def uses(symptom: Symptom) -> list[Use]:
+    """Each frame that handles the operand. An input that was never moved is best moved by the outermost."""
+    found = []
+    for depth in range(len(symptom.mismatch.frames)):
+        site, spelled = symptom.site(depth), written(symptom, symptom.operand, depth)
+        if site and spelled:
+            found.append(Use(symptom, depth, site, spelled))
+    if (is_module_input(symptom) or any(map(enters_stage, found))) and not symptom.mismatch.in_replica:
+        found.sort(key=lambda use: -use.depth if calls_placed_module(use) else 0)
+    return found
+
+
+def is_module_input(symptom: Symptom) -> bool:
+    has_weights = any(
+        each.holders and each.holders[0].link in ("parameter", "buffer") for each in symptom.anchors
+    )
+    return has_weights and not symptom.operand.holders and not is_direct(symptom.mismatch)
+
+
+def calls_placed_module(use: Use) -> bool:
+    called = use.site.bindings.get(syntax.path_text(use.site.call.func)) if use.site.call else None
+    return called is not None and called.kind == "module" and called.device == use.symptom.target
+
+
+def enters_stage(use: Use) -> bool:
+    """Whether a tensor on one GPU is handed here to a module that is wholly on another."""
+    operand = use.symptom.operand
+    return is_gpu(operand.device) and not operand.holders and calls_placed_module(use)
+
+
+def calls_that_did_not_run(use: Use) -> list[cst.Call]:
+    """Where another branch gives the same variable to the same callee, and so has the same mismatch."""
+    source, call, code = use.site.source, use.site.call, use.symptom.code
+    if call is None or not use.variable.isidentifier() or not syntax.path_text(call.func):
+        return []
+
+    def values_at(each: cst.Call) -> list[object]:
+        reads = (
+            node for arg in each.args for text, node in syntax.paths_in(source, arg) if text == use.variable
+        )
+        read = next((code.node_for(use.site, node) for node in reads), None)
+        return [*writers(code, read)] if isinstance(read, ast.Name) else []
+
+    scope, callee = flow.scope_of(source, call), syntax.path_text(call.func)
+    alike = (
+        each
+        for each in source.search(scope, cst.Call, mentioning=f"{callee} {use.variable}")
+        if each is not call and syntax.path_text(each.func) == callee
+    )
+    return [
+        each
+        for each in alike
+        if flow.scope_of(source, each) is scope
+        and (node := code.node_for(use.site, each))
+        and not code.was_seen(node)
+        and values_at(each) == values_at(call) != []
+    ]
+
+
+def is_rebound_since(use: Use, defined: codemods.flow.Definition) -> bool:
+    """Whether a loop or a branch may give the variable another value between `defined` and the use."""
+    source = use.site.source
+    start, end = source.span(defined.node)[0], source.span(source.statement(use.site.node))[0]
+    later = flow.bindings(source, use.variable, flow.scope_of(source, use.site.node), (start + 1, end))
+    return any(source.statement(each) is not defined.node for each in later)
+
+
+def is_used_whole(use: Use) -> bool:
+    """Not so for `data[i]`: moving `data` to get at one piece could fill the GPU."""
+    reads = (
+        node for text, node in syntax.paths_in(use.site.source, use.written.node) if text == use.variable
+    )
+    is_sliced = any(isinstance(use.site.source.parent(node), cst.Subscript) for node in reads)
+    return not is_sliced or use.symptom.operand.device != "cpu"
+
+
+def is_tuple(use: Use) -> bool:
+    """Whether the collection that holds the operand is a tuple, as an LSTM's state is."""
+    code, node = use.symptom.code, use.symptom.code.node_for(use.site, use.written.node)
+    if node is None or isinstance(code.parent(node), ast.Starred):
+        return False
+    made = [each.node for each in values_of(code, node) if each.kind == "list"]
+    if not made:
+        return use.symptom.mismatch.op in ("lstm", "lstm_cell")
+    return all(isinstance(each, ast.Tuple) or last_name(each) == "tuple" for each in made)
+
+
+def where_collected(use: Use) -> list[cst.BaseExpression]:
+    """What is appended to the list that `use` reads."""
+    node, source = use.written.node, use.site.source
+    while isinstance(node, cst.Subscript) and isinstance(node.slice[0].slice, cst.Slice):
+        node = node.value
+    text = syntax.path_text(node)
+    owner = source.enclosing(node, cst.ClassDef) if text.startswith("self.") else flow.scope_of(source, node)
+    return [
+        call.args[0].value
+        for call in source.search(owner or node, cst.Call, mentioning=f"{text}.append")
+        if text and syntax.path_text(call.func) == f"{text}.append" and len(call.args) == 1
+    ]

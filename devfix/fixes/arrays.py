@@ -1,0 +1,84 @@
+"""What becomes of the NumPy array that a tensor meets or turns into."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.analysis.workspace import Site
+from devfix.common.bundled import codemods
+from devfix.diagnosis.spelling import variable
+from devfix.diagnosis.symptoms import Symptom
+from devfix.diagnosis.uses import Use
+from devfix.fixes.effects import Effect
+from devfix.fixes.proposal import Rewrite
+
+flow, syntax = codemods.flow, codemods.syntax
+_FROM_ARRAY = ("from_numpy", "tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor")
+_CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
+_PLACING = frozenset({"to", "cuda", "type_as"})
+
+
+def array_to_gpu(symptom: Symptom, site: Site) -> Iterator[Rewrite]:
+    """In `tensor * array` the array moves: taking the tensor to the CPU would take the work there."""
+    node = site.node
+    if isinstance(node, cst.BinaryOperation | cst.AugAssign):
+        tensor, array = (
+            (node.left, node.right) if isinstance(node, cst.BinaryOperation) else (node.target, node.value)
+        )
+        if name := variable(site, tensor, symptom.operand):
+            device = codemods.devices.of_tensor(name)
+            edits = codemods.transfer.array_to_device(site.source, array, device)
+            yield Rewrite(
+                site, f"Put the array on `{device}`", edits, [Effect("copied-if-tensor", site, array, device)]
+            )
+
+
+def array_is_written(site: Site) -> bool:
+    parent = site.source.parent(site.node)
+    if isinstance(parent, cst.Subscript):
+        return isinstance(site.source.parent(parent), cst.AssignTarget | cst.AugAssign)
+    name = syntax.path_text(parent.targets[0].target) if isinstance(parent, cst.Assign) else ""
+    return flow.is_written_in_place(site.source, name, flow.scope_of(site.source, site.node))
+
+
+def written_back(site: Site) -> Iterator[Rewrite]:
+    """For `a = t.numpy()`, where the lines that follow change `t` through `a`."""
+    if site.call and syntax.callee(site.call) == "numpy":
+        yield Rewrite(
+            site, "Change a copy on the CPU, and copy it back", codemods.write_back(site.source, site.call)
+        )
+
+
+def way_back(use: Use) -> list[codemods.Edit]:
+    """A function that makes a tensor of the array again should give it the device that it came from."""
+    source, name = use.site.source, use.variable
+    function = source.enclosing(use.site.node, cst.FunctionDef)
+    if function is None or use.depth or not name.isidentifier():
+        return []
+    start, edits = source.span(source.statement(use.site.node))[0], []
+    # A function that takes other tensors to the CPU means its result to be there.
+    if any(
+        syntax.callee(call) == "cpu" and source.span(call)[0] > start
+        for call in source.walk(function, cst.Call)
+    ):
+        return []
+    arrays: set[str] = set()
+
+    def has_array(node: cst.CSTNode) -> bool:
+        return source.contains(node, use.site.node) or any(
+            text in arrays for text, _ in syntax.paths_in(source, node)
+        )
+
+    for line in source.walk(function, cst.BaseSmallStatement):
+        if source.span(line)[0] < start:
+            continue
+        for call in source.walk(line, cst.Call):
+            if syntax.callee(call) in _FROM_ARRAY and has_array(call) and not syntax.keyword(call, "device"):
+                whole = syntax.end_of_chain(source, call, _CASTS)
+                if syntax.end_of_chain(source, whole, _PLACING) is whole:
+                    edits += codemods.transfer.to_device(source, whole, codemods.devices.of_tensor(name))
+        if any(flow.bindings(source, name, line)):
+            break
+        if isinstance(line, cst.Assign) and has_array(line.value):
+            arrays |= {text for each in line.targets for text, _ in syntax.paths_in(source, each)}
+    return edits

@@ -1,0 +1,30 @@
+"""What becomes of one use of CUDA."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from devfix.common.bundled import codemods
+from devfix.fixes.cuda_uses.layout import fallback_for
+from devfix.fixes.cuda_uses.project import Project, placed
+from devfix.source.text import Edit
+
+
+@dataclass(frozen=True)
+class Change:
+    title: str
+    """What the edits do or, if there are none, why the place still needs CUDA."""
+    edits: list[Edit] = field(default_factory=list)
+    origins: tuple[ast.AST, ...] = ()
+    """The literals behind a setting that the edits use."""
+
+
+def change(project: Project, at: ast.AST, title: str, edits: Iterable[codemods.Edit]) -> Change:
+    return Change(title, placed(project.code.path_of(at), edits))
+
+
+def choices_at(project: Project, node: ast.AST) -> codemods.availability.Choices:
+    fallback = fallback_for(project, project.code.path_of(node))
+    return codemods.availability.Choices(project.source(node), project.syntax(node, cst.CSTNode), fallback)

@@ -1,0 +1,253 @@
+"""Names the GPU that a use means: as the project does, by a nearby tensor, or by one new variable."""
+
+import ast
+import functools
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from devfix.analysis.calls import root_name
+from devfix.analysis.code import Function, last_name, start_of
+from devfix.analysis.variables import writers
+from devfix.common.bundled import codemods
+from devfix.fixes.cuda_uses.evaluation import conditions_of, globals_named
+from devfix.fixes.cuda_uses.importing import objection_to_imports
+from devfix.fixes.cuda_uses.layout import are_one_gpu, fallback_for
+from devfix.fixes.cuda_uses.literals import is_device_argument
+from devfix.fixes.cuda_uses.partners import partners
+from devfix.fixes.cuda_uses.project import Project, placed
+from devfix.fixes.cuda_uses.settings import Seen, seen_at, settings_for
+from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
+from devfix.source.text import Edit
+
+default_device = codemods.default_device
+
+
+@dataclass(frozen=True)
+class Named:
+    text: str
+    edits: list[Edit] = field(default_factory=list)
+    """Those that define or import it."""
+    origins: tuple[ast.AST, ...] = ()
+    """For a setting of the project's, the literals that it comes from."""
+
+
+class Devices:
+    def __init__(self, project: Project, assumed: Seen | None, *, is_file_by_file: bool = False) -> None:
+        """With nothing `assumed`, the trace tells what was seen. `is_file_by_file` also parts cells."""
+        self.project, self._assumed, self._is_file_by_file = project, assumed, is_file_by_file
+        self.imported: Mapping[str, Named] = {}
+        """For each file that takes its `device` from another."""
+        self.wanted_by: set[str] = set()
+        """The files that have asked for a global."""
+        self.existing = functools.cache(self._existing)
+        self.unnamed = functools.cache(self._unnamed)
+        self.own_global = functools.cache(self._own_global)
+
+    def seen(self, use: Use) -> Seen:
+        return self._assumed or seen_at(self.project, call_of(self.project, use))
+
+    def name_for(self, use: Use) -> Named | None:
+        """None if no variable is that GPU, and a new one would not serve."""
+        project, path, gpu = self.project, self.project.code.path_of(use.node), self._gpu(use)
+        if gpu is None:
+            return None
+        if found := self.existing(use):
+            return found
+        if gpu and not gpu.isdigit():
+            return self._local(use, gpu)
+        if not are_one_gpu(project, self.gpu_of_file(path), gpu, use.node):
+            return None
+        self.wanted_by.add(path)
+        named = self.imported.get(path) or self.own_global(path)
+        return None if objection_to_imports(project, named.edits) else named
+
+    def gpu_of_file(self, path: str) -> str:
+        """The index that the file names, if all its uses mean that GPU, and else the current one."""
+        uses = self.unnamed(path)
+        numbers = sorted({gpu for each in uses if (gpu := self._gpu(each))})
+        fits = (
+            number
+            for number in numbers
+            if all(are_one_gpu(self.project, number, self._gpu(each) or "", each.node) for each in uses)
+        )
+        return next(fits, "")
+
+    def _unnamed(self, path: str) -> list[Use]:
+        """The uses of a fixed GPU for which the file, or the notebook, has no name."""
+        project = self.project
+        uses = (each for cell in project.cells_beside(path) for each in uses_in(project, cell))
+        named = (each for each in uses if each.kind in PLACING and project.site(each.node))
+        return [
+            each
+            for each in named
+            if (each.kind != "literal" or is_device_argument(project, each.node))
+            and (gpu := self._gpu(each)) is not None
+            and (not gpu or gpu.isdigit())
+            and not self.existing(each)
+        ]
+
+    def free_name(self, path: str) -> str:
+        return next(name for name in default_device.NAMES if self.is_free(name, path))
+
+    def is_free(self, name: str, path: str) -> bool:
+        """For a new global: it hides no other, and nothing hides it where it is read."""
+        project, code = self.project, self.project.code
+        if any(
+            name in project.evidence.workspace.words_in(each) and not _assigns(project, name, each)
+            for each in project.star_importers(path)
+        ):
+            return False
+        for cell in project.cells_beside(path):
+            defined = {last_name(each) for each in getattr(code.tree(cell), "body", ())}
+            if name in defined or name in project.aliases(cell) or globals_named(project, name, cell):
+                return False
+            if any(isinstance(each, ast.Global) and name in each.names for each in project.nodes(cell)):
+                return False
+        return not any(_is_local(project, name, each.node) for each in self.unnamed(path))
+
+    def _gpu(self, use: Use) -> str | None:
+        gpus = gpus_of(self.project, use)
+        return gpus.pop() if len(gpus) == 1 else None
+
+    def _existing(self, use: Use) -> Named | None:
+        project, call, seen = self.project, call_of(self.project, use), self.seen(use)
+        settings = list(settings_for(project, call, self._gpu(use) or "", seen))
+        function = project.code.scope_of(call)
+        nearby = list(partners(project, call, seen.tensors)) if isinstance(function, ast.FunctionDef) else []
+        if isinstance(function, ast.FunctionDef) and function.name == "forward":
+            given = (each.arg for each in function.args.args if each.arg in seen.tensors)
+            nearby += [each for each in given if _is_still_the_argument(project, each, call)]
+        if settings and (settings[0].is_local or not nearby):
+            return Named(settings[0].text, origins=settings[0].origins)
+        return Named(codemods.devices.of_tensor(nearby[0])) if nearby else None
+
+    def _own_global(self, path: str) -> Named:
+        project, uses = self.project, self.unnamed(path)
+        home = project.code.path_of(uses[0].node) if uses else path
+        # In a notebook it goes with the imports.
+        cells = project.cells_beside(path)
+        earlier = (each for each in cells[: cells.index(home)] if project.evidence.workspace.parsed(each))
+        home = next(
+            (each for each in earlier if "import torch" in project.evidence.workspace.text_of(each)), home
+        )
+        home = path if self._is_file_by_file else home
+        source, name = project.evidence.workspace.parsed(home), self.free_name(path)
+        assert source is not None
+        first = [
+            project.syntax(each.node, cst.CSTNode) for each in uses if project.code.path_of(each.node) == home
+        ]
+        gpu = default_device.gpu_code(source, self.gpu_of_file(path))
+        edits = default_device.define_globally(
+            source, name, gpu, fallback_for(project, path), next(iter(first), None)
+        )
+        return Named(name, placed(home, edits))
+
+    def _local(self, use: Use, gpu: str) -> Named | None:
+        """A variable for a GPU that is worked out, where a function or a script names it more than once."""
+        project, code, path = self.project, self.project.code, self.project.code.path_of(use.node)
+        scope = code.scope_of(use.node)
+        alike = [
+            each
+            for each in uses_in(project, path)
+            if code.scope_of(each.node) is scope
+            and (each.kind == "move" or is_device_argument(project, each.node))
+            and self._gpu(each) == gpu
+        ]
+        first = alike[0] if alike else use
+        if (
+            len(alike) < 2
+            or isinstance(scope, ast.Lambda)
+            or code.class_of(first.node) is not code.class_of(scope)
+        ):
+            return None
+        statement = next(each for each in code.ancestors(first.node) if code.parent(each) is scope)
+        assert first.device is not None
+        parts = [
+            each
+            for one in alike
+            if one.device
+            for each in ast.walk(one.device)
+            if isinstance(each, ast.Name | ast.Attribute)
+        ]
+        changes = (each for part in parts for each in writers(code, part) if code.scope_of(each) is scope)
+        is_settled = all(start_of(each) < start_of(statement) for each in changes)
+        if not is_settled or any(conditions_of(project, first.node)) or not isinstance(statement, ast.stmt):
+            return None
+        taken = {
+            last_name(each) for each in ast.walk(scope) if isinstance(each, ast.Name | ast.arg | ast.alias)
+        }
+        if self.unnamed(path):
+            taken.add(self.free_name(path))
+        name, source = (
+            next(each for each in default_device.NAMES if each not in taken),
+            project.source(use.node),
+        )
+        node = project.syntax(first.device, cst.BaseExpression)
+        edits = default_device.define_before(
+            source,
+            source.statement(project.syntax(statement, cst.CSTNode)),
+            name,
+            node if codemods.syntax.callee(node) == "device" else source.code(node),
+            fallback_for(project, path),
+        )
+        return Named(name, placed(path, edits))
+
+
+def call_of(project: Project, use: Use) -> ast.AST:
+    """The call that places something, of which the use may be only an argument or the callee."""
+    if use.kind == "move":
+        return use.node
+    around = list(project.code.ancestors(use.node))[1:3]
+    return next((each for each in around if isinstance(each, ast.Call)), use.node)
+
+
+def _assigns(project: Project, name: str, path: str) -> bool:
+    """Whether the file binds each variable of that name itself, and no `import *` then binds it again."""
+    code, tree = project.code, project.code.tree(path)
+    reads = (
+        [each for each in code.named(name, ast.Name, tree) if isinstance(each.ctx, ast.Load)] if tree else []
+    )
+    stars = [start_of(each) for each in code.named("*", ast.alias, tree)] if tree else []
+    if any(start_of(each) < star for each in globals_named(project, name, path, hops=0) for star in stars):
+        return False
+    return all(any(code.path_of(each) == path for each in writers(code, read)) for read in reads)
+
+
+def _is_local(project: Project, name: str, at: ast.AST) -> bool:
+    """To a function around `at`, or to a class whose body runs it, as it does a method's defaults."""
+    code, bound, is_in_function = project.code, list[ast.AST](), False
+    for child, around in itertools.pairwise(code.ancestors(at)):
+        if isinstance(around, Function):
+            bound += [each for each in ast.walk(around) if each is not around]
+            is_in_function |= isinstance(child, ast.stmt) or child is around.body
+        elif isinstance(around, ast.ClassDef) and not is_in_function:
+            bound += [
+                each
+                for each in ast.walk(around)
+                if hasattr(each, "lineno") and code.scope_of(each) is code.scope_of(around)
+            ]
+    return any(
+        name in (getattr(each, "name", None), getattr(each, "asname", None))
+        or (isinstance(each, ast.arg) and each.arg == name)
+        or (isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store))
+        for each in bound
+    )
+
+
+def _is_still_the_argument(project: Project, name: str, call: ast.AST) -> bool:
+    read = project.code.stand_in(name, call)
+    assert isinstance(read, ast.Name)
+    # A function that moves its argument, if only further down, expects callers that have not.
+    moves = (
+        each
+        for method in ("cuda", "to", "type")
+        for each in project.code.named(method, ast.Call, project.code.scope_of(call))
+    )
+    is_moved = any(
+        root_name(each.func) == name or (each is call and name in map(last_name, ast.walk(each.func)))
+        for each in moves
+    )
+    return not is_moved and all(isinstance(each, ast.arg) for each in writers(project.code, read))

@@ -1,0 +1,89 @@
+"""Opens a check that ends the program where there is no GPU."""
+
+import ast
+
+import libcst as cst
+
+from devfix.analysis.code import last_name
+from devfix.common.bundled import codemods
+from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.guards import availability, ends_program, gated_work, is_gpu_setup
+from devfix.fixes.cuda_uses.literals import gpu_literal
+from devfix.fixes.cuda_uses.origins import callers_above
+from devfix.fixes.cuda_uses.project import Project
+
+_TITLE = "Carry on where there is no GPU"
+
+
+def open_gate(project: Project, gate: ast.AST) -> Change:
+    if _is_caught(project, gate):
+        return Change("this raises where there is no GPU, and the program may catch that to take another way")
+    source = project.source(gate)
+    statement = source.statement(project.syntax(gate.test, cst.CSTNode))  # type: ignore[attr-defined]
+    is_elif = isinstance(source.parent(statement), cst.If)
+    if isinstance(gate, ast.If) and gate.orelse:
+        assert isinstance(statement, cst.If)
+        return _open_branch(project, gate, statement)
+    is_alone = isinstance(gate, ast.If) or codemods.splice.own_line(source, project.syntax(gate, cst.Assert))
+    if not is_alone:
+        return Change("this ends the program where there is no GPU, and shares its line")
+    edits = (
+        codemods.gates.open_branch(choices_at(project, gate), statement, ())
+        if is_elif
+        else codemods.gates.remove_gate(source, statement)
+    )
+    return change(project, gate, _TITLE, edits + _unused_imports(project, gate, statement))
+
+
+def _is_caught(project: Project, gate: ast.AST) -> bool:
+    """By a handler that names its error and carries on, around a call that may lead to it."""
+    code, raised = (
+        project.code,
+        {last_name(each.exc) for each in ast.walk(gate) if isinstance(each, ast.Raise)},
+    )
+    reaching = callers_above(project, gate)
+    # The source does not show where a class or a function is called that is passed around.
+    is_unknown = len(reaching) == 1 and not isinstance(code.scope_of(gate), ast.Module)
+    nodes = (each for path in project.program(code.path_of(gate)) for each in project.nodes(path))
+    return any(
+        raised & set(map(last_name, getattr(handler.type, "elts", [handler.type]))) - {""}
+        and not ends_program(project, handler.body)
+        and (is_unknown or any(code.contains(part, each) for part in attempt.body for each in reaching))
+        for attempt in nodes
+        if isinstance(attempt, ast.Try)
+        for handler in attempt.handlers
+    )
+
+
+def _open_branch(project: Project, gate: ast.If, statement: cst.If) -> Change:
+    """The other branch may name the device, and must do nothing that a run with no GPU would miss."""
+    is_first = not availability(project, gate.test)
+    with_gpu = gate.orelse if is_first else gate.body
+    settings = [
+        each for each in with_gpu if isinstance(each, ast.Assign) and gpu_literal(project, each.value)
+    ]
+    branch = statement if is_first else statement.orelse
+    if branch and statement.orelse and gated_work(project, gate):
+        edits = codemods.gates.keep_branch(
+            project.source(gate), statement, statement.orelse if is_first else statement
+        )
+        return change(project, gate, _TITLE, edits + _unused_imports(project, gate, branch.body))
+    is_block = branch is not None and isinstance(branch.body, cst.IndentedBlock)
+    if (
+        not is_block
+        or (is_first and not settings)
+        or not all(is_gpu_setup(project, each) for each in with_gpu)
+    ):
+        return Change(
+            "this ends the program where there is no GPU, and its other branch does more than set one up"
+        )
+    assert branch is not None
+    assignments = [project.syntax(each, cst.Assign) for each in settings]
+    edits = codemods.gates.open_branch(choices_at(project, gate), branch, assignments)
+    return change(project, gate, _TITLE, edits + _unused_imports(project, gate, branch.body))
+
+
+def _unused_imports(project: Project, gate: ast.AST, removed: cst.CSTNode) -> list[codemods.Edit]:
+    path = project.code.path_of(gate)
+    is_shared = project.star_importers(path) or len(project.cells_beside(path)) > 1
+    return [] if is_shared else codemods.gates.drop_unused_sys(project.source(gate), removed)

@@ -1,0 +1,72 @@
+"""Finds where the index of a GPU is written."""
+
+import ast
+from collections.abc import Iterator
+
+from devfix.analysis.code import last_name
+from devfix.analysis.provenance import sources_of
+from devfix.analysis.vocabulary import device_given
+from devfix.fixes.cuda_uses.evaluation import evaluate, index_of, spelled
+from devfix.fixes.cuda_uses.project import Project
+
+_TAKE_AN_INDEX = ("set_device", "set_default_device", "device", "DataParallel", "data_parallel")
+
+
+def naming_the_gpu(project: Project, call: ast.Call) -> list[ast.expr]:
+    """The arguments that say which GPUs the call is to use."""
+    named = [
+        each.value for each in call.keywords if "device" in (each.arg or "") or "gpu" in (each.arg or "")
+    ]
+    if given := device_given(call):
+        return [given]
+    takes_one = last_name(call) in _TAKE_AN_INDEX or project.called(call).startswith("torch.cuda.")
+    is_wrapper = last_name(call).lower().endswith("parallel")
+    return named or (call.args[is_wrapper:][:1] if takes_one else [])
+
+
+def worked_out(project: Project, device: ast.AST) -> Iterator[ast.expr]:
+    """The expressions from which a name such as `f"cuda:{i}"` takes its index."""
+    for each in evaluate(project, device):
+        if (index := index_of(each.value)) and not index.isdigit():
+            parts = (part for part in ast.walk(each.origin) if isinstance(part, ast.expr))
+            yield from [part for part in parts if ast.unparse(part) == index][:1]
+
+
+def literals_behind(project: Project, device: ast.AST) -> Iterator[tuple[ast.Constant, int]]:
+    """The numbers and strings in the source from which the index may come."""
+    for start in (device, *worked_out(project, device)):
+        for each in evaluate(project, start):
+            numbers = (part for part in ast.walk(each.origin) if isinstance(part, ast.Constant))
+            for part in numbers:
+                index = index_of(spelled(part)) or str(part.value)
+                if index.isdigit() and str(each.value).rpartition(":")[2] == index:
+                    yield part, int(index)
+
+
+def lists_behind(project: Project, ids: ast.AST, hops: int = 3) -> Iterator[tuple[ast.AST, list[object]]]:
+    """Each written-out list of indices that `ids` may be."""
+    match ids:
+        case ast.List(items) | ast.Tuple(items):
+            yield ids, [getattr(each, "value", None) for each in items]
+        case ast.Call(ast.Name("list" | "tuple"), [ast.Call(ast.Name("range"), [ast.Constant(int(end))])]):
+            yield ids, list(range(end))
+        case ast.Call(ast.Name("range"), [ast.Constant(int(end))]):
+            yield ids, list(range(end))
+        case _ if hops:
+            origins = [each for each, _ in sources_of(project.code, ids)]
+            for origin in origins or [each.origin for each in evaluate(project, ids)]:
+                yield from lists_behind(project, origin, hops - 1) if origin is not ids else ()
+
+
+def made_visible(project: Project, near: ast.AST) -> list[ast.expr]:
+    """What the program assigns to CUDA_VISIBLE_DEVICES, after which the GPUs are numbered from 0 again."""
+    nodes = (
+        each for path in sorted(project.program(project.code.path_of(near))) for each in project.nodes(path)
+    )
+    return [
+        each.value
+        for each in nodes
+        if isinstance(each, ast.Assign)
+        and isinstance(each.targets[0], ast.Subscript)
+        and spelled(each.targets[0].slice) == "CUDA_VISIBLE_DEVICES"
+    ]

@@ -1,0 +1,76 @@
+"""Whether `opt.device` can be written at a place: an `opt` may as well be an optimizer."""
+
+import ast
+import re
+
+from devfix.analysis.calls import root_name
+from devfix.analysis.code import last_name
+from devfix.analysis.variables import is_on_self, writers
+from devfix.fixes.cuda_uses.evaluation import conditions_of, keyword, option_named
+from devfix.fixes.cuda_uses.origins import has_stars, origins_of
+from devfix.fixes.cuda_uses.project import Project
+
+NAMES_SETTINGS = re.compile(r"(?i)(^|_)(args|opts?|options|conf|config|cfg|settings|flags|hparams)$")
+
+
+def has_setting(project: Project, read: ast.AST) -> bool:
+    """The globals of a module and the attributes of `self` are not found by name, so they pass."""
+    if not isinstance(read, ast.Attribute) or is_on_self(read) or project.qualified(read):
+        return True
+    return _is_read_nearby(project, read) or all(
+        _provides(project, each, read) for each in origins_of(project, read.value)
+    )
+
+
+def _is_read_nearby(project: Project, read: ast.Attribute) -> bool:
+    """The function reads it from the same object whenever it gets here."""
+    code, function, conditions = project.code, project.code.scope_of(read), set(conditions_of(project, read))
+
+    def binders(at: ast.AST) -> object:
+        return writers(code, code.stand_in(root_name(read), at))
+
+    return NAMES_SETTINGS.search(last_name(read.value)) is not None and any(
+        ast.unparse(each) == ast.unparse(read)
+        and code.scope_of(each) is function
+        and binders(each) == binders(read)
+        and set(conditions_of(project, each)) <= conditions
+        and not any(isinstance(around, ast.Try) for around in code.ancestors(each))
+        for each in code.named(read.attr, ast.Attribute, function)
+    )
+
+
+def _provides(project: Project, origin: ast.AST, read: ast.Attribute) -> bool:
+    stores = (each for each in writers(project.code, read) if isinstance(each, ast.Attribute))
+    if any(origin in origins_of(project, each.value) for each in stores):
+        return True
+    match origin:
+        case ast.Call(ast.Attribute(parser, "parse_args" | "parse_known_args")):
+            return _has_option(project, parser, read.attr)
+        case ast.Call(kind):
+            is_default = not (origin.args or has_stars(origin) or keyword(origin, read.attr))
+            return is_default and _has_field(project, kind, read.attr)
+    return isinstance(origin, ast.Name | ast.Attribute) and _has_field(project, origin, read.attr)
+
+
+def _has_option(project: Project, parser: ast.expr, name: str) -> bool:
+    def makers(node: ast.AST) -> set[object]:
+        # A variable that a star import brings has only its name to go by.
+        return {each.id if isinstance(each, ast.Name) else each for each in origins_of(project, node)}
+
+    declaring = (
+        makers(each.func.value)
+        for each in project.named("add_argument", ast.Call, parser)
+        if isinstance(each.func, ast.Attribute) and option_named(each) == name
+    )
+    return makers(parser) <= set().union(*declaring)
+
+
+def _has_field(project: Project, kind: ast.AST, name: str) -> bool:
+    classes = project.named(last_name(kind), ast.ClassDef, kind) if last_name(kind) else []
+    return bool(classes) and all(
+        any(
+            isinstance(each.ctx, ast.Store) and project.code.parent(each) in owner.body
+            for each in project.code.named(name, ast.Name, owner)
+        )
+        for owner in classes
+    )

@@ -1,0 +1,125 @@
+"""Finds a tensor that must be on the same device as a new one, or the original would have failed."""
+
+import ast
+from collections.abc import Iterator
+
+from devfix.analysis import vocabulary
+from devfix.analysis.code import last_name, start_of
+from devfix.analysis.variables import is_on_self, readers, statement_of, writers
+from devfix.fixes.cuda_uses.evaluation import conditions_of
+from devfix.fixes.cuda_uses.origins import origins_of
+from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.cuda_uses.receivers import is_tensor
+
+_ELEMENTWISE = frozenset(
+    {"add", "sub", "mul", "div", "masked_fill", "matmul", "mm", "bmm", "where", "max", "min"}
+)
+_JOINS = ("torch.cat", "torch.stack", "torch.concat")
+_STAYS = (vocabulary.VIEWS - {"values", "items", "get", "numpy"}) | {
+    "long",
+    "bool",
+    "half",
+    "repeat",
+    "clone",
+}
+
+
+def partners(project: Project, made: ast.AST, tensors: frozenset[str]) -> Iterator[str]:
+    """The variables that it meets in one operation. `tensors` are those that a trace showed to be tensors."""
+    for operation, operand in _meetings(project, made, tensors):
+        name = _variable(operand)
+        if name is None or not _holds_same_value(project, name, made):
+            continue
+        # A number, or a CPU tensor with no dimensions, goes with a tensor on any device.
+        if project.called(operation) in _JOINS or name.id in tensors or _has_dimensions(project, name):
+            yield name.id
+
+
+def _meetings(
+    project: Project, value: ast.AST, tensors: frozenset[str], hops: int = 3
+) -> Iterator[tuple[ast.AST, ast.AST]]:
+    code, parent = project.code, project.code.parent(value)
+    outer = code.parent(parent) if parent else None
+    match parent:
+        case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
+            yield parent, right if left is value else left
+        case ast.List(items) | ast.Tuple(items) if outer and project.called(outer) in _JOINS:
+            yield from ((outer, each) for each in items if each is not value)
+        case ast.Call() if project.called(parent) == "torch.autograd.Variable":
+            yield from _meetings(project, parent, tensors, hops)
+        case ast.Call(ast.Attribute(receiver, name), given) if name.rstrip("_") in _ELEMENTWISE:
+            # A set and a replay buffer have an `add` too.
+            if project.called(parent).startswith("torch.") or _is_surely_tensor(project, receiver, tensors):
+                yield from ((parent, each) for each in (receiver, *given) if each is not value)
+        case ast.Attribute(_, name) if isinstance(outer, ast.Call) and outer.func is parent:
+            if name in _STAYS or vocabulary.writes_in_place(name) or name == "requires_grad_":
+                yield from _meetings(project, outer, tensors, hops)
+        case ast.Assign([ast.Name() as target]) if hops:
+            conditions = set(conditions_of(project, value))
+            for read in readers(code, target):
+                is_sure = set(conditions_of(project, read)) <= conditions and writers(code, read) == [target]
+                if is_sure and code.scope_of(read) is code.scope_of(value):
+                    yield from _meetings(project, read, tensors, hops - 1)
+
+
+def _variable(operand: ast.AST) -> ast.Name | None:
+    match operand:
+        case ast.Name():
+            return operand
+        case ast.Call(ast.Attribute(inner, name)) if name in _STAYS:
+            return _variable(inner)
+    return None
+
+
+def _holds_same_value(project: Project, read: ast.Name, earlier: ast.AST) -> bool:
+    code = project.code
+    binders, function = writers(code, read), code.scope_of(earlier)
+    statement = statement_of(code, earlier)
+    if read.id == "self" or not binders or any(code.scope_of(each) is not function for each in binders):
+        return False
+    # What the function itself sends to the GPU is better named by the device that it is sent to.
+    is_moved = any(
+        "cuda" in map(last_name, ast.walk(statement_of(code, each)))
+        for each in binders
+        if not isinstance(each, ast.arg)
+    )
+    updates = (each for each in code.named(read.id, ast.Name, function) if isinstance(each.ctx, ast.Store))
+    is_rebound = any(
+        start_of(statement) < start_of(each) < start_of(statement_of(code, read)) for each in updates
+    )
+    return not is_moved and not is_rebound and writers(code, code.stand_in(read.id, earlier)) == binders
+
+
+def _is_surely_tensor(project: Project, operand: ast.AST, tensors: frozenset[str]) -> bool:
+    name = _variable(operand)
+    return all(
+        isinstance(each, ast.Call) and is_tensor(project, each) for each in origins_of(project, operand)
+    ) or (name is not None and (name.id in tensors or "size" in _measures(project, name)))
+
+
+def _has_dimensions(project: Project, read: ast.Name) -> bool:
+    measures = set(_measures(project, read))
+    return bool(measures - {"len"}) or (bool(measures) and _is_surely_tensor(project, read, frozenset()))
+
+
+def _measures(project: Project, read: ast.Name) -> Iterator[str]:
+    """How the function relies on its dimensions: as only on a tensor's `size`, by `shape`, or by `len`."""
+    code = project.code
+    for other in code.named(read.id, ast.Name, code.scope_of(read)):
+        parent = code.parent(other)
+        outer = code.parent(parent) if parent else None
+        if not isinstance(other.ctx, ast.Load) or writers(code, other) != writers(code, read):
+            continue
+        if not set(conditions_of(project, other)) <= set(conditions_of(project, read)):
+            continue
+        match parent, outer:
+            case ast.Attribute(_, "size"), ast.Call(args=given) if len(given) == 1 or isinstance(
+                code.parent(outer), ast.Subscript
+            ):
+                yield "size"
+            case ast.Call(func), _ if is_on_self(func) and "conv" in last_name(func):
+                yield "size"
+            case ast.Attribute(_, "shape"), ast.Subscript():
+                yield "shape"
+            case ast.Call(), _ if last_name(parent) == "len":
+                yield "len"

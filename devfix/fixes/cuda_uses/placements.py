@@ -1,0 +1,183 @@
+"""Rewrites what puts a tensor or a module on the GPU: `.cuda()`, a literal, or a legacy type."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+import libcst as cst
+
+from devfix.analysis.code import last_name
+from devfix.common.bundled import codemods
+from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.devices import Devices, Named
+from devfix.fixes.cuda_uses.evaluation import UNKNOWN, evaluate, index_of, is_index
+from devfix.fixes.cuda_uses.layout import fallback_for, names_other_gpus
+from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
+from devfix.fixes.cuda_uses.project import Project, placed
+from devfix.fixes.cuda_uses.receivers import (
+    goes_to_own_method,
+    is_data,
+    is_never_none,
+    is_size,
+    is_storage,
+    is_tensor,
+    overriding_class,
+)
+from devfix.fixes.cuda_uses.uses import Use
+
+transfer, modern_types = codemods.transfer, codemods.modern_types
+_FALL_BACK = "Fall back where there is no GPU"
+
+
+def rewrite_move(devices: Devices, use: Use) -> Change:
+    project, move, given = devices.project, use.node, use.device
+    assert isinstance(move, ast.Call)
+    source, call, choices = project.source(move), project.syntax(move, cst.Call), choices_at(project, move)
+    if not devices.seen(use).is_torch_call and (owner := overriding_class(project, move)):
+        return Change(f"this may be a `{owner.name}`, whose `cuda()` and `to()` are not torch's own")
+    is_plain = not any(isinstance(each, ast.Starred) for each in move.args) and all(
+        each.arg in ("device", "non_blocking", "memory_format") for each in move.keywords
+    )
+    # A storage's `to()` takes other arguments than a tensor's.
+    if is_storage(project, move) or not is_plain:
+        return _unmoved(project, move)
+    as_to = transfer.as_to(source, call)
+    values = [each.value for each in evaluate(project, given)] if given else []
+    if given is None or all(map(is_index, values)) or _is_literal(project, given):
+        if named := devices.name_for(use):
+            return _using(project, move, named, as_to + transfer.retarget(source, call, named.text))
+        if given is None:
+            device = choices.device_or_other(codemods.default_device.gpu_code(source, ""))
+            return change(
+                project, move, _FALL_BACK, transfer.retarget(source, call, device) + choices.imports
+            )
+        return change(
+            project,
+            move,
+            _FALL_BACK,
+            as_to + choices.or_other_device(project.syntax(given, cst.BaseExpression)),
+        )
+    if edits := _own_device(project, given):
+        return change(project, move, "Use the tensor's device", as_to + edits)
+    is_unknown_device = (
+        NAMES_A_DEVICE.search(last_name(given))
+        and not re.search("id|index", last_name(given))
+        and is_never_none(project, given)
+    )
+    if all(
+        index_of(each) is not None or each == "cpu" or (each is UNKNOWN and is_unknown_device)
+        for each in values
+    ):
+        origins = tuple(each.origin for each in evaluate(project, given))
+        return Change("Use `.to()`", placed(project.code.path_of(move), as_to), origins)
+    # The index may be None, which `.cuda()` takes for the current GPU and `.to()` for no move at all.
+    unmoved = _unmoved(project, move)
+    is_index_or_none = all(each is None or is_index(each) for each in values)
+    if unmoved.edits or not is_index_or_none or not re.search(r"(?i)gpu|rank", last_name(given)):
+        return unmoved
+    index = project.syntax(given, cst.BaseExpression)
+    return change(project, move, _FALL_BACK, as_to + choices.indexed_or_other_device(index))
+
+
+def rewrite_literal(devices: Devices, use: Use) -> Change:
+    project, node = devices.project, use.node
+    source, literal = project.source(node), project.syntax(node, cst.BaseExpression)
+    is_for_torch = is_device_argument(project, node) and not goes_to_own_method(project, node)
+    if is_for_torch and (edits := _own_device(project, node)):
+        return change(project, node, "Use the tensor's device", edits)
+    if is_for_torch and (named := devices.name_for(use)):
+        return _using(project, node, named, codemods.splice.replace(source, literal, named.text))
+    if (
+        isinstance(node, ast.Call)
+        and project.called(node) == "torch.device"
+        and len(node.args) == 1
+        and not node.keywords
+    ):
+        node = node.args[0]
+    edits = choices_at(project, node).or_other_device(project.syntax(node, cst.BaseExpression))
+    return change(project, node, _FALL_BACK, edits)
+
+
+def rewrite_legacy(devices: Devices, use: Use) -> Change:
+    project, node = devices.project, use.node
+    source, parent, kind = (
+        project.source(node),
+        project.code.parent(node),
+        use.name.removeprefix("torch.cuda."),
+    )
+    path = project.code.path_of(node)
+    if isinstance(parent, ast.Call) and kind in modern_types.DTYPES:
+        call, is_own = project.syntax(parent, cst.Call), parent.func is node
+        factory = _factory(project, parent) if is_own else ""
+        is_cast = not is_own and _is_plain_cast(devices, use, parent)
+        if (factory or is_cast) and (named := devices.name_for(use)):
+            if is_cast:
+                edits = modern_types.modern_cast(source, call, named.text)
+            elif factory == "empty":
+                edits = modern_types.as_filled(source, call, kind, named.text)
+            else:
+                edits = modern_types.as_factory(source, call, kind, factory, named.text)
+            return _using(project, node, named, edits)
+    if fallback_for(project, path).backend != "cpu":
+        return Change("a legacy type is for CUDA or the CPU, and this project also uses other devices")
+    edits = choices_at(project, node).or_host_type(project.syntax(node, cst.BaseExpression), use.name)
+    return change(project, node, "Use the CPU's type where there is no GPU", edits)
+
+
+def rewrite_pin(devices: Devices, use: Use) -> Change:
+    return _unmoved(devices.project, use.node)
+
+
+def _using(project: Project, at: ast.AST, named: Named, edits: Iterable[codemods.Edit]) -> Change:
+    return Change(f"Use `{named.text}`", named.edits + placed(project.code.path_of(at), edits), named.origins)
+
+
+def _unmoved(project: Project, move: ast.AST) -> Change:
+    call = project.syntax(move, cst.Call)
+    if edits := choices_at(project, move).or_unmoved(call):
+        return change(project, move, f"Call `{last_name(move)}()` only where there is a GPU", edits)
+    return Change(f"this `{last_name(move)}()` has no equal without a GPU, and cannot be left out in place")
+
+
+def _is_literal(project: Project, given: ast.expr) -> bool:
+    values = evaluate(project, given)
+    return bool(gpu_literal(project, given)) or all(
+        each.origin is given and index_of(each.value) is not None for each in values
+    )
+
+
+def _own_device(project: Project, given: ast.AST) -> list[codemods.Edit]:
+    """`x.get_device()` is -1 on the CPU."""
+    match given:
+        case ast.Call(ast.Attribute(_, "get_device"), []):
+            call = project.syntax(given, cst.Call)
+            return codemods.devices.whole_device(project.source(given), call)
+    return []
+
+
+def _factory(project: Project, call: ast.Call) -> str:
+    """The modern function that takes the same arguments, if the source shows which."""
+    if call.keywords:
+        return ""
+    match call.args:
+        case [_, *_] if all(isinstance(each, ast.Starred) for each in call.args):
+            return ""  # The shape of a scalar leaves no argument, which only the legacy type accepts.
+        case [only]:
+            is_shape = (
+                isinstance(only, ast.Attribute) and only.attr == "shape" and is_tensor(project, only.value)
+            )
+            return (
+                "tensor" if is_data(project, only) else "empty" if is_shape or is_size(project, only) else ""
+            )
+    return "empty"
+
+
+def _is_plain_cast(devices: Devices, use: Use, call: ast.Call) -> bool:
+    """`.type()` also casts a module's integer buffers, and leaves a tensor on the GPU where it is."""
+    project = devices.project
+    match call:
+        case ast.Call(ast.Attribute(receiver, "type"), [only], []) if only is use.node:
+            is_known = is_tensor(project, receiver) or ast.unparse(receiver) in devices.seen(use).tensors
+            is_spelled_out = not isinstance(only, ast.Name)
+            return is_known and is_spelled_out and not names_other_gpus(project, project.code.path_of(call))
+    return False

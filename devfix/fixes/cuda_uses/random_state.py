@@ -1,0 +1,42 @@
+"""Rewrites the saving of the GPU's random state, together with the calls that restore it."""
+
+import ast
+
+import libcst as cst
+
+from devfix.analysis.code import last_name
+from devfix.fixes.cuda_uses.change import Change, choices_at
+from devfix.fixes.cuda_uses.evaluation import evaluate, keyword
+from devfix.fixes.cuda_uses.guards import is_guarded
+from devfix.fixes.cuda_uses.project import Project, placed
+
+
+def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
+    """With no GPU the numbers come from the CPU's generator, so a program that replays them needs its state.
+
+    A state that is read from a file may be that of a GPU, which the CPU's generator refuses.
+    """
+    calls = project.named("set_rng_state", ast.Call, saved)
+    on_gpu = [each for each in calls if project.called(each).startswith("torch.cuda.")]
+    states = {
+        each: next(iter(each.args), None) or keyword(each, "new_state")
+        for each in on_gpu
+        if not is_guarded(project, each)
+    }
+    is_replayed = len(states) == len(calls) > 0 and all(
+        state and all(last_name(each.origin) == "get_rng_state" for each in evaluate(project, state))
+        for state in states.values()
+    )
+    if isinstance(project.code.parent(saved), ast.Attribute | ast.Subscript) and not is_replayed:
+        return Change("`torch.cuda.get_rng_state` has no counterpart without a GPU")
+    choices = choices_at(project, saved)
+    stand_in = f"{choices.spell('torch.get_rng_state')}()" if is_replayed else "None"
+    edits = placed(project.code.path_of(saved), choices.or_else(project.syntax(saved, cst.Call), stand_in))
+    for call, state in states.items():
+        if state is None or not project.site(call):
+            return Change("this state is restored by a call that cannot be rewritten")
+        choices, syntax = choices_at(project, call), project.syntax(call, cst.Call)
+        value = project.syntax(state, cst.BaseExpression)
+        own = choices.or_host_call(syntax, "torch.set_rng_state", value) if is_replayed else []
+        edits += placed(project.code.path_of(call), own or choices.only_given_with_gpu(syntax, value))
+    return Change("Save and restore the GPU's random state only where there is one", edits)

@@ -1,0 +1,64 @@
+"""Gives each kind of use to its rewrite."""
+
+import libcst as cst
+
+from devfix.fixes.cuda_uses import placements
+from devfix.fixes.cuda_uses.api_calls import rewrite_call
+from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.devices import Devices
+from devfix.fixes.cuda_uses.gates import open_gate
+from devfix.fixes.cuda_uses.importing import objection_to_imports
+from devfix.fixes.cuda_uses.layout import is_split
+from devfix.fixes.cuda_uses.scripted import is_scripted
+from devfix.fixes.cuda_uses.uses import Use
+
+
+def rewrite(devices: Devices, use: Use, *, joins_previous: bool = False) -> Change:
+    """`joins_previous`: the line above is a command that gets an `if`, under which this one can go too."""
+    made = _rewrite(devices, use, joins_previous)
+    objection = objection_to_imports(devices.project, made.edits)
+    return Change(objection) if objection else made
+
+
+def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
+    project, node = devices.project, use.node
+    if is_split(project, use):
+        return Change("this is part of a split over several GPUs, which is left as it is")
+    if use.kind != "need" and is_scripted(project, node):
+        return Change("TorchScript may compile this, and can neither ask for a GPU nor read a global")
+    match use.kind:
+        case "move":
+            return placements.rewrite_move(devices, use)
+        case "literal":
+            return placements.rewrite_literal(devices, use)
+        case "legacy":
+            return placements.rewrite_legacy(devices, use)
+        case "pin":
+            return placements.rewrite_pin(devices, use)
+        case "api":
+            return rewrite_call(project, use, joins_previous=joins_previous)
+        case "gate":
+            return open_gate(project, node)
+        case "precision":
+            edits = choices_at(project, node).enabled_with_gpu(project.syntax(node, cst.Call))
+            return change(project, node, "Use mixed precision only where there is a GPU", edits)
+        case "ids":
+            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), use.name)
+            return change(project, node, "Name GPUs only where there are any", edits)
+        case "divisor":
+            edits = choices_at(project, node).at_least_one(project.syntax(node, cst.Call))
+            return change(project, node, "Count the CPU as one device", edits)
+        case "flag" | "switch":
+            choices, value, is_on = (
+                choices_at(project, node),
+                project.syntax(node, cst.BaseExpression),
+                use.name == "True",
+            )
+            if use.kind == "switch":
+                edits = choices.needing_gpu(value, is_on)
+            elif isinstance(value, cst.Call):
+                edits = choices.with_default(value, is_on)
+            else:
+                edits = choices.instead_of_true(value) if is_on else choices.instead_of_false(value)
+            return change(project, node, "Ask whether there is a GPU", edits)
+    return Change(use.name)

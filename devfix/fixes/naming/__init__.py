@@ -1,0 +1,17 @@
+"""Which expression names a device."""
+
+from devfix.fixes.naming.choice import Demand, DeviceName, at_origin, at_use, best, names, new_literal
+from devfix.fixes.naming.first_parameter import first_parameter
+from devfix.fixes.naming.weights import own_weight
+
+__all__ = [
+    "Demand",
+    "DeviceName",
+    "at_origin",
+    "at_use",
+    "best",
+    "first_parameter",
+    "names",
+    "new_literal",
+    "own_weight",
+]

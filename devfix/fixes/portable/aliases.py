@@ -1,0 +1,298 @@
+"""Follows the memory of a tensor through views, variables, containers and calls, in both directions."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from devfix.analysis import vocabulary
+from devfix.analysis.calls import argument_for, callees, callers, parameter_for, returned_by
+from devfix.analysis.code import last_name
+from devfix.analysis.variables import Binder, is_on_self, readers, writers
+from devfix.fixes.cuda_uses.evaluation import keyword, spelled
+from devfix.fixes.cuda_uses.project import Project
+
+_BUDGET = 300
+_MOST_DEPTH = 3
+_VIEWS = vocabulary.VIEWS - {"values", "items", "get"} | {"requires_grad_"}
+_SHARING = vocabulary.SHARING | {"Variable"}
+_SAME_ITEMS = ("list", "tuple", "dict", "OrderedDict", "sorted", "reversed", "iter", "tqdm")
+_PAIRS = ("enumerate", "zip")
+_GIVES_WEIGHTS = {"state_dict": 1, "parameters": 1, "buffers": 1, "named_parameters": 2, "named_buffers": 2}
+"""With how many containers are around each tensor."""
+_WEIGHTS = ("weight", "bias", "grad", "running_mean", "running_var")
+_ONLY_DESCRIBE = ("shape", "size", "dtype", "device", "ndim", "dim", "numel")
+
+
+@dataclass
+class Sources:
+    """Where a value has its memory from."""
+
+    holders: dict[Binder, int] = field(default_factory=dict)
+    """The variables that it comes through, each with the number of containers around it there."""
+    makers: list[ast.AST] = field(default_factory=list)
+    """The expressions at which the trail ends."""
+    is_weight: bool = False
+
+
+@dataclass
+class Fate:
+    """What may become of some memory."""
+
+    reads: list[tuple[Binder, ast.AST]] = field(default_factory=list)
+    """Each with the variable that is read."""
+    writes: list[ast.AST] = field(default_factory=list)
+    holders: set[Binder] = field(default_factory=set)
+    is_trained: bool = False
+
+
+def sources_of(project: Project, value: ast.AST) -> Sources:
+    found, seen = Sources(), set[ast.AST]()
+
+    def follow(node: ast.AST, depth: int, through: dict[Binder, int]) -> None:
+        if node in seen or len(seen) > _BUDGET or depth > _MOST_DEPTH:
+            return
+        seen.add(node)
+        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+        if isinstance(node, Binder) and (not is_read or is_on_self(node) or _is_buffer(project, node)):
+            through = through | {node: depth}
+        is_weight = _is_weight(project, node)
+        steps = [] if is_weight else list(_steps_back(project, node, depth))
+        for earlier, its_depth in steps:
+            follow(earlier, its_depth, through)
+        if steps:
+            return
+        found.makers.append(node)
+        found.is_weight |= is_weight
+        for binder, its_depth in through.items():
+            found.holders[binder] = its_depth
+            # What an unknown iterable yields, as a loader does, is new each time.
+            if loop_of(project, binder) and not (is_weight or _lasts(project, node)):
+                break
+
+    follow(value, 0, {})
+    return found
+
+
+def fate_of_value(project: Project, value: ast.AST) -> Fate:
+    follower = _Follower(project, None)
+    follower.value(value, 0)
+    return follower.fate
+
+
+def fate_of_holders(project: Project, holders: dict[Binder, int], transfer: ast.AST) -> Fate:
+    """Apart from what goes through the `transfer`."""
+    follower = _Follower(project, transfer)
+    for binder, depth in holders.items():
+        follower.store(binder, depth)
+    return follower.fate
+
+
+def _is_weight(project: Project, node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr in _WEIGHTS and not project.qualified(node)
+    return isinstance(node, ast.Call) and last_name(node) in (*_GIVES_WEIGHTS, "Parameter")
+
+
+def _is_buffer(project: Project, node: ast.AST) -> bool:
+    calls = project.named("register_buffer", ast.Call, node) if isinstance(node, ast.Attribute) else []
+    return any(spelled(name) == last_name(node) for each in calls for name in each.args[:1])
+
+
+def _lasts(project: Project, maker: ast.AST) -> bool:
+    """Whether it is a list or a tensor, whose items are the same in each pass."""
+    called = project.called(maker)
+    return isinstance(maker, ast.List | ast.ListComp | ast.Tuple | ast.Dict | ast.DictComp | ast.BinOp) or (
+        called.startswith(("torch.", "numpy.")) and not called.startswith("torch.utils.")
+    )
+
+
+def loop_of(project: Project, binder: ast.AST) -> ast.For | ast.comprehension | None:
+    parent = project.code.parent(binder)
+    if isinstance(parent, ast.Tuple | ast.List):
+        return loop_of(project, parent)
+    return parent if isinstance(parent, ast.For | ast.comprehension) else None
+
+
+def _steps_back(project: Project, node: ast.AST, depth: int) -> Iterator[tuple[ast.AST, int]]:
+    code, parent, name = project.code, project.code.parent(node), last_name(node)
+    match node:
+        case ast.arg():
+            calls = (each for each in callers(code, code.scope_of(node)) if project.share_program(node, each))
+            yield from ((given, depth) for each in calls if (given := argument_for(code, node, each)))
+        case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()) | ast.Tuple(ctx=ast.Store()):
+            match parent:
+                case (
+                    ast.Assign(value=value)
+                    | ast.AnnAssign(value=ast.expr() as value)
+                    | ast.NamedExpr(_, value)
+                ):
+                    yield value, depth
+                case ast.AugAssign() if isinstance(node, ast.Name | ast.Attribute):
+                    yield from ((each, depth) for each in writers(code, node) if each is not node)
+                case ast.For(iter=items) | ast.comprehension(iter=items):
+                    yield items, depth + 1
+                case ast.Tuple(targets):
+                    whole = code.parent(parent)
+                    values = whole.value if isinstance(whole, ast.Assign) else None
+                    if isinstance(values, ast.Tuple) and len(values.elts) == len(targets):
+                        yield values.elts[targets.index(node)], depth
+                    else:
+                        yield parent, depth + 1
+        case ast.Attribute(inner) if name in _VIEWS and not is_on_self(node):
+            yield inner, depth
+        case ast.Name() | ast.Attribute():
+            yield from ((each, depth) for each in writers(code, node) if project.share_program(node, each))
+        case ast.Subscript(inner, key):
+            yield inner, depth + (spelled(key) is not None)
+        case ast.IfExp(_, body, orelse):
+            yield from ((body, depth), (orelse, depth))
+        case ast.Call(args=[inner, *_]) if name in _SHARING or name in _SAME_ITEMS:
+            yield inner, depth
+        case ast.Call(ast.Name(), columns) if name in _PAIRS:
+            yield from ((each, max(depth - 1, 0)) for each in columns)
+        case ast.Call(ast.Attribute(inner)) if name in vocabulary.VIEWS and not project.called(node):
+            yield inner, max(depth - (name == "items"), 0)
+        case ast.Call(ast.Attribute(inner)) if vocabulary.writes_in_place(name) or name in _VIEWS:
+            yield inner, depth
+        case ast.Call():
+            functions = (each for each in callees(code, node) if each.name != "__init__")
+            own = (each for each in functions if project.share_program(node, each))
+            yield from ((each, depth) for function in own for each in returned_by(code, function))
+
+
+class _Follower:
+    """A depth is the number of containers around the tensor."""
+
+    def __init__(self, project: Project, end: ast.AST | None) -> None:
+        self._project, self._code, self._end = project, project.code, end
+        self._seen: set[ast.AST] = set()
+        self.fate = Fate()
+
+    def store(self, target: ast.AST, depth: int) -> None:
+        code = self._code
+        match target:
+            case ast.Tuple(items) | ast.List(items):
+                for each in items:
+                    self.store(each, max(depth - 1, 0))
+            case ast.Subscript(container, key) if depth or not self._is_tensor_item(container, key):
+                self._put_into(container, depth + 1)
+            case ast.Name() | ast.arg() | ast.Attribute() if target not in self.fate.holders:
+                self.fate.holders.add(target)
+                for read in readers(code, target):
+                    if self._project.share_program(target, read) and not self._only_describes(read):
+                        self.fate.reads.append((target, read))
+                        self.value(read, depth)
+
+    def value(self, node: ast.AST, depth: int) -> None:
+        if node in self._seen or node is self._end or len(self._seen) > _BUDGET or depth > _MOST_DEPTH:
+            return
+        self._seen.add(node)
+        code = self._code
+        match parent := code.parent(node):
+            case ast.AugAssign(target) if target is node:
+                self.fate.writes += [parent] * (depth == 0)
+            case ast.Subscript(container, key) if container is node:
+                self._item(parent, key, depth)
+            case ast.Attribute(_, name):
+                self._member(parent, name, depth)
+            case ast.Assign(targets):
+                for each in targets:
+                    self.store(each, depth)
+            case ast.AnnAssign(target) | ast.NamedExpr(target):
+                self.store(target, depth)
+            case ast.For(target) | ast.comprehension(target) if parent.iter is node:
+                self.store(target, max(depth - 1, 0))
+            case ast.Tuple(items) if names := self._unpacking(parent):
+                self.store(names[items.index(node)], depth)  # type: ignore[arg-type]
+            case ast.Tuple() | ast.List() | ast.Dict() | ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
+                self.value(parent, depth + 1)
+            case ast.IfExp(test) if test is not node:
+                self.value(parent, depth)
+            case ast.Return():
+                for each in callers(code, code.scope_of(parent)):
+                    if self._project.share_program(node, each):
+                        self.value(each, depth)
+            case ast.keyword("out"):
+                self.fate.writes.append(parent)
+            case ast.keyword() if isinstance(call := code.parent(parent), ast.Call):
+                self._argument(call, node, depth)
+            case ast.Call(function) if function is not node:
+                self._argument(parent, node, depth)
+
+    def _item(self, item: ast.Subscript, key: ast.expr, depth: int) -> None:
+        if isinstance(item.ctx, ast.Load) or isinstance(self._code.parent(item), ast.AugAssign):
+            self.value(item, depth if isinstance(key, ast.Slice) else max(depth - 1, 0))
+        elif depth == 0 and isinstance(item.ctx, ast.Store) and not self._is_name(key):
+            self.fate.writes.append(self._code.parent(item) or item)
+
+    def _member(self, member: ast.Attribute, name: str, depth: int) -> None:
+        call = self._code.parent(member)
+        if not isinstance(call, ast.Call) or call.func is not member:
+            if name in _VIEWS and depth == 0:
+                self.value(member, 0)
+        elif depth:
+            if name in ("values", "items", "get", "pop", "copy"):
+                self.value(call, depth + {"items": 1, "get": -1, "pop": -1}.get(name, 0))
+        elif vocabulary.writes_in_place(name):
+            self.fate.writes.append(call)
+            self.value(call, 0)
+        elif name in _VIEWS:
+            self.value(call, 0)
+
+    def _argument(self, call: ast.Call, given: ast.AST, depth: int) -> None:
+        project, name, is_first = self._project, last_name(call), given in call.args[:1]
+        called = project.called(call)
+        if called.startswith("torch.optim.") or name == "Parameter":
+            self.fate.is_trained = True
+        is_in_place = (
+            vocabulary.writes_in_place(name) or getattr(keyword(call, "inplace"), "value", 0) is True
+        )
+        if is_first and called and is_in_place and depth == 0:
+            self.fate.writes.append(call)
+        elif is_first and (name in _SHARING or name in _SAME_ITEMS):
+            self.value(call, depth)
+        elif name in _PAIRS or name == "dict":
+            self.value(call, depth + 1)
+        elif isinstance(call.func, ast.Attribute) and name in ("append", "insert", "extend", "update", "put"):
+            self._put_into(call.func.value, depth + (name not in ("extend", "update")))
+        for function in callees(self._code, call):
+            if project.share_program(call, function) and (
+                parameter := parameter_for(self._code, function, call, given)
+            ):
+                self.store(parameter, depth)
+
+    def _put_into(self, container: ast.AST, depth: int) -> None:
+        if isinstance(container, ast.Subscript):
+            self._put_into(container.value, depth + 1)
+        elif isinstance(container, ast.Name | ast.Attribute) and depth:
+            for binder in writers(self._code, container):
+                if self._project.share_program(container, binder):
+                    self.store(binder, depth)
+
+    def _unpacking(self, values: ast.Tuple) -> list[ast.expr] | None:
+        match self._code.parent(values):
+            case ast.Assign([ast.Tuple(targets)]) if len(targets) == len(values.elts):
+                return targets
+        return None
+
+    def _is_tensor_item(self, container: ast.expr, key: ast.expr) -> bool:
+        """A tensor or an array copies what is stored in it, and a list or a dict keeps it."""
+        if isinstance(key, ast.Slice | ast.Tuple):
+            return True
+        makers = sources_of(self._project, container).makers
+        return all(last_name(each).removesuffix("_like") in vocabulary.FACTORIES for each in makers)
+
+    def _is_name(self, key: ast.expr) -> bool:
+        """A key of a mapping, such as a batch that has a `to()` of its own."""
+        loops = (
+            (loop_of(self._project, each) for each in writers(self._code, key))
+            if isinstance(key, ast.Name)
+            else ()
+        )
+        return spelled(key) is not None or any(
+            each and last_name(each.iter) in ("keys", "items") for each in loops
+        )
+
+    def _only_describes(self, read: ast.AST) -> bool:
+        parent = self._code.parent(read)
+        return last_name(parent) in (_ONLY_DESCRIBE if isinstance(parent, ast.Attribute) else ("len",))

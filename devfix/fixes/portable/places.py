@@ -1,0 +1,206 @@
+"""Finds every place in the project that needs CUDA, with its rewrite or the reason that it has none."""
+
+import ast
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import libcst as cst
+
+from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.variables import statement_of
+from devfix.common.bundled import codemods
+from devfix.diagnosis.suppression import is_ignored_at
+from devfix.diagnosis.symptoms import Evidence
+from devfix.findings.model import Location
+from devfix.fixes.cuda_uses.api_calls import command_of
+from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.devices import Devices, call_of
+from devfix.fixes.cuda_uses.evaluation import keyword
+from devfix.fixes.cuda_uses.guards import is_guarded
+from devfix.fixes.cuda_uses.importing import objection_to_imports
+from devfix.fixes.cuda_uses.layout import fallback_for, is_split
+from devfix.fixes.cuda_uses.origins import has_stars
+from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.cuda_uses.rewriting import rewrite
+from devfix.fixes.cuda_uses.scripted import is_scripted
+from devfix.fixes.cuda_uses.uses import PLACING, Use, candidates_in, placings_in, uses_in
+from devfix.fixes.portable import mps
+from devfix.fixes.portable.config_files import ConfigFiles
+from devfix.fixes.portable.copies import NeededCopy, needed_copies
+from devfix.fixes.portable.coverage import Coverage
+from devfix.fixes.portable.sharing import share
+from devfix.fixes.portable.switches import Switches
+from devfix.source.text import Edit
+from devfix.trace.records import Span
+
+RULE = "hard-coded-cuda"
+_IMPORTS_TORCH = re.compile(r"^import torch\s*$", re.MULTILINE)
+_CHECKPOINT = re.compile(r"(?i)state|ckpt|checkpoint|model|weight|resume|pretrain|snapshot|\.pth\b")
+
+
+@dataclass(frozen=True)
+class Place:
+    node: ast.AST
+    location: Location
+    change: Change
+
+
+def places_in(project: Project, paths: Sequence[str], configs: ConfigFiles) -> list[Place]:
+    devices = Devices(project, None)
+
+    def is_wanted(use: Use) -> bool:
+        return _is_wanted(project, use.node, call_of(project, use))
+
+    def can_rewrite(use: Use) -> bool:
+        return not is_wanted(use) or bool(next(_rewritten(devices, [use])).change.edits)
+
+    candidates = [each for path in paths for each in candidates_in(project, path) if is_wanted(each)]
+    uses = [each for path in paths for each in uses_in(project, path)]
+    uses = list(filter(is_wanted, uses + Switches(project, configs, paths, can_rewrite).uses(candidates)))
+    places = list(_rewritten(devices, uses))
+    # Only now is it known which files want a `device` that they lack.
+    if shared := share(devices):
+        devices.imported = shared
+        places = list(_rewritten(devices, uses))
+    moved = {
+        place.location.path
+        for use, place in zip(uses, places, strict=True)
+        if use.kind in (*PLACING, "flag", "switch") and place.change.edits
+    }
+    for path in paths:
+        is_moved = not moved.isdisjoint(project.program(path))
+        if is_moved:
+            places += _loads(project, path)
+        if fallback_for(project, path).backend != "cpu":
+            found = [*mps.doubles(project, path), *(mps.unblocked_copies(project, path) if is_moved else ())]
+            places += _rewritten(devices, list(filter(is_wanted, found)))
+        if is_moved:
+            places = _with_copies(project, path, places)
+    places = [_without_repeated_import(project, each) for each in places]
+    return sorted(places, key=lambda each: dataclasses.astuple(each.location))
+
+
+def count_placements(evidence: Evidence) -> int:
+    """The hard-coded placements that ran. It reads only the files in which one was seen, so it is quick."""
+    bare = (each for each in evidence.trace.placements.values() if each.chosen == "current" and each.frames)
+    paths = {each.frames[0].span.path for each in bare} & evidence.workspace.sources.keys()
+    project = Project(evidence, [each for each in paths if not evidence.workspace.is_excluded(each)])
+    coverage = Coverage(project, evidence.trace)
+    return sum(
+        coverage.ran(use.node)
+        and _is_wanted(project, use.node, call_of(project, use))
+        and not is_split(project, use)
+        for path in project.files
+        for use in placings_in(project, path, coverage.may_have_run)
+    )
+
+
+def _rewritten(devices: Devices, uses: Sequence[Use]) -> Iterator[Place]:
+    project, last_command = devices.project, None
+    for use in uses:
+        statement = statement_of(project.code, use.node)
+        is_command = command_of(project, use) is not None and _has_own_lines(project, statement)
+        joins_previous = is_command and _follows(project, statement, last_command)
+        try:
+            made = rewrite(devices, use, joins_previous=joins_previous)
+        except Exception as error:
+            # One odd line should not cost the rest of the project its rewrites.
+            made = Change(f"devfix has a fault, and failed to rewrite this: {error!r}")
+        last_command = statement if is_command and made.edits else None
+        yield Place(use.node, _location(project, use.node), made)
+
+
+def _without_repeated_import(project: Project, place: Place) -> Place:
+    """A cell is rewritten as if it were a file, though an earlier one may have imported torch."""
+
+    def is_repeated(edit: Edit) -> bool:
+        cells = project.cells_beside(edit.path)
+        earlier = map(project.evidence.workspace.text_of, cells[: cells.index(edit.path)])
+        return edit.text.strip() == "import torch" and any(map(_IMPORTS_TORCH.search, earlier))
+
+    edits = [each for each in place.change.edits if not is_repeated(each)]
+    return dataclasses.replace(place, change=dataclasses.replace(place.change, edits=edits))
+
+
+def _has_own_lines(project: Project, statement: ast.AST) -> bool:
+    line = project.evidence.workspace.line
+    path, (first, start), (last, end) = (
+        project.code.path_of(statement),
+        start_of(statement),
+        end_of(statement),
+    )
+    return not line(path, first)[:start].strip() and b";" not in line(path, last)[end:]
+
+
+def _follows(project: Project, statement: ast.AST, other: ast.AST | None) -> bool:
+    if other is None or project.code.parent(other) is not project.code.parent(statement):
+        return False
+    return start_of(statement) == (end_of(other)[0] + 1, start_of(other)[1])
+
+
+def _loads(project: Project, path: str) -> Iterator[Place]:
+    """A program that knew only GPUs saved its checkpoints from one, and they go back there when read."""
+    tree = project.code.tree(path)
+    for call in project.code.named("load", ast.Call, tree) if tree else ():
+        is_unplaced = (
+            project.called(call) in ("torch.load", "torch.jit.load")
+            and len(call.args) == 1
+            and not isinstance(call.args[0], ast.Starred)
+            and all(each.arg for each in call.keywords)
+            and not keyword(call, "map_location")
+        )
+        if (
+            is_unplaced
+            and _CHECKPOINT.search(ast.unparse(statement_of(project.code, call)))
+            and not is_guarded(project, call)
+            and _is_wanted(project, call)
+        ):
+            edits = choices_at(project, call).loaded_anywhere(project.syntax(call, cst.Call))
+            made = change(project, call, "Load onto the CPU where there is no GPU", edits)
+            objection = objection_to_imports(project, made.edits)
+            yield Place(call, _location(project, call), Change(objection) if objection else made)
+
+
+def _with_copies(project: Project, path: str, places: list[Place]) -> list[Place]:
+    """A transfer that cannot keep its copy loses its rewrite, and so stays listed."""
+    for needed in needed_copies(project, path):
+        call = needed.call
+        if not _is_wanted(project, call) or not project.site(call):
+            continue
+        own = next((each for each in places if each.node is call), None)
+        made = _keeping_copy(project, needed, own.change if own else None)
+        places = [each for each in places if each is not own]
+        places.append(Place(call, _location(project, call), made))
+    return places
+
+
+def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None) -> Change:
+    call, edits = needed.call, rewritten.edits if rewritten else []
+    if rewritten and not edits:
+        return rewritten
+    takes_copy = last_name(call) in ("cpu", "to") or any(each.text == "to" for each in edits)
+    if not takes_copy or has_stars(call) or is_scripted(project, call):
+        write = ast.unparse(needed.write)
+        return Change(f"with no GPU this makes no copy, and `{write}` reaches both tensors: add `.clone()`")
+    choices = choices_at(project, call)
+    copy = "True" if needed.always else choices.lacks_gpu
+    kept = codemods.transfer.keep_copy(project.source(call), project.syntax(call, cst.Call), copy)
+    made = change(project, call, "Keep the copy where there is no GPU", kept + choices.imports)
+    objection = objection_to_imports(project, made.edits)
+    return Change(objection) if objection else Change(made.title, edits + made.edits)
+
+
+def _is_wanted(project: Project, *nodes: ast.AST) -> bool:
+    """A comment on any line of these protects the place."""
+    return not any(
+        is_ignored_at(project.evidence.workspace, _location(project, each), RULE) for each in nodes
+    )
+
+
+def _location(project: Project, node: ast.AST) -> Location:
+    shown = node.test if isinstance(node, ast.If) else node
+    return project.evidence.workspace.location(
+        Span(project.code.path_of(node), *start_of(shown), *end_of(shown))
+    )

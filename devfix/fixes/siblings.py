@@ -1,0 +1,39 @@
+"""A mismatch may have a sibling on a path that did not run: another value that reaches the same call."""
+
+import ast
+from collections.abc import Sequence
+
+from devfix.analysis import vocabulary
+from devfix.analysis.code import last_name
+from devfix.analysis.values import values_of
+from devfix.diagnosis.spelling import written
+from devfix.diagnosis.symptoms import Symptom
+from devfix.fixes.effects import Effect
+
+
+def leaves_sibling(symptom: Symptom, effects: Sequence[Effect]) -> bool:
+    """Whether the fix is upstream of the failing function, which another caller also feeds wrongly."""
+    if symptom.evidence.trace.is_lifted:
+        return False  # A library's function is fed by its users, whose tensors are not its to move.
+    site, spelled = symptom.site(), written(symptom, symptom.operand)
+    if site is None or spelled is None or all(each.site.shares_scope(site) for each in effects):
+        return False
+    code, node = symptom.code, symptom.code.node_for(site, spelled.node)
+    misplaced = "cpu" if symptom.operand.device == "cpu" else "placed" if symptom.target == "cpu" else None
+    values = values_of(code, node) if node else []
+    copied = (code.node_for(each.site, each.node) for each in effects if each.how == "copied")
+    served = {value.node for each in copied if each for value in values_of(code, each)}
+    unseen = (each for each in values if each.is_off_path and not code.was_seen(each.node))
+    return any(
+        each.kind == misplaced and each.node not in served and _may_meet_gpu(symptom, each.node)
+        for each in unseen
+    )
+
+
+def _may_meet_gpu(symptom: Symptom, made: ast.AST) -> bool:
+    """Away from the files of the failing call, code that names no device does all its work on the CPU."""
+    code = symptom.code
+    if any(frame.span.path == code.path_of(made) for frame in symptom.mismatch.frames):
+        return True
+    calls = (each for each in ast.walk(code.scope_of(made)) if isinstance(each, ast.Call))
+    return any(last_name(each) == "cuda" or vocabulary.device_given(each) for each in calls)

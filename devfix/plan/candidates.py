@@ -1,0 +1,164 @@
+"""Asks every rule about a symptom, and ranks what they propose."""
+
+import functools
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis import story
+from devfix.diagnosis.symptoms import Evidence, Symptom
+from devfix.findings.model import Finding, Fix, Location, Step
+from devfix.fixes.checks import evades_check
+from devfix.fixes.cost import Cost, cost_of
+from devfix.fixes.proposal import Proposal, Rank
+from devfix.fixes.siblings import leaves_sibling
+from devfix.plan import catalog
+from devfix.safety import first_hazard
+from devfix.source.text import Edit
+from devfix.trace.hidden import has_hidden_name
+
+_MAX_FIXES = 8
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    finding: Finding
+    rank: Rank
+    cost: Cost
+    leaves_sibling: bool
+    place: tuple[object, ...]
+    """What it moves and how, whatever it calls the device."""
+
+
+@functools.lru_cache(maxsize=4096)
+def candidates_for(symptom: Symptom) -> list[Finding]:
+    """Best first. An explanation with no fix ends the search, so no fix is ranked past one."""
+    ranked: list[Finding] = []
+    fixes: list[_Candidate] = []
+    for each in _unranked(symptom):
+        if each.finding.fix:
+            fixes.append(each)
+        else:
+            ranked += [*_best_first(symptom, fixes), each.finding]
+            fixes = []
+    return ranked + _best_first(symptom, fixes)
+
+
+def finding_from(
+    evidence: Evidence, rule: str, proposal: Proposal, steps: list[Step], failed_at: Location
+) -> Finding:
+    rewrite, fix = proposal.rewrite, None
+    location = evidence.workspace.location(proposal.cause.span) if proposal.cause else failed_at
+    if rewrite is not None:
+        fix = Fix(
+            rewrite.title, catalog.modules()[rule].SAFETY or "unsafe", rewrite.site.placed(rewrite.edits)
+        )
+        location = location if proposal.cause else rewrite.site.location
+    return Finding(
+        rule, proposal.severity, proposal.message, location, one_per_line(steps), fix, (), proposal.choices
+    )
+
+
+def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
+    """No hazard first, then one that covers a sibling, one at the cause, and the one that copies least."""
+
+    seen: Counter[object] = Counter()
+
+    def merit(each: _Candidate) -> tuple[bool, bool, Rank, bool, int]:
+        fix = each.finding.fix
+        assert fix is not None
+        share = (
+            each.cost.total / _offers(symptom.evidence)[fix.edits]
+            if weighs_cost and each.rank >= Rank.BATCH
+            else 0
+        )
+        # The same edit with another name for the device waits until other places have been tried.
+        seen[each.place, fix.hazard is None] += 1
+        is_variant = bool(each.place) and seen[each.place, fix.hazard is None] > 1
+        # Sizes within a factor of two count as equal, and the rules' own order decides.
+        return (
+            fix.hazard is not None,
+            each.leaves_sibling,
+            min(each.rank, Rank.ORIGIN),
+            is_variant,
+            round(math.log2(share + 1)),
+        )
+
+    # What must be on the host is copied where it is needed, which serves every caller.
+    weighs_cost = symptom.mismatch.kind != "host"
+    return [each.finding for each in sorted(fixes, key=merit)[:_MAX_FIXES]]
+
+
+@functools.lru_cache(maxsize=16)
+def _offers(evidence: Evidence) -> Counter[tuple[Edit, ...]]:
+    """For how many symptoms each fix is proposed."""
+    fixes = (each.finding.fix for symptom in evidence.symptoms for each in _unranked(symptom))
+    return Counter(fix.edits for fix in fixes if fix)
+
+
+@functools.lru_cache(maxsize=4096)
+def _unranked(symptom: Symptom) -> list[_Candidate]:
+    origin, failure = story.origin_steps(symptom), story.failure_step(symptom)
+    known = [*failure, *reversed(origin)]
+    failed_at = known[0].location if known else _first_line(symptom.evidence.workspace)
+    distinct: dict[object, _Candidate] = {}
+    test = symptom.test
+    for rule, module in catalog.for_kind(symptom.mismatch.kind).items():
+        for proposal in _proposals(rule, symptom):
+            if (rewrite := proposal.rewrite) and (
+                not rewrite.edits
+                or not rewrite.site.source.is_intact
+                or any(has_hidden_name(edit.text) for edit in rewrite.edits)
+                or evades_check(symptom, rewrite, module.RANK)
+            ):
+                continue
+            finding = finding_from(
+                symptom.evidence, rule, proposal, [*origin, *proposal.steps, *failure], failed_at
+            )
+            identity = finding.fix.edits if finding.fix else rule
+            if identity not in distinct:
+                distinct[identity] = _weighed(symptom, proposal, replace(finding, test=test), module.RANK)
+            if module.RANK == Rank.DECISION:
+                return list(distinct.values())
+    return list(distinct.values())
+
+
+def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank) -> _Candidate:
+    effects = proposal.rewrite.effects if proposal.rewrite else ()
+    cost = cost_of(symptom, effects)
+    if finding.fix:
+        fix = replace(finding.fix, hazard=first_hazard(symptom, effects), bytes_copied=cost.each_time)
+        finding = replace(finding, fix=fix)
+    return _Candidate(
+        finding,
+        rank,
+        cost,
+        leaves_sibling(symptom, effects),
+        tuple((each.how, each.node) for each in effects),
+    )
+
+
+def _proposals(rule: str, symptom: Symptom) -> Iterator[Proposal]:
+    """One rule's fault does not cost the whole report, unless that rule guards against harmful fixes."""
+    module = catalog.modules()[rule]
+    try:
+        yield from module.propose(symptom)
+    except Exception as error:
+        if module.RANK <= Rank.STRUCTURE:
+            raise
+        warnings.warn(
+            f"devfix skipped its rule {rule}, which failed: {error!r}", RuntimeWarning, stacklevel=1
+        )
+
+
+def _first_line(workspace: Workspace) -> Location:
+    """For a mismatch that no line of the project had a part in."""
+    return Location(next(iter(workspace.sources), ""), 1, 0, 1, 0)
+
+
+def one_per_line(steps: list[Step]) -> tuple[Step, ...]:
+    """Of the steps on one line the last is kept, since it is the nearest to the failure."""
+    return tuple({(step.location.path, step.location.line): step for step in steps}.values())

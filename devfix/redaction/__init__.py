@@ -1,5 +1,0 @@
-"""Takes secrets out of text that is to be stored or shown. The traced process uses it too."""
-
-from devfix.redaction.known import REDACTED, Secrets
-
-__all__ = ["REDACTED", "Secrets"]

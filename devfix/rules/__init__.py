@@ -1,0 +1,1 @@
+"""One file per rule. `devfix.plan.catalog.RuleModule` says what a file holds."""

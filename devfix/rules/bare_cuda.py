@@ -1,0 +1,32 @@
+"""A transfer or factory that names no GPU lands on the wrong one.
+
+`.cuda()`, `.to("cuda")` and `device="cuda"` mean the current GPU, which is the first unless the program sets
+another. They do not mean the GPU that the model is on.
+"""
+
+from collections.abc import Iterator
+
+from devfix.diagnosis import story
+from devfix.diagnosis.symptoms import Symptom
+from devfix.fixes.existing_moves import retargeted
+from devfix.fixes.proposal import Proposal, Rank
+
+RANK = Rank.ORIGIN
+SAFETY = "safe"
+EXAMPLE = """
+gpu = 1
+model = nn.Linear(4, 2).cuda(gpu)
+-x = torch.randn(3, 4).cuda()
++x = torch.randn(3, 4).cuda(gpu)
+model(x)
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    placement = symptom.placement
+    if placement and placement.chosen == "current" and symptom.target != "cpu":
+        message = (
+            f"{story.name_of(symptom)} went to {placement.device}, the current "
+            f"GPU, and is needed on {symptom.target}"
+        )
+        yield from (Proposal(message, rewrite) for rewrite in retargeted(symptom, placement))

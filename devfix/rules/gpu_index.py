@@ -1,0 +1,155 @@
+"""The program names a GPU by an index that this machine does not have.
+
+The fix falls back on the first GPU, and keeps the index where there are enough. After the program has set
+`CUDA_VISIBLE_DEVICES`, the GPUs count from 0 again, and the fix uses the new number, if it is set
+on every path. A global rank becomes the local one. Ranks are never made to share a GPU.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.analysis.calls import callers
+from devfix.analysis.code import Code, last_name, start_of
+from devfix.analysis.provenance import sources_of
+from devfix.common.bundled import codemods
+from devfix.common.device_names import index_in
+from devfix.diagnosis.symptoms import Symptom
+from devfix.fixes.cuda_uses import indices, project_around
+from devfix.fixes.cuda_uses.evaluation import SOME_INDEX, evaluate, spelled
+from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.proposal import Proposal, Rank, Rewrite
+
+RANK = Rank.ORIGIN
+SAFETY = "safe"
+ERRORS = ("no-such-gpu",)
+EXAMPLE = """
+-device = torch.device("cuda:3")
++device = torch.device("cuda:3" if torch.cuda.device_count() > 3 else "cuda:0")
+model = nn.Linear(4, 2).to(device)
+model(torch.randn(3, 4, device=device))
+"""
+_GLOBAL_RANK = re.compile(r"^int\(.*'RANK'.*\)$|\bget_rank\(\)$")
+_CONDITIONAL = ast.If | ast.IfExp | ast.BoolOp | ast.For | ast.While | ast.ExceptHandler | ast.match_case
+gpu_count = codemods.gpu_count
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    count = index_in(symptom.operand.device)
+    message = f"this names a GPU that is missing: the program can see {count}"
+    for site, _ in list(symptom.nodes())[:1]:
+        project = project_around(symptom.evidence, site)
+        call = project.code.node_for(site, site.node)
+        for given in indices.naming_the_gpu(project, call) if isinstance(call, ast.Call) else ():
+            visible = indices.made_visible(project, given)
+            rewrites = _renumbered(project, given, visible) if visible else _bounded(project, given, count)
+            yield from (Proposal(message, each) for each in rewrites)
+    yield Proposal(
+        message,
+        choices=(
+            f"Choose an index below {count}. With `CUDA_VISIBLE_DEVICES` set, the visible GPUs count from 0.",
+            "In a distributed job, start no more processes than there are GPUs, and use the local rank.",
+        ),
+    )
+
+
+def _bounded(project: Project, given: ast.expr, count: int) -> Iterator[Rewrite]:
+    for ids, items in indices.lists_behind(project, given):
+        if (site := project.site(ids)) and len(items) > count and items == list(range(len(items))):
+            edits = gpu_count.only_present(site.source, project.syntax(ids, cst.BaseExpression))
+            yield Rewrite(site, "Use as many of them as there are", edits)
+    if project.named("init_process_group", ast.Call, given):
+        yield from _by_local_rank(project, given)
+        return
+    for literal, index in indices.literals_behind(project, given):
+        if (site := project.site(literal)) and index >= count:
+            edits = gpu_count.or_first(site.source, project.syntax(literal, cst.BaseExpression), index)
+            yield Rewrite(site, "Use the first GPU where that one is missing", edits)
+    for number in (given, *indices.worked_out(project, given)):
+        if (site := project.site(number)) and all(
+            each.value is SOME_INDEX for each in evaluate(project, number)
+        ):
+            edits = gpu_count.wrapped_around(site.source, project.syntax(number, cst.BaseExpression))
+            yield Rewrite(site, "Start again from the first GPU after the last", edits)
+
+
+def _by_local_rank(project: Project, given: ast.expr) -> Iterator[Rewrite]:
+    """The global rank goes on counting on the next node."""
+    for number in (given, *indices.worked_out(project, given)):
+        sources = [
+            ast.unparse(each) for each in (number, *(each for each, _ in sources_of(project.code, number)))
+        ]
+        if any(map(_GLOBAL_RANK.search, sources)) and (site := project.site(number)):
+            local, imports = codemods.devices.local_rank(site.source, site.node)
+            yield Rewrite(
+                site, "Use the local rank", imports + codemods.splice.replace(site.source, site.node, local)
+            )
+
+
+def _renumbered(project: Project, given: ast.expr, visible: list[ast.expr]) -> Iterator[Rewrite]:
+    if not any(_is_always_set(project, each, given) for each in visible):
+        return
+    listed = (spelled(visible[0]) or "").replace(" ", "").split(",") if len(visible) == 1 else []
+    read = set.intersection(*map(_read_for_first, visible))
+    title = "Count from the first visible GPU"
+    for number in (given, *indices.worked_out(project, given)):
+        if ast.unparse(number) in read and not any(indices.lists_behind(project, number)):
+            name = next((each.origin for each in evaluate(project, given) if spelled(each.origin)), number)
+            if site := project.site(name):
+                first = (
+                    site.source.quoted('"cuda:0"', site.source.statement(site.node)) if spelled(name) else "0"
+                )
+                yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, first))
+            return
+    for ids, items in indices.lists_behind(project, given):
+        if (site := project.site(ids)) and list(map(str, items)) == listed:
+            yield Rewrite(
+                site, title, codemods.splice.replace(site.source, site.node, str([*range(len(items))]))
+            )
+    for literal, index in indices.literals_behind(project, given):
+        if (site := project.site(literal)) and str(index) in listed:
+            text = site.source.code(site.node).replace(str(index), str(listed.index(str(index))))
+            yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, text))
+
+
+def _read_for_first(visible: ast.expr) -> set[str]:
+    """What decides the first visible GPU. In `f"{a},{b}"`, `b` is the second."""
+    if any(isinstance(each, ast.IfExp | ast.BoolOp) for each in ast.walk(visible)):
+        return set()
+    named = {ast.unparse(each) for each in ast.walk(visible) if last_name(each)}
+    first = ast.unparse(visible).partition(",")[0]
+    return {each for each in named if each in first}
+
+
+def _is_always_set(project: Project, visible: ast.expr, use: ast.expr) -> bool:
+    """Where it is not, the index is right as it stands. Another script may share the file of `use`."""
+    home, path = project.code.path_of(visible), project.code.path_of(use)
+    users = (each for each in project.program(path) if path in project.imported_by(each))
+    scripts = (each for each in users if not project.importers(each))
+    return all(home in project.imported_by(each) for each in scripts) and _always_runs(project, visible, use)
+
+
+def _always_runs(project: Project, node: ast.AST, use: ast.AST, hops: int = 3) -> bool:
+    """Whether `node` runs on every path that leads to `use`."""
+    code, child = project.code, node
+    for around in code.ancestors(node):
+        blocks = (getattr(around, name, None) for name in ("body", "orelse"))
+        block = next((each for each in blocks if isinstance(each, list) and child in each), [])
+        if block and any(code.contains(each, use) for each in block[block.index(child) :]):
+            return True
+        if isinstance(around, ast.FunctionDef):
+            calls = callers(code, around) if hops and not _may_return_before(code, around, node) else []
+            return any(_always_runs(project, each, use, hops - 1) for each in calls)
+        if isinstance(around, ast.If) and last_name(getattr(around.test, "left", None)) == "__name__":
+            return not project.importers(code.path_of(node))
+        if isinstance(around, _CONDITIONAL):
+            return False
+        child = around
+    return True
+
+
+def _may_return_before(code: Code, function: ast.FunctionDef, node: ast.AST) -> bool:
+    returns = (each for each in ast.walk(function) if isinstance(each, ast.Return))
+    return any(start_of(each) < start_of(node) and not code.contains(each, node) for each in returns)

@@ -1,0 +1,68 @@
+"""A tensor is moved under a new name, and the old name is used.
+
+The fix uses the moved copy, provided that neither tensor has changed since it was made.
+"""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from devfix.common.bundled import codemods
+from devfix.diagnosis.symptoms import Symptom
+from devfix.diagnosis.uses import Use, uses
+from devfix.fixes.proposal import Proposal, Rank, Rewrite
+
+RANK = Rank.INTENT
+SAFETY = "safe"
+EXAMPLE = """
+front, back = nn.Linear(4, 4).to("cuda:0"), nn.Linear(4, 2).to("cuda:1")
+hidden = front(torch.randn(3, 4, device="cuda:0"))
+moved = hidden.to("cuda:1")
+-back(hidden)
++back(moved)
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    if symptom.operand.is_written:
+        return
+    for use in uses(symptom):
+        source, stale = use.site.source, use.variable
+        twins = [
+            set(operand.twins[use.depth]) for _, operand in symptom.cases if use.depth < len(operand.twins)
+        ]
+        reads = [node for text, node in codemods.syntax.paths_in(source, use.written.node) if text == stale]
+        for twin in sorted(set.intersection(*twins)) if twins and reads else ():
+            binding = use.site.bindings.get(twin)
+            if binding and binding.device == symptom.target and _is_fresh(use, stale, twin):
+                edits = [edit for node in reads for edit in codemods.splice.replace(source, node, twin)]
+                yield Proposal(
+                    f"`{stale}` is on {symptom.operand.device}; its copy on {symptom.target} is `{twin}`",
+                    Rewrite(use.site, f"Use `{twin}`", edits),
+                )
+
+
+def _is_fresh(use: Use, stale: str, twin: str) -> bool:
+    """Whether the source says, for every execution, what the trace saw in one."""
+    source, at = use.site.source, use.site.node
+    defined = codemods.flow.definition(source, twin, at)
+    moved = codemods.syntax.receiver(defined.value) if defined else None
+    if defined is None or moved is None or codemods.syntax.path_text(moved) != stale:
+        return False
+    loops = [each for each in source.ancestors(at) if isinstance(each, cst.For | cst.While)]
+    repeated = [loop for loop in loops if not source.contains(loop, defined.node)]
+    start, end = (
+        source.span(defined.node)[1],
+        source.span(repeated[-1])[1] if repeated else source.span(source.statement(at))[0],
+    )
+    scope = codemods.flow.scope_of(source, at)
+    between = (
+        (name, each)
+        for name in (stale, twin)
+        for each in source.search(scope, cst.SimpleStatementLine, mentioning=name, between=(start, end))
+    )
+    return not any(
+        any(codemods.flow.bindings(source, name, statement))
+        or codemods.flow.is_written_in_place(source, name, statement)
+        for name, statement in between
+    )

@@ -1,0 +1,43 @@
+"""A mismatch for which devfix has no rewrite that works.
+
+Often the cause is in an installed package, which devfix never edits. The report then names the package's
+line.
+"""
+
+from collections.abc import Iterator
+
+from devfix.diagnosis import story
+from devfix.diagnosis.symptoms import Symptom, is_direct
+from devfix.fixes.proposal import Proposal, Rank
+
+RANK = Rank.LAST_RESORT
+SAFETY = None
+EXAMPLE = """
+layer = nn.TransformerEncoderLayer(4, 2, 8).to("cuda:0")
+layer.linear2.to("cuda:1")
+x = torch.randn(3, 4, device="cuda:0")
+layer(x)
+"""
+
+
+def propose(symptom: Symptom) -> Iterator[Proposal]:
+    mismatch, placement = symptom.mismatch, symptom.placement
+    if mismatch.kind == "other-gpu":
+        return
+    message = story.contrast(symptom)
+    choices = [f"Put {story.name_of(symptom)} on {symptom.target} before this call."]
+    if package_line := (placement.library_line if placement else "") or mismatch.library_line:
+        message += f", inside an installed package, at {package_line}"
+        choices.append("Upgrade the package, or report the line to its maintainers.")
+    elif mismatch.in_replica and symptom.operand.holders:
+        choices = [
+            "The replica reaches the original module through a second reference: a plain list or dict, a "
+            "stored method, a closure or a global. Reach it through a registered attribute of `self`."
+        ]
+    elif not is_direct(mismatch):
+        choices.append(
+            "If the tensor passes between two layers, call them one by one and move it in between."
+        )
+    yield Proposal(
+        message, choices=tuple(choices), severity="warning" if mismatch.kind == "slice-copy" else "error"
+    )

@@ -1,0 +1,1 @@
+"""Runs the candidates, and keeps those that pass every check."""

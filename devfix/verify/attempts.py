@@ -1,0 +1,64 @@
+"""A fix on trial, and what it has to do with the others."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from devfix.diagnosis.symptoms import Symptom
+from devfix.findings.model import Finding, Fix
+from devfix.plan.problems import Problem
+from devfix.trace.records import Span
+
+
+@dataclass(eq=False)
+class Attempt:
+    """A fix, with the problem that it should end."""
+
+    problem: Problem
+    finding: Finding
+    companions: tuple["Attempt", ...] = ()
+    """The fixes for the mismatches that it caused. Their edits were added to its own."""
+    peers: tuple["Attempt", ...] = ()
+    """The fixes that needed one of the same companions. So were theirs, and they hold or fail with it."""
+
+    @property
+    def fix(self) -> Fix:
+        assert self.finding.fix is not None
+        return self.finding.fix
+
+    @property
+    def members(self) -> tuple["Attempt", ...]:
+        return (self, *self.peers)
+
+    @property
+    def rules(self) -> list[str]:
+        return [each.finding.rule for each in (*self.members, *self.companions)]
+
+    @property
+    def symptoms(self) -> list[Symptom]:
+        return [symptom for each in (*self.members, *self.companions) for symptom in each.problem.symptoms]
+
+    def edits(self, span: Span) -> bool:
+        return any((span.path, line) in self._lines for line in range(span.line, span.end_line + 1))
+
+    @cached_property
+    def _lines(self) -> set[tuple[str, int]]:
+        return self.problem.symptoms[0].evidence.workspace.lines_of(self.fix.edits)
+
+
+def may_be_needless(accepted: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
+    """Each fix whose work another may also do, with that other."""
+    for early, late in itertools.combinations(accepted, 2):
+        if _may_replace(early, late):
+            yield late, early
+        elif early.problem.may_overlap(late.problem) or _may_replace(late, early):
+            yield early, late
+
+
+def _may_replace(attempt: Attempt, other: Attempt) -> bool:
+    """It was offered for the other's problem too, or changes a call during which that tensor is made."""
+    if any(each.fix and each.fix.edits == attempt.fix.edits for each in other.problem.candidates):
+        return True
+    callers = (each.placement.frames[1:] for each in other.symptoms if each.placement)
+    return any(attempt.edits(frame.span) for frames in callers for frame in frames)

@@ -1,0 +1,104 @@
+"""A tensor that reaches the GPU may have CPU companions, which then have to come too.
+
+One run shows those of every fix in a batch, since each new mismatch tells which edit placed its operands.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from devfix.diagnosis.symptoms import MARKERS, Symptom, span_of
+from devfix.plan.problems import Problem
+from devfix.verify.attempts import Attempt
+from devfix.verify.judge import Comparison
+
+_AND_COMPANIONS = ", with the tensors that it is combined with"
+_MAX_COMPANIONS = 4
+"""For each fix. Past that, a transfer at the use is the smaller patch."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """The new problems that some fixes cause, and that no other fix has a part in."""
+
+    causes: list[Attempt]
+    problems: list[Problem]
+
+    def met(self, run: Comparison) -> Attempt | None:
+        """One fix, made of the causes and their companions. None if these may not follow."""
+        first = self.causes[0]
+        others = [Attempt(problem, problem.best) for problem in self.problems]
+        peers = [member for each in self.causes for member in each.members][1:]
+        companions = [*(one for each in self.causes for one in each.companions), *others]
+        if len(companions) > _MAX_COMPANIONS * (1 + len(peers)) or not all(
+            _may_follow(cause, other, run) for cause in self.causes for other in others
+        ):
+            return None
+        edits = tuple(dict.fromkeys(edit for each in (*self.causes, *others) for edit in each.fix.edits))
+        if set(edits) <= set(run.edits):
+            return None
+        title = first.fix.title.removesuffix(_AND_COMPANIONS) + _AND_COMPANIONS
+        fix = dataclasses.replace(first.fix, title=title, edits=edits)
+        return Attempt(
+            first.problem, dataclasses.replace(first.finding, fix=fix), tuple(companions), tuple(peers)
+        )
+
+
+def needs_of(batch: Sequence[Attempt], problems: Sequence[Problem], run: Comparison) -> list[Need]:
+    """Leaves out the problems whose cause the trace does not tell."""
+    if len(batch) == 1:
+        return [Need(list(batch), list(problems))] if problems else []
+    needs: list[Need] = []
+    new = run.new_mismatches()
+    for problem in problems:
+        suspects = [_suspects(batch, each, run) for each in problem.symptoms if each.key in new]
+        if all(len(each) == 1 for each in suspects):
+            causes = {cause for [cause] in suspects}
+            joined = [each for each in needs if causes.intersection(each.causes)]
+            causes.update(*(each.causes for each in joined))
+            needs = [each for each in needs if each not in joined]
+            earlier = [one for each in joined for one in each.problems]
+            needs.append(Need([each for each in batch if each in causes], [*earlier, problem]))
+    # A safe fix is not made to depend on an unsafe one.
+    return [need for need in needs if len({each.fix.safety for each in need.causes}) == 1]
+
+
+def suspects_in(batch: Sequence[Attempt], run: Comparison) -> list[Attempt]:
+    """Those that placed an operand of a new mismatch."""
+    new = run.new_mismatches()
+    found = {one for each in run.after.symptoms if each.key in new for one in _suspects(batch, each, run)}
+    return [each for each in batch if each in found]
+
+
+def _suspects(batch: Sequence[Attempt], symptom: Symptom, run: Comparison) -> list[Attempt]:
+    operands = symptom.mismatch.operands
+    if placers := [each for each in batch if any(_was_placed_by(each, one.origin, run) for one in operands)]:
+        return placers
+    # A new buffer is placed by a move of its module that was there before.
+    steps = (step for one in operands if one.device != "cpu" for step in run.after.trace.chain(one.origin))
+    spans = list(filter(None, map(span_of, steps)))
+    return [each for each in batch if any(map(each.edits, spans))]
+
+
+def _was_placed_by(attempt: Attempt, origin: str, run: Comparison) -> bool:
+    steps = [step for step in run.after.trace.chain(origin) if step.kind not in MARKERS]
+    return any(attempt.edits(span) for step in steps[:1] if (span := span_of(step)))
+
+
+def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
+    """Never a fix that undoes this one, has a hazard, or trades a safe fix for an unsafe one."""
+    if other.finding.fix is None or (other.fix.safety, attempt.fix.safety) == ("unsafe", "safe"):
+        return False
+    if other.fix.hazard:
+        return False
+    for symptom in other.problem.symptoms:
+        if symptom.mismatch.kind == "generator" and attempt.finding.rule == other.finding.rule:
+            continue
+        is_deliberate = symptom.operand.device != "cpu" and not (
+            symptom.placement and symptom.placement.chosen == "current"
+        )
+        if (is_deliberate and attempt.fix.safety == "safe") or (
+            symptom.operand.device != "cpu" and _was_placed_by(attempt, symptom.operand.origin, run)
+        ):
+            return False
+    return True

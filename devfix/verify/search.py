@@ -1,0 +1,292 @@
+"""Tries candidate fixes on the running program, and keeps those that hold."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+
+from devfix.diagnosis.symptoms import Evidence, Key, Symptom
+from devfix.findings.model import Finding, Fix
+from devfix.fixes.proposal import Rank
+from devfix.launch.options import Options
+from devfix.plan.candidates import candidates_for
+from devfix.plan.composing import composes
+from devfix.plan.problems import Problem, one_per_tensor
+from devfix.plan.selection import wanted_problems
+from devfix.source.text import Edit
+from devfix.trace.records import CHECK, Crash
+from devfix.verify.attempts import Attempt, may_be_needless
+from devfix.verify.companions import needs_of, suspects_in
+from devfix.verify.judge import Comparison, at
+from devfix.verify.verdict import Verdict, hazard_of, refuted, unchecked, with_verdict
+from devfix.verify.verifier import INTERRUPTED, Verifier, at_the_end
+
+MAX_RUNS = 40
+_MAX_SECOND_THOUGHTS = 4
+_MAX_OTHER_CANDIDATES = 8
+
+
+class Search:
+    def __init__(self, verifier: Verifier, original: Evidence, options: Options) -> None:
+        self.accepted: list[Attempt] = []
+        self.current = original
+        """The run with every accepted fix in place."""
+        self._verifier, self._original, self._options = verifier, original, options
+        self._known: set[Key] = set(original.keys)
+        self._verdicts: dict[Attempt, Verdict] = {}
+        self._failed: dict[tuple[Edit, ...], Verdict] = {}
+        """By the edits of each fix that is refuted, or that was run and stays unchecked."""
+        self._failed_together: set[frozenset[Edit]] = set()
+        """All the edits of each run that refuted a batch."""
+        self._reconsidered: set[frozenset[Edit]] = set()
+        self._unrelated: set[tuple[tuple[Edit, ...], Key]] = set()
+        """A fix that holds, with a symptom that it was offered for and has no bearing on."""
+
+    def findings(self) -> list[Finding]:
+        while (batch := self._next_batch()) and self._may_run():
+            # The program's own check may be failing only because of the candidate that was chosen.
+            if not (
+                any(key.op == CHECK for each in batch for key in each.problem.keys) and self._reconsider()
+            ):
+                self._try(batch)
+        self._drop_needless()
+        self._reconsider()
+        verified = [
+            with_verdict(each.finding, at_the_end(self._verdicts[each], self.current.trace))
+            for each in self.accepted
+        ]
+        return verified + [self._unresolved(problem) for problem in self._open_problems(self.current)]
+
+    def verify(self, fixes: Sequence[Fix], comments: Collection[Fix]) -> tuple[list[Verdict], Evidence]:
+        """Runs the program with just these fixes. Gives a verdict for each, and the run."""
+        if not fixes:
+            return [], self._original
+        run = self._verifier.run(self._original, fixes, self._known)
+        attempts = [None if fix in comments else self._attempt_behind(fix) for fix in fixes]
+        shared = run.objection_to_all()
+        own = [
+            shared or run.objection_to(attempt.problem.keys if attempt else (), fix.edits)
+            for fix, attempt in zip(fixes, attempts, strict=True)
+        ]
+        whole = (
+            unchecked("another fix failed")
+            if all(own)
+            else self._verdict(run, [each for each in attempts if each])
+        )
+        verdicts = [
+            objection or hazard_of(fix) or at_the_end(whole, run.after.trace)
+            for fix, objection in zip(fixes, own, strict=True)
+        ]
+        return verdicts, run.after
+
+    def _attempt_behind(self, fix: Fix) -> Attempt | None:
+        """A fix that was edited by hand stands for the nearest one."""
+        attempts = [*self.accepted, *(Attempt(each, each.best) for each in self._open_problems(self.current))]
+        offered = [
+            (each.finding.fix, each)
+            for attempt in attempts
+            for each in (attempt, *(Attempt(attempt.problem, other) for other in attempt.problem.candidates))
+            if each.finding.fix
+        ]
+
+        def distance(other: Fix) -> tuple[bool, bool, int]:
+            own, theirs = (fix.edits or other.edits)[0], other.edits[0]
+            return other.edits != fix.edits, own.path != theirs.path, abs(own.start - theirs.start)
+
+        return min(offered, key=lambda row: distance(row[0]))[1] if offered else None
+
+    @property
+    def _stopped(self) -> str:
+        if self._verifier.was_interrupted:
+            return INTERRUPTED
+        is_spent = self._verifier.runs >= MAX_RUNS
+        return f"{MAX_RUNS} runs were not enough; apply the others and run again" if is_spent else ""
+
+    def _may_run(self) -> bool:
+        return not self._stopped
+
+    def _verdict(self, run: Comparison, attempts: Sequence[Attempt]) -> Verdict:
+        rules = [rule for each in attempts for rule in each.rules]
+        return self._verifier.verdict(run, rules, [symptom for each in attempts for symptom in each.symptoms])
+
+    def _open_problems(self, evidence: Evidence) -> list[Problem]:
+        return wanted_problems(evidence, self._options, self._has_failed)
+
+    def _has_failed(self, symptom: Symptom, fix: Fix) -> bool:
+        return self._is_refuted(fix) or (fix.edits, symptom.key) in self._unrelated
+
+    def _is_refuted(self, fix: Fix) -> bool:
+        return fix.edits in self._failed and self._failed[fix.edits].status == "refuted"
+
+    def _next_batch(self) -> list[Attempt]:
+        """Leaves for later the problems that another's fix may well end: its fix would then be needless."""
+        problems = self._open_problems(self.current)
+        untried = [
+            each for each in problems if (fix := each.candidates[0].fix) and fix.edits not in self._failed
+        ]
+        # Those with a hazard are run last, only so that a refuted fix is never shown.
+        untried = [each for each in untried if not each.has_hazard] or untried
+        waves = {
+            id(each): (any(map(each.follows, untried)), each.rank > Rank.BATCH, each.rank > Rank.ORIGIN)
+            for each in untried
+        }
+        first_wave = min(waves.values(), default=None)
+        wave = sorted((each for each in untried if waves[id(each)] == first_wave), key=lambda each: each.rank)
+        attempts = [Attempt(problem, problem.best) for problem in wave]
+        # Each check compiles the files, so the fixes are taken singly only if they do not all fit.
+        if self._composes([*self.accepted, *(batch := _apart(attempts, lambda _: True))]):
+            return batch
+        if misfits := [each for each in attempts if not self._composes([*self.accepted, each])]:
+            self._failed |= {
+                each.fix.edits: refuted("it does not fit with the other fixes") for each in misfits
+            }
+            return self._next_batch()
+        return _apart(attempts, lambda batch: self._composes([*self.accepted, *batch]))
+
+    def _composes(self, attempts: Sequence[Attempt]) -> bool:
+        return composes(self.current, [attempt.fix for attempt in attempts])
+
+    def _try(self, batch: list[Attempt]) -> None:
+        batch = [attempt for attempt in batch if attempt.problem.keys & self.current.keys]
+        if not batch or not self._may_run():
+            return
+        if len(batch) > 1 and _edits_of([*self.accepted, *batch]) in self._failed_together:
+            # The other half of a batch has held, so the fault is in this one.
+            self._bisect(batch, [])
+            return
+        batch, run = self._run_with_companions(batch)
+        if not batch:
+            return
+        verdict = run.objection_to_all()
+        if verdict is None:
+            objections = [
+                (member, objection)
+                for each in batch
+                for member in each.members
+                if (objection := run.objection_to(member.problem.keys, each.fix.edits))
+            ]
+            for member, objection in objections:
+                self._reject(member, objection, run.after.keys)
+            if objections:
+                return
+            verdict = self._verdict(run, batch)
+        if verdict.status == "refuted" and len(batch) > 1:
+            self._failed_together.add(frozenset(run.edits))
+            self._bisect(batch, suspects_in(batch, run))
+        elif not verdict.holds or batch[0].fix.hazard:
+            for attempt in batch:
+                self._reject_whole(attempt, (verdict.holds and hazard_of(attempt.fix)) or verdict)
+        else:
+            self.accepted += batch
+            self._verdicts |= dict.fromkeys(batch, verdict)
+            self.current = run.after
+            self._known |= run.after.keys
+
+    def _bisect(self, batch: list[Attempt], suspects: list[Attempt]) -> None:
+        last = suspects if 0 < len(suspects) < len(batch) else batch[len(batch) // 2 :]
+        self._try([attempt for attempt in batch if attempt not in last])
+        self._try(last)
+
+    def _run(self, batch: Sequence[Attempt]) -> Comparison:
+        return self._verifier.run(self.current, [attempt.fix for attempt in (*self.accepted, *batch)])
+
+    def _reject(self, attempt: Attempt, objection: Verdict, remaining: set[Key]) -> None:
+        """A fix that placed one tensor right is not blamed for the symptoms of another."""
+        own, keys = attempt.problem.candidates[0].fix, attempt.problem.keys
+        assert own is not None
+        left, ended = keys & remaining, keys - remaining
+        if left and ended and not {key.root for key in left} & {key.root for key in ended}:
+            self._unrelated |= {(own.edits, key) for key in left}
+        else:
+            self._failed[own.edits] = objection
+
+    def _reject_whole(self, attempt: Attempt, objection: Verdict) -> None:
+        for member in attempt.members:
+            self._reject(member, objection, set())
+
+    def _run_with_companions(self, batch: list[Attempt]) -> tuple[list[Attempt], Comparison]:
+        """Gives the fixes that are left, and their run. One whose companions may not follow is rejected."""
+        run = self._run(batch)
+        while (new := run.new_mismatches()) and self._may_run():
+            problems = one_per_tensor(each for each in self._open_problems(run.after) if each.keys & new)
+            if not (needs := needs_of(batch, problems, run)):
+                break
+            for need in needs:
+                whole = need.met(run)
+                rest = [each for each in batch if each not in need.causes]
+                if whole and self._composes([*self.accepted, *rest, whole]):
+                    rest.insert(batch.index(need.causes[0]), whole)
+                elif not (whole and self._composes([*self.accepted, whole])):
+                    span = min(new & set().union(*(each.keys for each in need.problems)), key=repr).span
+                    for cause in need.causes:
+                        self._reject_whole(cause, refuted(f"it causes a new mismatch{at(span)}"))
+                # Otherwise it only clashes with another of this batch, and waits for the next.
+                batch = rest
+            if not batch:
+                break
+            run = self._run(batch)
+        return batch, run
+
+    def _drop_needless(self) -> None:
+        """One fix may place the same tensor as another, which then does nothing."""
+        for spare, other in list(may_be_needless(self.accepted))[:_MAX_SECOND_THOUGHTS]:
+            if spare in self.accepted and other in self.accepted and self._may_run():
+                rest = [each for each in self.accepted if each is not spare]
+                run = self._verifier.run(self.current, [each.fix for each in rest])
+                if self._is_no_worse(run, spare, other) and self._verdict(run, [spare]).holds:
+                    self.accepted, self.current = rest, run.after
+                    other.problem.symptoms += spare.problem.symptoms
+
+    def _reconsider(self) -> bool:
+        """While the program still fails, another candidate may be what it needs. Tells if one was."""
+        before = self.current
+        others = [
+            (index, Attempt(attempt.problem, candidate))
+            for index, attempt in enumerate(self.accepted)
+            for candidate in attempt.problem.candidates[1:]
+            if candidate.fix and not candidate.fix.hazard
+        ]
+        others.sort(key=lambda row: row[1].problem.candidates.index(row[1].finding))
+        for index, other in others[:_MAX_OTHER_CANDIDATES]:
+            if not (self.current.trace.all(Crash) and not self.current.trace.succeeded and self._may_run()):
+                break
+            replaced, trial = (
+                self.accepted[index],
+                [*self.accepted[:index], other, *self.accepted[index + 1 :]],
+            )
+            edits = _edits_of(trial)
+            if edits in self._reconsidered or not self._composes(trial):
+                continue
+            self._reconsidered.add(edits)
+            run = self._verifier.run(self.current, [each.fix for each in trial])
+            if run.got_further() and self._is_no_worse(run, other, other):
+                verdict = self._verdict(run, [replaced, other])
+                if verdict.holds:
+                    self.accepted, self.current = trial, run.after
+                    self._verdicts[other] = verdict
+        return self.current is not before
+
+    def _is_no_worse(self, run: Comparison, ended: Attempt, by: Attempt) -> bool:
+        is_sound = run.after.keys <= self.current.keys and not run.objection_to_all()
+        return is_sound and not run.objection_to(ended.problem.keys, by.fix.edits)
+
+    def _unresolved(self, problem: Problem) -> Finding:
+        finding = problem.best
+        if finding.fix:
+            return with_verdict(finding, self._failed.get(finding.fix.edits) or unchecked(self._stopped))
+        first = candidates_for(problem.symptoms[0])[0]
+        if first.fix is None or not self._is_refuted(first.fix):
+            return finding
+        tried = f"devfix tried this, and {self._failed[first.fix.edits].reason}: {first.fix.title}."
+        return dataclasses.replace(first, fix=None, choices=(*finding.choices, tried))
+
+
+def _apart(attempts: Sequence[Attempt], fits: Callable[[list[Attempt]], bool]) -> list[Attempt]:
+    """As many as fit together, and of which none may do the work of another."""
+    batch: list[Attempt] = []
+    for attempt in attempts:
+        if not any(attempt.problem.may_overlap(each.problem) for each in batch) and fits([*batch, attempt]):
+            batch.append(attempt)
+    return batch
+
+
+def _edits_of(attempts: Sequence[Attempt]) -> frozenset[Edit]:
+    return frozenset(edit for each in attempts for edit in each.fix.edits)
