@@ -10,7 +10,7 @@ from devfix.runtime.core.hardware import Hardware
 from devfix.runtime.core.mode import Interceptor
 from devfix.runtime.core.patches import Function, nothing
 from devfix.runtime.core.tags import untracked
-from devfix.runtime.record import Recorder, Witness
+from devfix.runtime.record import Incident, Recorder
 from devfix.runtime.record.borrowed import BorrowedDevices
 from devfix.runtime.record.shared_arrays import SharedArrays
 from devfix.trace import records
@@ -28,7 +28,7 @@ class Session:
 
         self.visit = recorder.visit
         self.transferred = contained(recorder.transferred, recorder.emit)
-        self.witness = contained(recorder.witness, recorder.emit)
+        self.describe = contained(recorder.describe, recorder.emit)
         self.backward = contained(recorder.backward, recorder.emit)
         self.grad_read = contained(recorder.grad_read, recorder.emit)
         self.computed: Function = recorder.results.computed if recorder.results else nothing
@@ -45,19 +45,19 @@ class Session:
     ) -> Origin:
         return self._placed(kind, op, device, chosen, parent) or untracked(device)
 
-    def confirm(self, witness: Witness | None) -> str | None:
-        return None if witness is None else self.recorder.confirm(witness)
+    def confirm(self, incident: Incident | None) -> str | None:
+        return None if incident is None else self.recorder.confirm(incident)
 
-    def settle(self, witness: Witness | None, error: Exception) -> str:
+    def settle(self, incident: Incident | None, error: Exception) -> str:
         """Records the mismatch. Gives the device to heal onto, or raises `error` with its cause added."""
-        target = self.confirm(witness)
+        target = self.confirm(incident)
         if target is None:
-            raise error if witness is None else self.recorder.explain(witness, error)
+            raise error if incident is None else self.recorder.explain(incident, error)
         return target
 
     def refuse(self, conflict: Conflict, error: Exception) -> str:
         """`settle`, for a conflict on the line that is running."""
-        return self.settle(self.witness(conflict), error)
+        return self.settle(self.describe(conflict), error)
 
     def handle(self, func: Any, handler: Handler) -> None:
         """Runs `handler(func, args, kwargs)` in place of a torch function, with the mode off."""

@@ -57,8 +57,8 @@ class Server:
         while True:
             settings_json, stdin = self._receive()
             settings = plaindata.load(Settings, json.loads(settings_json))
-            is_guarded = self._can_monitor and (settings.shadow_folder or settings.network_folder)
-            watcher = monitor.Monitor(settings) if is_guarded else None
+            is_watched = self._can_monitor and (settings.shadow_folder or settings.network_folder)
+            watcher = monitor.Monitor(settings) if is_watched else None
             if "torch._dynamo" not in sys.modules and os.path.exists(self._dynamo_marker):
                 self._preload("torch._dynamo")
             sys.stdout.flush()

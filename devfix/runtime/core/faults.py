@@ -45,7 +45,7 @@ def contained(function: Callable[..., Any], report: Report, otherwise: Any = Non
     """Wraps bookkeeping that the program can do without: a fault in it is reported, and never raised."""
 
     @functools.wraps(function)
-    def guarded(*args: Any, **kwargs: Any) -> Any:
+    def contained_hook(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
         except RecursionError:
@@ -54,7 +54,7 @@ def contained(function: Callable[..., Any], report: Report, otherwise: Any = Non
             report(_notice(fault))
             return otherwise
 
-    return guarded
+    return contained_hook
 
 
 def hide_our_frames(error: BaseException) -> None:

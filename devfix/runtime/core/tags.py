@@ -40,7 +40,7 @@ def untracked(device: str) -> Origin:
     return Origin(device)
 
 
-def carrier_of(value: Any) -> Any:
+def tag_holder(value: Any) -> Any:
     """The object that carries the tag."""
     if not isinstance(value, torch.Tensor):
         return value
@@ -64,23 +64,23 @@ def origin_of(value: Any) -> Origin | None:
         else:
             if origin is not None or not is_transformed(value):
                 return origin
-    return getattr(carrier_of(value), "_devfix_origin", None)
+    return getattr(tag_holder(value), "_devfix_origin", None)
 
 
 def set_origin(value: Any, origin: Origin) -> None:
-    carrier = carrier_of(value)
+    holder = tag_holder(value)
     # One of torch's own generators takes no attributes, and knows its own device.
-    if hasattr(carrier, "__dict__"):
-        label(carrier, "_devfix_origin", origin)
+    if hasattr(holder, "__dict__"):
+        label(holder, "_devfix_origin", origin)
 
 
-def label(carrier: Any, name: str, value: object) -> None:
+def label(holder: Any, name: str, value: object) -> None:
     """Sets an attribute that lasts as long as the memory does."""
-    setattr(carrier, name, value)
-    if TAGS_ARE_FRAGILE and type(carrier) is torch.UntypedStorage:
+    setattr(holder, name, value)
+    if TAGS_ARE_FRAGILE and type(holder) is torch.UntypedStorage:
         # It refers to nothing that could make a cycle, so hiding it from the collector leaks nothing.
-        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(carrier))
-        _hidden_from_collector.add(carrier)
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(holder))
+        _hidden_from_collector.add(holder)
 
 
 def live_storages() -> list[torch.UntypedStorage]:

@@ -79,8 +79,8 @@ def suspends(loop: ast.AST) -> bool:
 
 def describe(loop: LoopNode, path: str, name: str, *, in_try: bool) -> LoopSite:
     exits = list(_exits(loop.body, None, nested=False))
-    tests = [ast.unparse(part) for guard, _ in exits if guard for part in _parts(guard.test, ast.Or)]
-    if in_try or any(guard is None for guard, _ in exits):
+    tests = [ast.unparse(part) for exit_if, _ in exits if exit_if for part in _parts(exit_if.test, ast.Or)]
+    if in_try or any(exit_if is None for exit_if, _ in exits):
         tests.append(_UNKNOWN)
     has_test = isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant)
     if isinstance(loop, ast.While) and has_test:
@@ -132,16 +132,20 @@ def last_branch(loop: LoopNode) -> ast.If | None:
     if isinstance(loop, ast.While) and not isinstance(loop.test, ast.Constant):
         return None
     exits = [
-        (guard, kind) for guard, kind in _exits(loop.body, None, nested=False) if kind in ("break", "return")
+        (exit_if, kind)
+        for exit_if, kind in _exits(loop.body, None, nested=False)
+        if kind in ("break", "return")
     ]
-    guards = [guard for guard, _ in exits if guard]
+    exit_ifs = [exit_if for exit_if, _ in exits if exit_if]
     counters = {target_of(loop)} | {
         ast.unparse(node.target) for node in own_nodes(loop) if isinstance(node, ast.AugAssign)
     }
     counted = [
-        guard for guard in guards if any(ast.unparse(node) in counters for node in _lookups(guard.test))
+        exit_if
+        for exit_if in exit_ifs
+        if any(ast.unparse(node) in counters for node in _lookups(exit_if.test))
     ]
-    candidates = counted or (guards if all(kind == "return" for _, kind in exits) else [])
+    candidates = counted or (exit_ifs if all(kind == "return" for _, kind in exits) else [])
     if not candidates or isinstance(candidates[-1].body[0], ast.Break):
         return None
     return candidates[-1]
@@ -194,22 +198,24 @@ def _parts(test: ast.expr, operator: type[ast.boolop]) -> list[ast.expr]:
     return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, operator) else [test]
 
 
-def _exits(block: list[ast.stmt], guard: ast.If | None, nested: bool) -> Iterator[tuple[ast.If | None, str]]:
+def _exits(
+    block: list[ast.stmt], exit_if: ast.If | None, nested: bool
+) -> Iterator[tuple[ast.If | None, str]]:
     """Each way out of a block, with the `if` that it stands directly under."""
     for statement in block:
         match statement:
             case ast.Break() if nested:
                 # An inner loop often ends on the limit that the outer one tests next.
-                if guard:
-                    yield guard, "inner"
+                if exit_if:
+                    yield exit_if, "inner"
             case ast.Break():
-                yield guard, "break"
+                yield exit_if, "break"
             case ast.Return():
-                yield guard, "return"
+                yield exit_if, "return"
             case ast.Expr(ast.Call(function)) if last_names(function) & _EXIT_CALLS:
-                yield guard, "return"
+                yield exit_if, "return"
             case ast.Raise():
-                yield guard, "raise"
+                yield exit_if, "raise"
             case ast.If():
                 yield from _exits(statement.body, statement, nested)
                 yield from _exits(statement.orelse, None, nested)

@@ -10,9 +10,9 @@ from typing import Any
 
 from devfix.runtime.core.faults import contained
 from devfix.runtime.fastforward import lengths
+from devfix.runtime.fastforward.cut_planner import CutPlanner
 from devfix.runtime.fastforward.items import Fetch, item_at
 from devfix.runtime.fastforward.loop import Lap, Loop, inside_forward
-from devfix.runtime.fastforward.outlook import Outlook
 from devfix.runtime.fastforward.pace import WINDOW_SECONDS
 from devfix.runtime.fastforward.ranks import Board, has_peers
 from devfix.runtime.fastforward.shared_state import SharedState
@@ -31,7 +31,7 @@ class WatchedLoop(Loop):
         self._frame = frame
         self._work_before = run.activity.work
         self._entered = self._due = monotonic()
-        self._outlook: Outlook | None = None
+        self._planner: CutPlanner | None = None
         self._cut: Cut | None = None
         self._is_winding_down = False
         self._is_shared = has_peers()
@@ -74,8 +74,8 @@ class WatchedLoop(Loop):
         return itertools.islice(fetch(), 1) if fetch else ()
 
     def repeats(self) -> float:
-        if self._outlook and self._outlook.passes_left is not None:
-            return max(1, self._outlook.passes_left)
+        if self._planner and self._planner.passes_left is not None:
+            return max(1, self._planner.passes_left)
         return max(1, (self.stated_length or 0) - self.passes + 1) if self._cut is None else 1
 
     def _has_worked(self) -> bool:
@@ -93,14 +93,14 @@ class WatchedLoop(Loop):
         self._due = now + WINDOW_SECONDS
         if not self._has_worked():
             return None
-        self._outlook = self._outlook or Outlook(self._run, self.site, (now - self._entered) / self.passes)
-        if not self._outlook.is_long(self, self._frame):
+        self._planner = self._planner or CutPlanner(self._run, self.site, (now - self._entered) / self.passes)
+        if not self._planner.is_long(self, self._frame):
             return None
         # Other ranks, and a trainer's end-of-epoch hooks, may hold tests that have not been seen here.
         expects_branches = self._is_shared or self.site.is_trainer
         start = max(self.passes, earliest)
         has_last = self._find_last() is not None
-        return self._outlook.plan(
+        return self._planner.plan(
             self, self._frame, start, expects_branches=expects_branches, has_last=has_last
         )
 

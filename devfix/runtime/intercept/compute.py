@@ -80,7 +80,7 @@ class Operators:
 
         def handle(func: Any, args: Args, kwargs: Kwargs) -> Any:
             if stale_views:
-                args, kwargs = self._moved.guard(op, args, kwargs)
+                args, kwargs = self._moved.check_operands(op, args, kwargs)
             origin = survey(args)
             if kwargs:
                 if kwargs.get("device") is not None:
@@ -171,7 +171,7 @@ def _note_slice_copy(session: Session, index: Any, arguments: list[Argument]) ->
             return
         if not all(map(_is_basic, index if isinstance(index, tuple) else (index,))):
             return
-    session.confirm(session.witness(Conflict("slice-copy", "__setitem__", [destination, value])))
+    session.confirm(session.describe(Conflict("slice-copy", "__setitem__", [destination, value])))
 
 
 def _is_basic(index: Any) -> bool:

@@ -14,7 +14,7 @@ from devfix.runtime.session import Session
 
 _WRITING_UNANNOUNCED = ("batch_norm", "instance_norm", "_fused_", "_amp_")
 """These update arguments other than their first: running statistics, and optimizer and scaler state."""
-_default_twins: dict[str, torch.Generator] = {}
+_default_stand_ins: dict[str, torch.Generator] = {}
 """For torch's default generators, which can hold no attribute."""
 
 
@@ -52,8 +52,8 @@ def heal(
     kwargs: Kwargs,
 ) -> Any:
     """Raises `error`, or makes the call again with its operands on one device."""
-    witness = session.witness(conflict)
-    target = session.settle(witness, error)
+    incident = session.describe(conflict)
+    target = session.settle(incident, error)
     misplaced = [argument for argument in conflict.arguments if argument.device != target]
     if not misplaced:
         raise error
@@ -66,7 +66,7 @@ def heal(
             if not isinstance(original, torch.Tensor):
                 continue
             if conflict.op in ("numpy", "__array__"):
-                frames = witness.mismatch.frames
+                frames = incident.mismatch.frames
                 session.arrays.link(original, copy, result, frames[0].span if frames else None)
             elif argument.is_written:
                 original.copy_(session.devices.move(copy, argument.device))
@@ -77,13 +77,17 @@ def heal(
 
 
 def _moved(session: Session, value: Any, target: str) -> Any:
-    return session.devices.move(value, target) if isinstance(value, torch.Tensor) else _twin(value, target)
+    return (
+        session.devices.move(value, target) if isinstance(value, torch.Tensor) else _stand_in(value, target)
+    )
 
 
-def _twin(generator: torch.Generator, device: str) -> torch.Generator:
+def _stand_in(generator: torch.Generator, device: str) -> torch.Generator:
     """The generator to use in place of one on the wrong device. It starts anew with each new seed."""
-    twins = vars(generator).setdefault("_twins", {}) if hasattr(generator, "__dict__") else _default_twins
+    stand_ins = (
+        vars(generator).setdefault("_stand_ins", {}) if hasattr(generator, "__dict__") else _default_stand_ins
+    )
     seed = generator.initial_seed()
-    if device not in twins or twins[device].initial_seed() != seed:
-        twins[device] = torch.Generator(device).manual_seed(seed)
-    return twins[device]
+    if device not in stand_ins or stand_ins[device].initial_seed() != seed:
+        stand_ins[device] = torch.Generator(device).manual_seed(seed)
+    return stand_ins[device]

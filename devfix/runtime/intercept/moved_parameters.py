@@ -12,10 +12,10 @@ from torch.autograd.graph import get_gradient_edge
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Kwargs, arguments_of, replace
 from devfix.runtime.core.conflict import Argument, Conflict, Origin
-from devfix.runtime.core.tags import carrier_of, device_of, origin_or_untracked
+from devfix.runtime.core.tags import device_of, origin_or_untracked, tag_holder
 from devfix.runtime.cuda_rules import wording
 from devfix.runtime.intercept.gradient_labels import labelled
-from devfix.runtime.record import Witness
+from devfix.runtime.record import Incident
 from devfix.runtime.session import Session
 
 _DATA: Any = torch.Tensor.data
@@ -24,8 +24,8 @@ _DATA: Any = torch.Tensor.data
 class _Move:
     """Lives as long as a graph that was built before the move."""
 
-    def __init__(self, witness: Witness | None) -> None:
-        self.witness = witness
+    def __init__(self, incident: Incident | None) -> None:
+        self.incident = incident
 
 
 class _StaleView(torch.autograd.Function):
@@ -75,7 +75,7 @@ class MovedParameters:
             return self._session.devices.assign_data(func, tensor, data)
 
     def _watch_storage(self, tensor: torch.Tensor) -> None:
-        storage = carrier_of(tensor)
+        storage = tag_holder(tensor)
         if tensor.layout == torch.strided and id(storage) not in self.left_behind:
             self.left_behind[id(storage)] = int(tensor.storage_offset())
             weakref.finalize(storage, self.left_behind.pop, id(storage), None).atexit = False
@@ -86,8 +86,8 @@ class MovedParameters:
         move = self._moves.get((before.device, after))
         if move is None:
             arguments = [Argument(tensor, (0,), before.device), Argument(data, (1,), after)]
-            witness = session.witness(Conflict("moved-mid-step", "backward", arguments, message, after))
-            move = self._moves[before.device, after] = _Move(witness)
+            incident = session.describe(Conflict("moved-mid-step", "backward", arguments, message, after))
+            move = self._moves[before.device, after] = _Move(incident)
         alive = weakref.ref(tensor)
 
         def accumulate(gradients: tuple[Any, ...]) -> Any:
@@ -101,7 +101,7 @@ class MovedParameters:
                 home = device_of(labelled(session, earlier, origin_or_untracked(parameter)))
             if home == before.device:
                 return (gradient,)
-            session.settle(move.witness, RuntimeError(message))
+            session.settle(move.incident, RuntimeError(message))
             # A hook may not hand the engine a gradient on another type of device.
             with private.untraced():
                 earlier.add_(session.devices.move(gradient, home))
@@ -109,7 +109,7 @@ class MovedParameters:
 
         get_gradient_edge(tensor).node.register_prehook(accumulate)
 
-    def guard(self, op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    def check_operands(self, op: str, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
         """The call's arguments, with each stale view replaced by one that reports itself in backward."""
         if not torch.is_grad_enabled() or private.in_transform():
             return args, kwargs
@@ -119,7 +119,7 @@ class MovedParameters:
                 base = private.base_of(argument.value)
                 if base is None or argument.is_written or not argument.value.requires_grad:
                     continue
-                offset = self.left_behind.get(id(carrier_of(argument.value)))
+                offset = self.left_behind.get(id(tag_holder(argument.value)))
                 if offset is not None and base.is_leaf and device_of(base) != argument.device:
                     stand_ins[argument.slot] = self._stand_in(op, argument, base, offset)
         return replace(args, kwargs, stand_ins)
@@ -127,10 +127,10 @@ class MovedParameters:
     def _stand_in(self, op: str, argument: Argument, base: torch.Tensor, offset: int) -> Any:
         session, view, home = self._session, argument.value, device_of(base)
         message = wording.invalid_gradient(0, home, argument.device, "ViewBackward0")
-        witness = session.witness(Conflict("stale-view", op, [argument], message, home))
+        incident = session.describe(Conflict("stale-view", op, [argument], message, home))
 
         def on_backward(gradient: torch.Tensor) -> torch.Tensor:
-            session.settle(witness, RuntimeError(message))
+            session.settle(incident, RuntimeError(message))
             return session.devices.move(gradient, home)
 
         start = view.storage_offset() - offset + base.storage_offset()
@@ -153,6 +153,6 @@ class MovedParameters:
         if hasattr(error, "__notes__") or not self._session.devices.is_refusal(error):
             return
         for (before, after), move in list(self._moves.items()):
-            if move.witness is not None and before in str(error) and after in str(error):
-                self._session.confirm(move.witness)
-                self._session.recorder.explain(move.witness, error)
+            if move.incident is not None and before in str(error) and after in str(error):
+                self._session.confirm(move.incident)
+                self._session.recorder.explain(move.incident, error)

@@ -37,7 +37,7 @@ def _handler(
             return as_operator(func, args, kwargs)
         source = args[0]
         if moved.left_behind:
-            args, kwargs = moved.guard(op, args, kwargs)
+            args, kwargs = moved.check_operands(op, args, kwargs)
         result = session.devices.transfer(op, func, args, kwargs, destination)
         chosen = "like" if isinstance(destination, torch.Tensor) else name_of(destination)[1]
         session.transferred(source, result, op, device_of(result), chosen)

@@ -18,7 +18,7 @@ from devfix.runtime.lift.device_sources import are_hard_coded, sources_of
 from devfix.runtime.lift.roles import is_named_for_cpu_inputs, is_named_for_host
 from devfix.runtime.lift.suites import tests
 from devfix.runtime.lift.values import Values, tensors_of
-from devfix.runtime.record import Witness
+from devfix.runtime.record import Incident
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.stack import Call, all_frames, first_argument
 from devfix.runtime.session import Session
@@ -56,7 +56,7 @@ class Blame:
         """The devices that the caller has ever given to the library."""
         self._session, self._values, self._gpu, self._heals = session, values, gpu, heals
 
-    def screen(self, conflict: Conflict) -> Witness | None:
+    def screen(self, conflict: Conflict) -> Incident | None:
         crossing = self.running.crossing
         home = (crossing and crossing.gpu) or self._gpu
         if crossing and conflict.kind == "host":
@@ -67,13 +67,13 @@ class Blame:
         with private.untraced():
             is_fault = self._is_library_fault(conflict, crossing, home)
         if is_fault:
-            witness = self._session.recorder.unscreened_witness(conflict)
-            if not _is_ignored(witness):
-                return witness
+            incident = self._session.recorder.describe_unscreened(conflict)
+            if not _is_ignored(incident):
+                return incident
         devices = [each.device for each in conflict.arguments]
         written = (each.device for each in conflict.arguments if each.is_written)
         target = conflict.required or next(written, home if home in devices else max(devices))
-        return Witness(_NOTHING, target, is_silent=True)
+        return Incident(_NOTHING, target, is_silent=True)
 
     def returned(self, crossing: Crossing, callee: str, result: Any) -> None:
         """For a call into the library. Raises if it has a fault and healing is off."""
@@ -158,7 +158,7 @@ class Blame:
         sources = sources_of(self._session.recorder.project.root, step.frames)
         return any(self._values.stored.is_stale(each, running) for each in sources)
 
-    def _quiet_cpu_result(self, tensor: torch.Tensor, callee: str, gpu: str) -> Witness | None:
+    def _quiet_cpu_result(self, tensor: torch.Tensor, callee: str, gpu: str) -> Incident | None:
         with private.untraced():
             if device_of(tensor) != "cpu":
                 return None
@@ -182,12 +182,12 @@ class Blame:
         error = f"`{callee}` is given tensors on {gpu}, and returns one on the CPU"
         action: Any = "healed" if self._heals else "raised"
         found = DeviceError("", "cpu-result", "return", error, step.frames, (operand,), gpu, action)
-        return Witness(Journal.identify(found), gpu if self._heals else None)
+        return Incident(Journal.identify(found), gpu if self._heals else None)
 
 
 def _builds_module(frame: FrameType) -> bool:
     return frame.f_code.co_name == "__init__" and issubclass(type(first_argument(frame)), nn.Module)
 
 
-def _is_ignored(witness: Witness) -> bool:
-    return witness.heal_onto is None and bool(tests.is_ignored and tests.is_ignored(witness.mismatch))
+def _is_ignored(incident: Incident) -> bool:
+    return incident.heal_onto is None and bool(tests.is_ignored and tests.is_ignored(incident.mismatch))

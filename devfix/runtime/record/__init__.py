@@ -1,5 +1,5 @@
 """Records where tensors get their devices, and the evidence at each mismatch."""
 
-from devfix.runtime.record.recorder import Recorder, Witness
+from devfix.runtime.record.recorder import Incident, Recorder
 
-__all__ = ["Recorder", "Witness"]
+__all__ = ["Incident", "Recorder"]

@@ -13,16 +13,17 @@ from devfix.runtime import callers
 from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.private import untraced
 from devfix.runtime.core.tags import device_of, origin_of, set_origin
-from devfix.runtime.record import failures, loaders, scope, witnesses
+from devfix.runtime.record import failures, loaders, scope
 from devfix.runtime.record.guards import Guard, Retries, guard_against
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.modules import Modules
+from devfix.runtime.record.operands import describe_operands, in_replica
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.results import CallSite, Results
 from devfix.runtime.record.stack import Call, discards_result, frames_of
 from devfix.runtime.record.target import choose_target
 from devfix.runtime.record.training import Training
-from devfix.runtime.record.twins import leaf_behind, mark_copy
+from devfix.runtime.record.transfer_sources import leaf_behind, mark_copy
 from devfix.trace.crashes import crash_of, root_cause, summary_of
 from devfix.trace.records import (
     Chosen,
@@ -46,8 +47,8 @@ CARRIED = "_devfix_findings"
 
 
 @dataclass(frozen=True)
-class Witness:
-    """The evidence for a mismatch. It holds no tensor."""
+class Incident:
+    """A mismatch as the trace will have it, and where to heal it. It holds no tensor."""
 
     mismatch: Mismatch
     heal_onto: str | None
@@ -76,8 +77,8 @@ class Recorder:
         self.confirmed: set[str] = set()
         """The ids of the mismatches that were met since this was last emptied."""
         self.last_failure: Crash | None = None
-        self.screen: Callable[[Conflict], Witness | None] | None = None
-        """Gives a silent witness for a conflict that is not the project's fault."""
+        self.screen: Callable[[Conflict], Incident | None] | None = None
+        """Gives a silent incident for a conflict that is not the project's fault."""
         self.closers: list[Callable[[], None]] = []
         """Called at the end of the run."""
         self._settings = settings
@@ -90,7 +91,7 @@ class Recorder:
         self._visited: dict[tuple[int, int, str], CallSite | None] = {}
         self._is_new_visit = self._journal.contained(self._visit_anew)
         self._discards: dict[object, bool] = {}
-        self._witnesses: dict[object, Witness] = {}
+        self._incidents: dict[object, Incident] = {}
         self._healed_errors: set[object] = set()
         self._gave_way: set[tuple[str, str]] = set()
         self._heal_guarded, self._retries = set(settings.heal_guarded), Retries()
@@ -195,40 +196,40 @@ class Recorder:
                     source, self._origins.intern(call, "discarded", op, was_on, was_chosen, parent, (device,))
                 )
 
-    def witness(self, conflict: Conflict) -> Witness:
+    def describe(self, conflict: Conflict) -> Incident:
         """Captures the evidence while the line that is at fault is running. Nothing is recorded yet."""
-        return (self.screen and self.screen(conflict)) or self.unscreened_witness(conflict)
+        return (self.screen and self.screen(conflict)) or self.describe_unscreened(conflict)
 
-    def unscreened_witness(self, conflict: Conflict) -> Witness:
+    def describe_unscreened(self, conflict: Conflict) -> Incident:
         call = Call(self.project, _MISMATCH_DEPTH, past_callers=True)
         with untraced():
             conflict = dataclasses.replace(conflict, arguments=_representatives(conflict.arguments))
             placed = tuple((each.slot, each.device, origin_of(each.value)) for each in conflict.arguments)
             key = (call.key, conflict.kind, conflict.op, conflict.required, placed)
-            if key not in self._witnesses:
-                self._witnesses[key] = self._gather(conflict, call)
-        return self._witnesses[key]
+            if key not in self._incidents:
+                self._incidents[key] = self._gather(conflict, call)
+        return self._incidents[key]
 
-    def confirm(self, witness: Witness) -> str | None:
+    def confirm(self, incident: Incident) -> str | None:
         """Records the mismatch. Gives the device to heal onto, or None if the error must be raised."""
-        if witness.is_silent:
-            return witness.heal_onto
-        self._journal.emit(witness.mismatch)
-        self.confirmed.add(witness.mismatch.id)
-        if self.results and witness.mismatch.kind == "generator":
+        if incident.is_silent:
+            return incident.heal_onto
+        self._journal.emit(incident.mismatch)
+        self.confirmed.add(incident.mismatch.id)
+        if self.results and incident.mismatch.kind == "generator":
             self.results.milestones.add("generator")
-        if self.results and witness.mismatch.guard:
+        if self.results and incident.mismatch.guard:
             self.results.counts_calls = True
-        if witness.mismatch.action == "guarded":
-            self._last_guarded = (witness.mismatch, len(self._visited))
-            if (guard := witness.mismatch.guard) and self._retries.is_stuck(guard, len(self._visited)):
+        if incident.mismatch.action == "guarded":
+            self._last_guarded = (incident.mismatch, len(self._visited))
+            if (guard := incident.mismatch.guard) and self._retries.is_stuck(guard, len(self._visited)):
                 self._heal_guarded.add(guard)
-                self._witnesses.clear()
-        return witness.heal_onto
+                self._incidents.clear()
+        return incident.heal_onto
 
-    def explain(self, witness: Witness, error: BaseException) -> BaseException:
+    def explain(self, incident: Incident, error: BaseException) -> BaseException:
         """Adds the cause to `error`, as a note that leaves its message alone."""
-        for operand in witness.mismatch.operands:
+        for operand in incident.mismatch.operands:
             placement = self._journal.placements.get(operand.origin)
             if placement is None or not placement.frames:
                 continue
@@ -300,7 +301,7 @@ class Recorder:
         if key not in self._healed_errors and (heals or guard):
             self._healed_errors.add(key)
             found = self._device_error(conflict, call, error, "healed" if heals else "guarded")
-            self.confirm(Witness(dataclasses.replace(found, guard=guard.name if guard else ""), None))
+            self.confirm(Incident(dataclasses.replace(found, guard=guard.name if guard else ""), None))
         if not heals:
             raise error
 
@@ -341,26 +342,26 @@ class Recorder:
             conflict = dataclasses.replace(
                 conflict, arguments=_representatives(conflict.arguments), error=said
             )
-            fields = {**vars(self._describe(conflict, call)), "action": action}
+            fields = {**vars(self._mismatch_of(conflict, call)), "action": action}
         return Journal.identify(DeviceError(**fields, span=conflict.span, facts=conflict.facts))
 
-    def _gather(self, conflict: Conflict, call: Call) -> Witness:
-        mismatch, guard = self._describe(conflict, call), self._guard(conflict)
+    def _gather(self, conflict: Conflict, call: Call) -> Incident:
+        mismatch, guard = self._mismatch_of(conflict, call), self._guard(conflict)
         heals = self._heals(guard)
         action: Any = "healed" if heals else "guarded" if guard else "raised"
         mismatch = Journal.identify(
             dataclasses.replace(mismatch, action=action, guard=guard.name if guard else "")
         )
         written = (argument.device for argument in conflict.arguments if argument.is_written)
-        return Witness(mismatch, (conflict.required or next(written, mismatch.target)) if heals else None)
+        return Incident(mismatch, (conflict.required or next(written, mismatch.target)) if heals else None)
 
-    def _describe(self, conflict: Conflict, call: Call) -> Mismatch:
-        operands = witnesses.describe_operands(
+    def _mismatch_of(self, conflict: Conflict, call: Call) -> Mismatch:
+        operands = describe_operands(
             conflict.arguments, call.frames, self._modules, self._training.state_owners()
         )
-        in_replica = witnesses.in_replica()
+        is_in_replica = in_replica()
         target = choose_target(
-            conflict, operands, scope.current_gpu() if in_replica else None, self._gave_way
+            conflict, operands, scope.current_gpu() if is_in_replica else None, self._gave_way
         )
         self._gave_way |= {
             (each.origin, target) for each in operands if each.origin and each.device != target
@@ -377,7 +378,7 @@ class Recorder:
             call.via,
             call.library_line(),
             "",
-            in_replica,
+            is_in_replica,
             self.rank,
             scope.current_gpu(),
             self.process_group,
@@ -394,7 +395,7 @@ class Recorder:
     def _non_leaf(self, tensor: torch.Tensor, op: str) -> bool:
         device = device_of(tensor)
         conflict = Conflict("non-leaf", op, [Argument(tensor, (0,), device)], required=device)
-        return self.confirm(self.witness(conflict)) is not None
+        return self.confirm(self.describe(conflict)) is not None
 
 
 def _representatives(arguments: list[Argument]) -> list[Argument]:

@@ -18,7 +18,7 @@ from devfix.runtime.record.draw_log import DrawLog
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.moments import summarize
 from devfix.runtime.record.stack import Call
-from devfix.runtime.record.twins import has_live_source
+from devfix.runtime.record.transfer_sources import has_live_source
 from devfix.trace.records import CallCount, Executions, Fingerprint, Milestone, SharedWrite, Span
 
 _MAX_PER_WORKER = 20_000

@@ -17,7 +17,7 @@ from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.origins import DEPTH, Origins
 from devfix.runtime.record.scope import plain_attributes
 from devfix.runtime.record.stack import Call
-from devfix.runtime.record.twins import leaf_behind
+from devfix.runtime.record.transfer_sources import leaf_behind
 from devfix.trace.records import Gradients, Holder, Mismatch, Operand
 
 _COUNTED_RUNS = 8

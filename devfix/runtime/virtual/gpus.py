@@ -28,8 +28,8 @@ from devfix.runtime.intercept.grouping import strays
 from devfix.runtime.record import Recorder
 from devfix.runtime.virtual import memory, precision, randomness
 from devfix.runtime.virtual.api.unsupported import notify
+from devfix.runtime.virtual.kernel_check import KernelCheck, is_refusal, refusal
 from devfix.runtime.virtual.machine import VirtualMachine
-from devfix.runtime.virtual.referee import Referee, is_refusal, refusal
 
 _ALIASING = ("as_tensor", "asarray")
 
@@ -93,12 +93,12 @@ class VirtualGpus(Hardware):
                     inherit(result[1], untracked("cpu"))
                 inherit(result, untracked(device))
                 return result
-            return self._run_refereed(op, kernel, func, args, kwargs, arguments, home)
+            return self._run_checked(op, kernel, func, args, kwargs, arguments, home)
         except Refusal as refused:
             message = str(refused)
         raise refusal(RuntimeError(message))
 
-    def _run_refereed(
+    def _run_checked(
         self,
         op: str,
         kernel: Handler,
@@ -114,11 +114,11 @@ class VirtualGpus(Hardware):
         if op in ("copy_", "__setitem__") and torch.is_grad_enabled():
             args, kwargs = replace(args, kwargs, memory.with_own_gradient(arguments[-1]))
 
-        def refereed(*args: Any, **kwargs: Any) -> Any:
-            with Referee():
+        def checked(*args: Any, **kwargs: Any) -> Any:
+            with KernelCheck():
                 return func(*args, **kwargs)
 
-        result = kernel(refereed, args, kwargs)
+        result = kernel(checked, args, kwargs)
         inherit(result, untracked(home))
         return result
 

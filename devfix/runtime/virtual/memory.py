@@ -7,7 +7,7 @@ import torch
 from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.conflict import Argument, Slot
-from devfix.runtime.core.tags import carrier_of, device_of, set_origin, untracked
+from devfix.runtime.core.tags import device_of, set_origin, tag_holder, untracked
 
 
 def arrive(copy: torch.Tensor, device: str) -> torch.Tensor:
@@ -50,8 +50,8 @@ def check_legacy_source(source: torch.Tensor, is_cuda: bool) -> None:
 
 
 def mark_pinned(tensor: torch.Tensor) -> None:
-    carrier_of(tensor)._devfix_pinned = True
+    tag_holder(tensor)._devfix_pinned = True
 
 
 def is_pinned(tensor: torch.Tensor) -> bool:
-    return getattr(carrier_of(tensor), "_devfix_pinned", False)
+    return getattr(tag_holder(tensor), "_devfix_pinned", False)

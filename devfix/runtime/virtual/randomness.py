@@ -10,8 +10,8 @@ from devfix.common.device_names import index_in, is_gpu, type_of
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of
 from devfix.runtime.core.tags import device_of
 from devfix.runtime.cuda_rules import wording
+from devfix.runtime.virtual.kernel_check import refusal
 from devfix.runtime.virtual.machine import VirtualMachine
-from devfix.runtime.virtual.referee import refusal
 
 # Many operators take no generator, so the CPU's stands in for the GPU's while one runs.
 _borrowing = threading.RLock()

@@ -1,6 +1,6 @@
 """`--weightless`: where tensors lie does not depend on their values, so large ones need have none.
 
-A hollow tensor has real memory that is never touched. Kernels that would read or write it are skipped.
+A valueless tensor has real memory that is never touched. Kernels that would read or write it are skipped.
 """
 
 from devfix.runtime.record import Recorder

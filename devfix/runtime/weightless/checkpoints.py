@@ -1,4 +1,4 @@
-"""Leaves the large tensors of a large checkpoint unread, and writes hollow ones as holes in the file."""
+"""Leaves the large tensors of a large checkpoint unread, and writes valueless ones as holes in the file."""
 
 import mmap
 from typing import Any
@@ -9,7 +9,7 @@ from devfix.runtime.core import private
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.core.patches import Function, around
 from devfix.runtime.core.tags import label
-from devfix.runtime.weightless.pages import HUGE, LARGE, UNRESERVED, Pages, is_hollow, storage_over
+from devfix.runtime.weightless.pages import HUGE, LARGE, UNRESERVED, Pages, is_valueless, storage_over
 from devfix.runtime.weightless.safetensors_files import always_map
 
 
@@ -18,9 +18,9 @@ def install(pages: Pages) -> None:
 
     def read(file_size: int, nbytes: int) -> torch.UntypedStorage | None:
         with private.untraced():
-            return pages.hollow_storage(nbytes) if file_size > HUGE and nbytes >= LARGE else None
+            return pages.valueless_storage(nbytes) if file_size > HUGE and nbytes >= LARGE else None
 
-    private.divert_checkpoint_records(read, is_hollow)
+    private.divert_checkpoint_records(read, is_valueless)
     after_import("safetensors", always_map)
 
 
@@ -42,5 +42,5 @@ def _skip_mapped_tensors(pages: Pages) -> None:
         is_in_checkpoint = isinstance(index, slice) and hasattr(storage, "_devfix_checkpoint")
         if is_in_checkpoint and part.nbytes() >= LARGE:
             with private.untraced():
-                return pages.hollow_storage(part.nbytes())
+                return pages.valueless_storage(part.nbytes())
         return part

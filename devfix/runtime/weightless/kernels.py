@@ -11,7 +11,7 @@ from devfix.runtime.core.arguments import Args, Kwargs
 from devfix.runtime.core.mode import in_every_thread
 from devfix.runtime.core.private import distributed
 from devfix.runtime.weightless.operators import Plan, plan_for
-from devfix.runtime.weightless.pages import LARGE, Layout, Pages, is_hollow
+from devfix.runtime.weightless.pages import LARGE, Layout, Pages, is_valueless
 from devfix.runtime.weightless.shapes import UNKNOWN, layouts_in, predict
 from devfix.runtime.weightless.values import made_up
 from devfix.runtime.weightless.weights import is_building_module
@@ -49,37 +49,45 @@ class Skipper(private.KernelMode):
                 return self._communicate(plan, func, args, kwargs, tensors)
             if plan.kind == "resizing":
                 return self._resize(func, args, kwargs)
-            hollow = [each for each in tensors if is_hollow(each.untyped_storage())]
+            valueless = [each for each in tensors if is_valueless(each.untyped_storage())]
             if plan.kind == "comparing":
-                return args[0].shape == args[1].shape if hollow else func(*args, **kwargs)
+                return args[0].shape == args[1].shape if valueless else func(*args, **kwargs)
             if plan.kind == "writing":
-                return self._write(plan, func, args, kwargs, hollow)
-            return self._compute(plan, func, args, kwargs, tensors, hollow)
+                return self._write(plan, func, args, kwargs, valueless)
+            return self._compute(plan, func, args, kwargs, tensors, valueless)
 
     def _compute(
-        self, plan: Plan, func: Any, args: Args, kwargs: Kwargs, tensors: list[Tensor], hollow: list[Tensor]
+        self,
+        plan: Plan,
+        func: Any,
+        args: Args,
+        kwargs: Kwargs,
+        tensors: list[Tensor],
+        valueless: list[Tensor],
     ) -> Any:
-        reads_hollow = plan.kind != "making" and any(_is_large(each.nbytes, each.dtype) for each in hollow)
-        if hollow and not reads_hollow and plan.kind != "making":
+        reads_valueless = plan.kind != "making" and any(
+            _is_large(each.nbytes, each.dtype) for each in valueless
+        )
+        if valueless and not reads_valueless and plan.kind != "making":
             args, kwargs = private.tree_map_only(Tensor, _filled, (args, kwargs))
-            hollow = []
-        is_weight = bool(hollow) or any(each.is_meta for each in tensors)
-        is_gradient = self._pages.has_hollow and private.in_backward()
+            valueless = []
+        is_weight = bool(valueless) or any(each.is_meta for each in tensors)
+        is_gradient = self._pages.has_valueless and private.in_backward()
         limit = LARGE - 1 if is_weight or is_gradient else self._pages.limit
         at_most = _bound((*args, *kwargs.values())) * _WIDEST_ELEMENT
         if plan.starts_weights and at_most >= LARGE and is_building_module():
             limit = LARGE - 1
-        if reads_hollow or at_most > limit:
+        if reads_valueless or at_most > limit:
             if plan.name == "index":
                 args = (args[0], _without_masks(args[1]))
             prediction = predict(func, args, kwargs, bool(tensors))
             is_too_large = any(each.nbytes > limit for each in layouts_in(prediction))
-            if prediction is not UNKNOWN and (reads_hollow or is_too_large):
+            if prediction is not UNKNOWN and (reads_valueless or is_too_large):
                 return self._invent(prediction, plan.name)
         return self._kept_within(limit, func(*args, **kwargs))
 
-    def _write(self, plan: Plan, func: Any, args: Args, kwargs: Kwargs, hollow: list[Tensor]) -> Any:
-        if not hollow:
+    def _write(self, plan: Plan, func: Any, args: Args, kwargs: Kwargs, valueless: list[Tensor]) -> Any:
+        if not valueless:
             return func(*args, **kwargs)
         written = [
             args[position] if position < len(args) else kwargs.get(name) for position, name in plan.written
@@ -94,16 +102,16 @@ class Skipper(private.KernelMode):
         for tensor in _tensors(written):
             if tensor.nbytes >= LARGE:
                 self._pages.give_up(tensor.untyped_storage())
-            elif (plan.has_outputs or plan.name == "copy_") and not is_hollow(tensor.untyped_storage()):
+            elif (plan.has_outputs or plan.name == "copy_") and not is_valueless(tensor.untyped_storage()):
                 tensor.copy_(_made_up_like(tensor, plan.name))
         return written[0] if plan.returns == 1 else tuple(written[: plan.returns]) or None
 
     def _resize(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         tensor, storage = args[0], args[0].untyped_storage()
         layout = Layout.of(torch.empty(args[1], dtype=tensor.dtype, device="meta"))
-        if layout.nbytes > storage.nbytes() and (is_hollow(storage) or layout.nbytes > self._pages.limit):
+        if layout.nbytes > storage.nbytes() and (is_valueless(storage) or layout.nbytes > self._pages.limit):
             # The new memory is on the same GPU.
-            grown = self._pages.hollow(layout)
+            grown = self._pages.valueless(layout)
             vars(grown.untyped_storage()).update(vars(storage) | vars(grown.untyped_storage()))
             return tensor.set_(grown)
         return func(*args, **kwargs)
@@ -120,7 +128,7 @@ class Skipper(private.KernelMode):
     def _invent(self, prediction: Any, op: str) -> Any:
         if isinstance(prediction, Layout):
             is_large = _is_large(prediction.nbytes, prediction.dtype)
-            return self._pages.hollow(prediction) if is_large else made_up(prediction, op)
+            return self._pages.valueless(prediction) if is_large else made_up(prediction, op)
         if isinstance(prediction, list | tuple):
             parts = [self._invent(part, op) for part in prediction]
             return parts if isinstance(prediction, list) else tuple(parts)
@@ -130,7 +138,7 @@ class Skipper(private.KernelMode):
         """For a kernel that ran. One whose result could not be predicted may have made more than fits."""
         if type(result) is Tensor and _is_dense(result) and result.is_cpu and result.nbytes >= LARGE:
             if result.nbytes > limit and result.is_floating_point():
-                return self._pages.hollow(Layout.of(result))
+                return self._pages.valueless(Layout.of(result))
             self._pages.count(result.untyped_storage())
         elif type(result) in (list, tuple):
             return type(result)(self._kept_within(limit, part) for part in result)
@@ -148,7 +156,7 @@ def _tensors(values: Any) -> list[Tensor]:
 
 
 def _is_large(nbytes: int, dtype: torch.dtype) -> bool:
-    """A test of each value of a hollow tensor is hollow too, though it takes up to eight times less room."""
+    """An elementwise test of such a tensor is valueless too, though it takes up to eight times less room."""
     return nbytes * (8 if dtype == torch.bool else 1) >= LARGE
 
 
@@ -178,8 +186,8 @@ def _bound(values: Any) -> float:
 
 
 def _filled(tensor: Tensor) -> Tensor:
-    """A small part of a hollow tensor would read as zeros, which soon turn into NaN."""
-    return _made_up_like(tensor) if is_hollow(tensor.untyped_storage()) else tensor
+    """A small part of a valueless tensor would read as zeros, which soon turn into NaN."""
+    return _made_up_like(tensor) if is_valueless(tensor.untyped_storage()) else tensor
 
 
 def _made_up_like(tensor: Tensor, op: str = "") -> Tensor:

@@ -9,9 +9,9 @@ import torch
 from devfix.runtime.core.tags import label
 
 LARGE = 256 * 2**10
-"""In bytes, as are the others. Nothing smaller is hollow, and a weight of this size always is."""
+"""In bytes, as are the others. Nothing smaller is valueless, and a weight of this size always is."""
 HUGE = 64 * 2**20
-"""Any larger tensor is hollow."""
+"""Any larger tensor is valueless."""
 _ROOM = 320 * 2**20
 """For all the large tensors that are real. Once it is full, no more are until half of it is free."""
 
@@ -44,18 +44,18 @@ def storage_over(mapping: mmap.mmap) -> torch.UntypedStorage:
     return torch.frombuffer(mapping, dtype=torch.uint8).untyped_storage()
 
 
-def is_hollow(storage: object) -> bool:
+def is_valueless(storage: object) -> bool:
     return getattr(storage, "_devfix_weight", None) is True
 
 
 class Pages:
     """Call its methods untraced."""
 
-    def __init__(self, on_first_hollow: Callable[[], None]) -> None:
+    def __init__(self, on_first_valueless: Callable[[], None]) -> None:
         self.real_bytes = 0
-        self.has_hollow = False
+        self.has_valueless = False
         self._is_full = False
-        self._on_first_hollow = on_first_hollow
+        self._on_first_valueless = on_first_valueless
 
     @property
     def limit(self) -> int:
@@ -66,17 +66,17 @@ class Pages:
     def give_up(self, storage: torch.UntypedStorage) -> torch.UntypedStorage:
         """From now on, what it holds is neither read nor written."""
         label(storage, "_devfix_weight", True)
-        if not self.has_hollow:
-            self.has_hollow = True
-            self._on_first_hollow()
+        if not self.has_valueless:
+            self.has_valueless = True
+            self._on_first_valueless()
         return storage
 
-    def hollow_storage(self, nbytes: int) -> torch.UntypedStorage:
+    def valueless_storage(self, nbytes: int) -> torch.UntypedStorage:
         return self.give_up(untouched(nbytes))
 
-    def hollow(self, layout: Layout) -> torch.Tensor:
+    def valueless(self, layout: Layout) -> torch.Tensor:
         tensor = torch.empty(0, dtype=layout.dtype, device="cpu")
-        return tensor.set_(self.hollow_storage(layout.nbytes), 0, layout.shape, layout.stride)
+        return tensor.set_(self.valueless_storage(layout.nbytes), 0, layout.shape, layout.stride)
 
     def count(self, storage: torch.UntypedStorage) -> None:
         """Takes room for real memory, until it is freed or given up."""

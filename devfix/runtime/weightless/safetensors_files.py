@@ -1,4 +1,4 @@
-"""Has safetensors map its files, where `checkpoints` sees each tensor, and write hollow tensors as holes."""
+"""Has safetensors map its files, so `checkpoints` sees each tensor, and write valueless tensors as holes."""
 
 import json
 from types import ModuleType
@@ -8,7 +8,7 @@ import torch
 
 from devfix.runtime.core import private
 from devfix.runtime.core.patches import Function, around
-from devfix.runtime.weightless.pages import is_hollow
+from devfix.runtime.weightless.pages import is_valueless
 
 _LENGTH_BYTES = 8
 """A file starts with the length of its JSON header."""
@@ -63,7 +63,7 @@ def save_sparsely(safetensors_torch: ModuleType) -> None:
 
 
 def _is_hole(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and is_hollow(private.storage_of(value))
+    return isinstance(value, torch.Tensor) and is_valueless(private.storage_of(value))
 
 
 def _write_with_holes(filename: Any, saved: bytes, holes: dict[str, torch.Tensor]) -> None:

@@ -1,4 +1,4 @@
-"""What a kernel would return, as its twin for the meta device tells."""
+"""What a kernel would return, as its version for the meta device tells."""
 
 from typing import Any
 

@@ -7,7 +7,7 @@ import torch
 from devfix.runtime.core import private
 from devfix.runtime.core.patches import Function, around, replace
 from devfix.runtime.core.tags import label, origin_of, set_origin
-from devfix.runtime.weightless.pages import LARGE, is_hollow, untouched
+from devfix.runtime.weightless.pages import LARGE, is_valueless, untouched
 
 
 def install() -> None:
@@ -31,7 +31,7 @@ def install() -> None:
     @around("resize_", torch.UntypedStorage)
     def resize(original: Function, storage: torch.UntypedStorage, nbytes: int) -> Any:
         """FSDP frees a weight's memory and takes it back. A mapping cannot shrink, but can say so."""
-        if not is_hollow(storage) or nbytes > private.NativeStorage.nbytes(storage):
+        if not is_valueless(storage) or nbytes > private.NativeStorage.nbytes(storage):
             return original(storage, nbytes)
         label(storage, "nbytes", lambda: nbytes)
         return storage

@@ -70,7 +70,7 @@ def demanded(frame: FrameType) -> Iterator[Condition]:
         case [ast.Assert(test)]:
             yield from _parts(Condition(frame, test))
         case [ast.Raise()]:
-            for condition in _guarding(frame, around):
+            for condition in _tested_around(frame, around):
                 yield from _parts(condition)
         case [ast.Expr(ast.Call(ast.Attribute(attr=name), [left, right, *_]))] if name in _EQUALITY_HELPERS:
             yield Condition(frame, ast.copy_location(ast.Compare(left, [ast.Eq()], [right]), left))
@@ -78,7 +78,7 @@ def demanded(frame: FrameType) -> Iterator[Condition]:
             yield from _parts(Condition(frame, test, "False" not in ast.unparse(func)))
 
 
-def _guarding(frame: FrameType, around: list[ast.AST]) -> Iterator[Condition]:
+def _tested_around(frame: FrameType, around: list[ast.AST]) -> Iterator[Condition]:
     for child, parent in zip(around[::-1], around[-2::-1], strict=False):
         if not isinstance(parent, ast.If):
             # `if same: return`, and then the `raise`.

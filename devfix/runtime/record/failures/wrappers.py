@@ -9,9 +9,9 @@ from torch import nn
 from devfix.runtime.core.conflict import Conflict, about
 from devfix.runtime.core.private import untraced
 from devfix.runtime.record.failures.failure import Failure
+from devfix.runtime.record.operands import in_replica
 from devfix.runtime.record.scope import current_gpu, module_devices
 from devfix.runtime.record.source import statements_around
-from devfix.runtime.record.witnesses import in_replica
 
 
 def conflict_behind(failure: Failure) -> Conflict | None:

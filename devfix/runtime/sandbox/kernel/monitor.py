@@ -34,8 +34,8 @@ class Monitor:
             self._answers |= {
                 trap: functools.partial(each, gate) for trap, each in connections.ANSWERS.items()
             }
-        self._guards_files = bool(settings.shadow_folder)
-        if self._guards_files:
+        self._protects_files = bool(settings.shadow_folder)
+        if self._protects_files:
             self._files.added.start()
             for trap, targets in file_changes.TARGETS.items():
                 self._answers[trap] = functools.partial(self._files.answer, targets)
@@ -59,14 +59,14 @@ class Monitor:
             try:
                 error = self._answers[trap](call)
             except (OSError, ValueError, OverflowError, struct.error):
-                # Its arguments are bad, or it hides its memory. Landlock still guards the files.
+                # Its arguments are bad, or it hides its memory. Landlock still protects the files.
                 error = errno.EPERM if trap in connections.ANSWERS else None
             self._listener.answer(call, error)
 
     def close(self) -> None:
         if self._listener:
             self._listener.close()
-        if self._guards_files:
+        if self._protects_files:
             self._files.added.remove_all()
 
     def _note_command(self, call: Paused) -> None:

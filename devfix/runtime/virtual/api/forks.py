@@ -12,7 +12,7 @@ from devfix.runtime.core.arguments import Args, Kwargs, is_in_place, op_name, te
 from devfix.runtime.core.faults import hide_our_frames
 from devfix.runtime.core.private import bindings
 from devfix.runtime.core.tables import names
-from devfix.runtime.core.tags import carrier_of, device_of, origin_of
+from devfix.runtime.core.tags import device_of, origin_of, tag_holder
 from devfix.runtime.record.failures import forks
 from devfix.runtime.session import Session
 from devfix.runtime.virtual.machine import AcceleratorError, VirtualMachine
@@ -69,7 +69,7 @@ class _Fork(TorchFunctionMode):
             used = [tensor for _, tensor in tensors_in(args) if is_gpu(device_of(tensor))]
             if not used:
                 return
-            is_view = all(carrier_of(each) is carrier_of(used[0]) for _, each in tensors_in(result))
+            is_view = all(tag_holder(each) is tag_holder(used[0]) for _, each in tensors_in(result))
         origin = origin_of(used[0])
         if self._has_used_old and not (origin and origin.id in self._inherited):
             return

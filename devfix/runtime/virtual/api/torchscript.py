@@ -13,8 +13,8 @@ from devfix.runtime.core.private import tree_leaves
 from devfix.runtime.core.specs import DeviceSpec
 from devfix.runtime.core.tables import names
 from devfix.runtime.core.tags import device_of, origin_of, set_origin, untracked
+from devfix.runtime.virtual.kernel_check import KernelCheck
 from devfix.runtime.virtual.machine import VirtualMachine
-from devfix.runtime.virtual.referee import Referee
 
 _CHOOSING_DEVICES = names("""
     aten::to aten::_to_copy aten::cuda aten::cpu aten::type_as prim::device prim::is_cuda prim::is_cpu
@@ -38,7 +38,7 @@ def install(machine: VirtualMachine) -> None:
         if not _may_mismatch(method, operands):
             return _label(original(method, *args, **kwargs), operands)
         inherit(operands, untracked("cpu"))
-        with private.untraced(), Referee():
+        with private.untraced(), KernelCheck():
             return _label(original(method, *args, **kwargs), operands)
 
     @around("load", torch.jit)

@@ -14,7 +14,7 @@ from devfix.runtime.record import scope, spelled
 from devfix.runtime.record.holders import Ownership
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.stack import all_frames, first_argument
-from devfix.runtime.record.twins import is_current_copy
+from devfix.runtime.record.transfer_sources import is_current_copy
 from devfix.trace.records import Operand
 
 _ITEMS = 16
@@ -68,7 +68,7 @@ def _describe(
         requires_grad=value.requires_grad,
         is_written=argument.is_written,
         names=tuple(_names(value, tensors) for tensors in in_scope),
-        twins=tuple(_twins(value, tensors) for tensors in in_scope),
+        twins=tuple(_names_of_copies(value, tensors) for tensors in in_scope),
         holders=holders,
         tied_to=tied_to,
         optimizer=state_owners.get(id(value), ""),
@@ -89,7 +89,7 @@ def _names(tensor: torch.Tensor, tensors: list[tuple[str, Any]]) -> tuple[str, .
     return tuple(same + views)[:_MAX_NAMES]
 
 
-def _twins(tensor: torch.Tensor, tensors: list[tuple[str, Any]]) -> tuple[str, ...]:
+def _names_of_copies(tensor: torch.Tensor, tensors: list[tuple[str, Any]]) -> tuple[str, ...]:
     held_by = _names(tensor, tensors)
     sources = [source for name, source in tensors if name in held_by]
     return tuple(name for name, other in tensors if any(is_current_copy(other, source) for source in sources))

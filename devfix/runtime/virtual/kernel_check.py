@@ -23,7 +23,7 @@ class _Plan(NamedTuple):
     body: Callable[..., Any] | None
 
 
-class Referee(private.KernelMode):
+class KernelCheck(private.KernelMode):
     """A tensor with no tag was made inside the call, on the device of whatever it is used with."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:

@@ -21,7 +21,7 @@ _SLOW_STEPS = Notice(
 )
 
 
-class Outlook:
+class CutPlanner:
     def __init__(self, run: SharedState, site: LoopSite, first_pass_seconds: float) -> None:
         self.passes_left: float | None = None
         """None if there is no telling."""
