@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from devfix.analysis.code import Code, last_name
@@ -69,6 +69,25 @@ def argument_for(code: Code, parameter: ast.arg, call: ast.Call) -> ast.expr | N
     function = code.scope_of(parameter)
     pairs = _matched(code, function, call) if isinstance(function, ast.FunctionDef) else ()
     return next((value for each, value in pairs if each is parameter), None)
+
+
+def keyword(call: ast.Call, *names: str) -> ast.expr | None:
+    return next((each.value for each in call.keywords if each.arg in names), None)
+
+
+def has_stars(call: ast.Call) -> bool:
+    return any(not each.arg for each in call.keywords) or ast.Starred in map(type, call.args)
+
+
+def passed_to(code: Code, parameter: ast.arg, calls: Iterable[ast.Call]) -> Iterator[ast.AST]:
+    """For each call its argument, or the default. The parameter itself where the call does not show which."""
+    for call in calls:
+        default = None if has_stars(call) else default_of(code, parameter)
+        yield argument_for(code, parameter, call) or default or parameter
+
+
+def results_of(code: Code, functions: Iterable[ast.FunctionDef]) -> list[ast.expr]:
+    return [each for one in functions if one.name != "__init__" for each in returned_by(code, one)]
 
 
 def default_of(code: Code, parameter: ast.arg) -> ast.expr | None:

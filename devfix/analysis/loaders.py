@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import callees, callers, parameter_for
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import key_in
 from devfix.analysis.reach import Carrier, Key, usages
+from devfix.analysis.values.steps import key_in
 from devfix.analysis.variables import are_related, readers, writers
 
 _BUDGET = 500

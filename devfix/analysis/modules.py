@@ -7,7 +7,7 @@ import re
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import KEEPS_MODULE, classes_of, root_name
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.steps import sources_of
 
 _MODULE_NAME = re.compile(r"(?i).*(model|net|network|module|encoder|decoder)")
 _CASTS = ("half", "bfloat16", "double", "float", "type")
@@ -27,7 +27,7 @@ def may_be_module(code: Code, node: ast.AST, hops: int = 3) -> bool:
         )
     if last_name(node) == "self" or _MODULE_NAME.fullmatch(last_name(node)) or classes_of(code, node):
         return True
-    return hops > 0 and any(may_be_module(code, each, hops - 1) for each, _ in sources_of(code, node))
+    return hops > 0 and any(may_be_module(code, each, hops - 1) for each in sources_of(code, node).found)
 
 
 @functools.lru_cache(maxsize=16)

@@ -81,3 +81,20 @@ def _excluded(test: ast.expr, holds: bool, text: str) -> frozenset[str]:
                 return NOT_TENSORS if holds else frozenset()
             return frozenset() if holds else frozenset(_TYPES[word] for word in words & _TYPES.keys())
     return frozenset()
+
+
+def conditions_of(code: Code, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
+    """Each test that decides whether `node` runs, with the outcome at which it does."""
+    child = node
+    for around in code.ancestors(node):
+        if isinstance(around, ast.If | ast.IfExp) and child is not around and child is not around.test:
+            body = around.body if isinstance(around.body, list) else [around.body]
+            yield around.test, child in body
+        elif isinstance(around, ast.BoolOp) and child in around.values:
+            earlier = around.values[: around.values.index(child)]
+            yield from ((each, isinstance(around.op, ast.And)) for each in earlier)
+        for block in (getattr(around, name, None) for name in ("body", "orelse")):
+            for each in block[: block.index(child)] if isinstance(block, list) and child in block else ():
+                if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Return | ast.Continue):
+                    yield each.test, False
+        child = around

@@ -9,8 +9,8 @@ from typing import Literal
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import callees, callers, parameter_for
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import fields_named, items_of, key_in
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
+from devfix.analysis.values.steps import fields_named, items_of, key_in
 from devfix.analysis.variables import readers, writers
 
 _BUDGET = 300
@@ -141,7 +141,7 @@ class _Step:
     def _put_into(
         self, container: ast.AST, inside: tuple[Key, ...], at: ast.AST
     ) -> Iterator[Carrier | Usage]:
-        kinds = {each.kind for each in values_of(self._code, container)}
+        kinds = {each.kind for each in values_of(self._code, container).found}
         if "array" in kinds:
             yield Usage("host", at, self._carrier)
         elif not kinds & {"cpu", "placed"} and isinstance(container, ast.Name | ast.Attribute):
@@ -263,7 +263,7 @@ class _Step:
             ]
             others = (*([receiver] if receiver else []), *_arguments(call))
             if carrier.inside[-1:] == (_ANY,):
-                others += tuple(items_of(code, self._node))
+                others += tuple(items_of(code, self._node).found)
             yield Usage("combine", call, carrier, tuple(each for each in others if each not in own))
             yield self._to(call, is_alias=carrier.is_alias and name in vocabulary.SHARING, inside=())
         elif isinstance(call.func, ast.Name) and name not in vars(builtins):

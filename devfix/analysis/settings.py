@@ -9,14 +9,14 @@ from devfix.analysis import vocabulary
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.modules import module_moves
-from devfix.analysis.provenance import sources_of
-from devfix.analysis.values import values_of
+from devfix.analysis.options import parses_arguments
+from devfix.analysis.values.kinds import values_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import is_on_self, writers
 from devfix.common.device_names import is_device_name
 
 _HOPS = 6
 _MOST_MOVES = 12
-_PARSERS = ("parse_args", "parse_known_args")
 
 
 @functools.lru_cache(maxsize=16)
@@ -106,8 +106,10 @@ def options(code: Code, node: ast.AST) -> set[str]:
 
 
 def _is_parsed(code: Code, node: ast.AST) -> bool:
-    return last_name(node) in ("args", "opt", "opts", *_PARSERS) or any(
-        last_name(each) in _PARSERS for each, _ in sources_of(code, node)
+    return (
+        last_name(node) in ("args", "opt", "opts")
+        or parses_arguments(node)
+        or any(parses_arguments(each) for each in sources_of(code, node).found)
     )
 
 
@@ -117,9 +119,9 @@ def follows_tensor(code: Code, node: ast.AST) -> bool:
         return (
             (not writers(code, node) and not _is_parsed(code, node.value))
             or isinstance(node.value, ast.Call | ast.Subscript)
-            or (not is_on_self(node) and bool(values_of(code, node.value)))
+            or (not is_on_self(node) and bool(values_of(code, node.value).found))
         )
-    sources = [each for each, _ in sources_of(code, node) if code.scope_of(each) is code.scope_of(node)]
+    sources = [each for each in sources_of(code, node).found if code.scope_of(each) is code.scope_of(node)]
     return isinstance(node, ast.Name) and any(
         isinstance(each, ast.Attribute) and follows_tensor(code, each) for each in sources
     )
@@ -135,9 +137,7 @@ def ingredients(code: Code, node: ast.AST, hops: int = _HOPS) -> Iterator[ast.AS
                 continue
             seen.add(part)
             yield part
-            sources = (
-                [each for each, _ in sources_of(code, part)] if left and not _is_parsed(code, part) else []
-            )
+            sources = sources_of(code, part).found if left and not _is_parsed(code, part) else []
             pending += [(each, left - 1) for each in sources[:_HOPS]]
             for each in sources if len(sources) > 1 else ():
                 block = code.parent(code.parent(each) or each)

@@ -36,6 +36,43 @@ def readers(code: Code, binder: Binder) -> list[ast.Name | ast.Attribute]:
     return [each for each in reads if binder in writers(code, each)]
 
 
+def assigned_value(code: Code, binder: ast.AST) -> ast.expr | None:
+    """What `=` or `:=` gives to this target as a whole."""
+    parent = code.parent(binder)
+    return parent.value if isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr) else None
+
+
+def has_known_writers(code: Code, read: ast.Name) -> bool:
+    """Whether `writers` is sure to have missed none. It is not for a variable of an outer scope."""
+    scope, found = next(_scopes(code, read)), writers(code, read)
+    if not found or code.class_of(read) is not code.class_of(scope) or _other_bindings(code, scope, read.id):
+        return False
+    if isinstance(scope, ast.Module) and code.shares_globals(read):
+        return False
+    around = set(code.ancestors(read))
+
+    def always_runs_before(binder: Binder) -> bool:
+        statement = code.parent(binder)
+        if not isinstance(statement, ast.Assign) or end_of(statement) > start_of(read):
+            return False
+        blocks = (getattr(code.parent(statement), each, ()) for each in ("body", "orelse", "finalbody"))
+        return any(statement in each and not around.isdisjoint(each) for each in blocks)
+
+    return set(found) == set(_binders(code, scope, read.id)) or any(map(always_runs_before, found))
+
+
+def is_bound_only_by(code: Code, read: ast.Name, definition: ast.stmt) -> bool:
+    """Whether nothing else in the file gives that name a value."""
+    module = _module(code, read)
+    return (
+        any(each is code.parent(definition) for each in _scopes(code, read))
+        and not code.shares_globals(read)
+        and not code.named(read.id, ast.arg, module)
+        and all(isinstance(each.ctx, ast.Load) for each in code.named(read.id, ast.Name, module))
+        and _other_bindings(code, module, read.id) == [definition]
+    )
+
+
 def readers_from(code: Code, name: str, start: ast.AST, *, is_after: bool) -> list[ast.Name | ast.Attribute]:
     """Where a new assignment to `name`, just before or after the statement `start`, would be read."""
     scope, position = code.scope_of(start), end_of(start) if is_after else start_of(start)
@@ -63,6 +100,27 @@ def are_related(one: ast.ClassDef | None, other: ast.ClassDef | None) -> bool:
     if one is None or other is None:
         return False
     return one is other or one.name in map(last_name, other.bases) or other.name in map(last_name, one.bases)
+
+
+@functools.lru_cache(maxsize=4096)
+def _other_bindings(code: Code, scope: ast.AST, name: str) -> list[ast.AST]:
+    """What may bind the name in or below the scope, in a way that `writers` does not follow."""
+
+    def binds(node: ast.AST) -> bool:
+        match node:
+            case ast.AugAssign(ast.Name(bound)) | ast.NamedExpr(ast.Name(bound)):
+                return bound == name
+            case ast.Global(names) | ast.Nonlocal(names):
+                return name in names
+            case ast.alias(imported, alias):
+                return (alias or imported.partition(".")[0]) in (name, "*")
+            case ast.ClassDef():
+                stores = (each for each in code.named(name, ast.Name, node) if not _reads(code, each))
+                return node.name == name or any(code.scope_of(each) is scope for each in stores)
+        # Definitions, `except ... as` and the captures of `match`.
+        return name in (getattr(node, "name", None), getattr(node, "rest", None))
+
+    return [each for each in ast.walk(scope) if binds(each)]
 
 
 def _same_attribute(code: Code, attribute: ast.Attribute) -> Iterator[ast.Attribute]:

@@ -7,33 +7,31 @@ from devfix.analysis.calls import root_name
 from devfix.analysis.code import Code, last_name
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 FACTORIES = tensor_code.FACTORIES
-SHARING = _words("from_numpy as_tensor asarray frombuffer Parameter ascontiguousarray")
+SHARING = words("from_numpy as_tensor asarray frombuffer Parameter ascontiguousarray")
 """Their result may be the argument's own memory."""
-VIEWS = _words("""
+VIEWS = words("""
     view view_as reshape flatten ravel squeeze unsqueeze t T transpose permute narrow select expand expand_as
     detach data contiguous float chunk split unbind diagonal values items get numpy
 """)
 TABLES = ("Embedding", "EmbeddingBag")
-PRODUCTS = _words("mm spmm bmm matmul addmm linear")
-GIVES_NUMBER = _words("item numel dim len float int bool round")
-ENDS_TENSOR = _words("shape size dtype device ndim is_cuda tolist item numel dim requires_grad backward keys")
-TAKES_NUMBERS = _words(
+PRODUCTS = words("mm spmm bmm matmul addmm linear")
+GIVES_NUMBER = words("item numel dim len float int bool round")
+ENDS_TENSOR = words("shape size dtype device ndim is_cuda tolist item numel dim requires_grad backward keys")
+TAKES_NUMBERS = words(
     "where clamp clamp_ pow add add_ sub sub_ mul mul_ div div_ lerp lerp_ masked_fill full_like"
 )
-TAKES_ANY_DEVICE = _words(
+TAKES_ANY_DEVICE = words(
     "copy_ fill_ load_state_dict new_tensor view_as expand_as type_as to print format save"
 )
-_HOST_CALLS = _words(
+_HOST_CALLS = words(
     "numpy set_rng_state set_rng_state_all set_state pin_memory TensorDataset share_memory_ share_memory"
 )
-_HOST_PACKAGES = _words(
-    "numpy matplotlib sklearn scipy pandas cv2 PIL seaborn soundfile librosa h5py imageio"
-)
+_HOST_PACKAGES = words("numpy matplotlib sklearn scipy pandas cv2 PIL seaborn soundfile librosa h5py imageio")
 
 
 def package_of(code: Code, call: ast.Call) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import KEEPS_MODULE, callers
 from devfix.analysis.code import Code, end_of, last_name, start_of
-from devfix.analysis.provenance import key_in, sources_of
+from devfix.analysis.values.steps import key_in, sources_of
 from devfix.analysis.variables import Binder, readers, statement_of, writers
 
 _READS_NO_WEIGHTS = ("load", "load_file", "print", "join", "eval", "train")
@@ -32,7 +32,7 @@ def is_shared(code: Code, state: ast.AST, hops: int = 5) -> bool:
         return last_name(state) == "state_dict"
     if isinstance(state, ast.Name | ast.Attribute) and _is_handed_on_twice(code, state):
         return True
-    parts = [each for each, _ in sources_of(code, state)]
+    parts = list(sources_of(code, state).found)
     match state:
         case ast.DictComp(_, value, clauses) if "clone" not in map(last_name, ast.walk(value)):
             parts += [part for each in clauses for part in ast.walk(each.iter)]

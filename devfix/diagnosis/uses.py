@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import writers
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -112,7 +112,7 @@ def is_tuple(use: Use) -> bool:
     code, node = use.symptom.code, use.symptom.code.node_for(use.site, use.written.node)
     if node is None or isinstance(code.parent(node), ast.Starred):
         return False
-    made = [each.node for each in values_of(code, node) if each.kind == "list"]
+    made = [each.node for each in values_of(code, node).found if each.kind == "list"]
     if not made:
         return use.symptom.mismatch.op in ("lstm", "lstm_cell")
     return all(isinstance(each, ast.Tuple) or last_name(each) == "tuple" for each in made)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from devfix.analysis.code import end_of, start_of
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.batches import is_host_data
@@ -43,7 +43,7 @@ def _casts_passed(symptom: Symptom) -> Iterator[Span]:
                 yield from [span] * _only_cast(symptom, span)
             # What an object keeps may be meant to stay on the CPU.
             case _ if step < _MOST_STEPS and not isinstance(node, ast.Attribute):
-                earlier = [each for each, _ in sources_of(code, node)]
+                earlier = sources_of(code, node).found
                 if isinstance(node, ast.Subscript) and _keeps_rows(node) and not earlier:
                     earlier = [node.value]
                 trail += [each for each in earlier if each not in trail]

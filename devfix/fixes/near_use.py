@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.analysis.narrowing import NOT_TENSORS
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.spelling import variable, written
@@ -188,7 +188,9 @@ def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
     if isinstance(node, cst.BinaryOperation) and not _has_companions(use):
         node = next((each for text, each in syntax.paths_in(source, node) if text == use.variable), node)
     value = code.node_for(use.site, node)
-    others = {each.kind for each in values_of(code, value)} & {*NOT_TENSORS, "unknown"} if value else set()
+    others = (
+        {each.kind for each in values_of(code, value).found} & {*NOT_TENSORS, "unknown"} if value else set()
+    )
     if others:
         edits = transfer.append_if_tensor(use.site.source, node, suffix, only_none=others == {"None"})
         title = f"Move {symptom_name(use)} to `{device}` if it is a tensor"

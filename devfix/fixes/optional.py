@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.analysis.workspace import Site
 from devfix.diagnosis.symptoms import Symptom
 
@@ -13,5 +13,5 @@ def spared_none(
     """What a new move of `name`, above or below the statement, has to spare: None, or nothing."""
     code = symptom.code
     at = code.node_for(site, statement)
-    values = values_of(code, code.stand_in(name, at, is_after=is_after)) if at else []
+    values = values_of(code, code.stand_in(name, at, is_after=is_after)).found if at else []
     return frozenset(each.kind for each in values if each.kind == "None")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from devfix.analysis import vocabulary
 from devfix.analysis.code import last_name
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.diagnosis.spelling import written
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.effects import Effect
@@ -20,9 +20,9 @@ def leaves_sibling(symptom: Symptom, effects: Sequence[Effect]) -> bool:
         return False
     code, node = symptom.code, symptom.code.node_for(site, spelled.node)
     misplaced = "cpu" if symptom.operand.device == "cpu" else "placed" if symptom.target == "cpu" else None
-    values = values_of(code, node) if node else []
+    values = values_of(code, node).found if node else []
     copied = (code.node_for(each.site, each.node) for each in effects if each.how == "copied")
-    served = {value.node for each in copied if each for value in values_of(code, each)}
+    served = {value.node for each in copied if each for value in values_of(code, each).found}
     unseen = (each for each in values if each.is_off_path and not code.was_seen(each.node))
     return any(
         each.kind == misplaced and each.node not in served and _may_meet_gpu(symptom, each.node)

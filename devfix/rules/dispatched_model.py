@@ -12,7 +12,7 @@ import libcst as cst
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import KEEPS_MODULE
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import key_in, sources_of
+from devfix.analysis.values.steps import is_default, key_in, sources_of
 from devfix.analysis.variables import statement_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -51,7 +51,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _rewrites(code: Code, site: Site, call: cst.Call, node: ast.Call) -> Iterator[Rewrite]:
     # A move to the CPU is meant to free the GPU, and does so wherever the model fits.
     device = vocabulary.device_given(node)
-    values = [each for each, _ in sources_of(code, device)] if device else []
+    values = sources_of(code, device).found if device else []
     if vocabulary.says_cpu(device) or (values and all(map(vocabulary.says_cpu, values))):
         return
     if syntax.callee(call) in ("to", "cuda") and isinstance(node.func, ast.Attribute):
@@ -95,7 +95,7 @@ def _always_has_map(code: Code, model: ast.AST, move: ast.AST, hops: int = 4) ->
             return _is_written_out(code, next(each.value for each in given if each.arg == "device_map"))
     sources = [
         each
-        for each, _ in sources_of(code, model)
+        for each in sources_of(code, model).found
         if each is not getattr(statement_of(code, move), "value", None)
     ]
     return bool(sources and hops) and all(_always_has_map(code, each, move, hops - 1) for each in sources)
@@ -103,11 +103,12 @@ def _always_has_map(code: Code, model: ast.AST, move: ast.AST, hops: int = 4) ->
 
 def _is_written_out(code: Code, value: ast.AST) -> bool:
     if isinstance(value, ast.Name):
-        sources = sources_of(code, value)
+        sources = sources_of(code, value).found
         is_own = all(
-            code.scope_of(each) is code.scope_of(value) and not is_default for each, is_default in sources
+            code.scope_of(each) is code.scope_of(value) and not is_default(code, each, value)
+            for each in sources
         )
-        return len(sources) == 1 and is_own and _is_written_out(code, sources[0][0])
+        return len(sources) == 1 and is_own and _is_written_out(code, sources[0])
     is_worked_out = last_name(value) == "infer_auto_device_map"
     return (
         is_worked_out

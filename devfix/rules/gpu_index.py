@@ -13,12 +13,13 @@ import libcst as cst
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Code, last_name, start_of
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.device_strings import spelled
+from devfix.analysis.values.evaluation import SOME_INDEX, evaluate
+from devfix.analysis.values.steps import sources_of
 from devfix.common.bundled import codemods
 from devfix.common.device_names import index_in
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.cuda_uses import indices, project_around
-from devfix.fixes.cuda_uses.evaluation import SOME_INDEX, evaluate, spelled
 from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
 
@@ -69,7 +70,7 @@ def _bounded(project: Project, given: ast.expr, count: int) -> Iterator[Rewrite]
             yield Rewrite(site, "Use the first GPU where that one is missing", edits)
     for number in (given, *indices.worked_out(project, given)):
         if (site := project.site(number)) and all(
-            each.value is SOME_INDEX for each in evaluate(project, number)
+            each.value is SOME_INDEX for each in evaluate(project, number).found
         ):
             edits = gpu_count.wrapped_around(site.source, project.syntax(number, cst.BaseExpression))
             yield Rewrite(site, "Start again from the first GPU after the last", edits)
@@ -78,9 +79,7 @@ def _bounded(project: Project, given: ast.expr, count: int) -> Iterator[Rewrite]
 def _by_local_rank(project: Project, given: ast.expr) -> Iterator[Rewrite]:
     """The global rank goes on counting on the next node."""
     for number in (given, *indices.worked_out(project, given)):
-        sources = [
-            ast.unparse(each) for each in (number, *(each for each, _ in sources_of(project.code, number)))
-        ]
+        sources = [ast.unparse(each) for each in (number, *sources_of(project.code, number).found)]
         if any(map(_GLOBAL_RANK.search, sources)) and (site := project.site(number)):
             local, imports = codemods.devices.local_rank(site.source, site.node)
             yield Rewrite(
@@ -96,7 +95,9 @@ def _renumbered(project: Project, given: ast.expr, visible: list[ast.expr]) -> I
     title = "Count from the first visible GPU"
     for number in (given, *indices.worked_out(project, given)):
         if ast.unparse(number) in read and not any(indices.lists_behind(project, number)):
-            name = next((each.origin for each in evaluate(project, given) if spelled(each.origin)), number)
+            name = next(
+                (each.origin for each in evaluate(project, given).found if spelled(each.origin)), number
+            )
             if site := project.site(name):
                 first = (
                     site.source.quoted('"cuda:0"', site.source.statement(site.node)) if spelled(name) else "0"

@@ -11,7 +11,7 @@ import libcst as cst
 
 from devfix.analysis.calls import KEEPS_MODULE
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import writers
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -69,8 +69,8 @@ def _is_always_wrapped(code: Code, module: ast.AST, hops: int = 3) -> bool:
     is_given = isinstance(module, ast.Name) and any(
         isinstance(each, ast.arg) for each in writers(code, module)
     )
-    sources = [] if is_given or not hops else sources_of(code, module)
-    return bool(sources) and all(_is_always_wrapped(code, each, hops - 1) for each, _ in sources)
+    sources = [] if is_given or not hops else sources_of(code, module).found
+    return bool(sources) and all(_is_always_wrapped(code, each, hops - 1) for each in sources)
 
 
 def _everywhere(symptom: Symptom, site: Site, read: ast.Attribute, text: str) -> list[codemods.Edit]:

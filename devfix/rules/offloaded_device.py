@@ -9,7 +9,7 @@ import ast
 from collections.abc import Iterator
 
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
@@ -104,8 +104,8 @@ def _spellings(code: Code, value: ast.AST | None, literal: str, hops: int = 4) -
         case ast.expr() if all(each.id == "torch" for each in ast.walk(value) if isinstance(each, ast.Name)):
             text = ast.unparse(value).replace("'", '"')
             yield f"({text})" if isinstance(value, ast.IfExp) else text
-        case ast.Name() if hops and (sources := sources_of(code, value)):
-            for each, _ in sources:
+        case ast.Name() if hops and (sources := sources_of(code, value).found):
+            for each in sources:
                 yield from _spellings(code, each, literal, hops - 1)
         case _:
             yield ""

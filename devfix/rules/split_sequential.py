@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterator
 
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
@@ -79,7 +79,7 @@ def _is_always_cut_there(code: Code, layers: ast.AST) -> bool:
     )
     if any(isinstance(each.func, ast.Attribute) and last_name(each.func.value) == name for each in hooks):
         return False
-    made = [each for each, _ in sources_of(code, layers)]
+    made = sources_of(code, layers).found
     if any(
         last_name(part) in ("DataParallel", "DistributedDataParallel", "compile")
         for each in made

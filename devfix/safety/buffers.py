@@ -5,8 +5,8 @@ import re
 
 from devfix.analysis.code import Code, last_name, start_of
 from devfix.analysis.modules import module_casts
-from devfix.analysis.provenance import sources_of
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import writers
 from devfix.safety.subject import Hazards, Subject
 
@@ -23,7 +23,7 @@ def hazards(subject: Subject) -> Hazards:
             yield cast, f"this would cast {subject.label} too"
     stores = writers(code, node)
     for store in stores:
-        for value in values_of(code, getattr(code.parent(store), "value", store)):
+        for value in values_of(code, getattr(code.parent(store), "value", store)).found:
             if value.kind in ("number", "list", "array") and not isinstance(
                 code.parent(store), ast.AugAssign
             ):
@@ -63,6 +63,6 @@ def _differs_by_process(code: Code, value: ast.AST, hops: int = 3) -> bool:
     for part in ast.walk(value):
         if _PER_PROCESS.fullmatch(last_name(part)):
             return True
-        if hops and any(_differs_by_process(code, each, hops - 1) for each, _ in sources_of(code, part)):
+        if hops and any(_differs_by_process(code, each, hops - 1) for each in sources_of(code, part).found):
             return True
     return False

@@ -16,7 +16,7 @@ from devfix.analysis.settings import (
     options,
     possible_split,
 )
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import statement_of, writers
 from devfix.safety.subject import Hazards, Subject
 
@@ -44,7 +44,7 @@ def hazards(subject: Subject) -> Hazards:
     if not (
         isinstance(device, ast.Name) and any(isinstance(each, ast.arg) for each in writers(code, device))
     ):
-        for value in (each for partner in subject.partners for each in values_of(code, partner)):
+        for value in (each for partner in subject.partners for each in values_of(code, partner).found):
             if value.kind == "cpu" and value.is_off_path:
                 yield value.node, f"the other operand may come from here, on the CPU, whatever {name} is"
     if (owner := code.class_of(subject.node)) and not _is_told_its_device(subject, owner):

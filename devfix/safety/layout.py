@@ -6,7 +6,7 @@ import re
 from devfix.analysis import vocabulary
 from devfix.analysis.code import last_name
 from devfix.analysis.modules import module_moves
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import statement_of
 from devfix.safety.subject import Hazards, Subject
 
@@ -26,7 +26,7 @@ def hazards(subject: Subject) -> Hazards:
         each.kind == "store" and each.carrier.is_alias for each in subject.usages
     )
     if effect.how == "buffer" or is_global or is_stored:
-        for value in values_of(code, subject.value):
+        for value in values_of(code, subject.value).found:
             if value.kind == "cpu" and isinstance(value.node, ast.Call) and _asks_for_cpu(value.node):
                 yield value.node, f"this keeps {subject.label} on the CPU on purpose"
     is_factory = (
@@ -55,7 +55,11 @@ def _said_to_stay(subject: Subject) -> Hazards:
     """A comment on the line that makes the value, or just above it, can be the only sign of the intent."""
     code = subject.code
     made = (
-        [each.node for each in values_of(code, subject.value) if each.kind == "cpu" and not each.is_off_path]
+        [
+            each.node
+            for each in values_of(code, subject.value).found
+            if each.kind == "cpu" and not each.is_off_path
+        ]
         if subject.value
         else []
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from devfix.analysis import vocabulary
 from devfix.analysis.code import Code, last_name, start_of
-from devfix.analysis.provenance import sources_of
 from devfix.analysis.reach import Carrier, usages
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import readers, writers
 from devfix.safety.subject import Hazards, Subject
 from devfix.trace.records import SharedWrite
@@ -57,7 +57,7 @@ def _holders(code: Code, node: ast.AST, hops: int = _HOPS) -> Iterator[ast.Name 
         case _ if hops:
             if isinstance(node, ast.Name | ast.Attribute):
                 yield node
-            for source, _ in list(sources_of(code, node))[:_HOPS]:
+            for source in sources_of(code, node).found[:_HOPS]:
                 yield from _holders(code, source, hops - 1)
 
 

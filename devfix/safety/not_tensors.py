@@ -8,9 +8,9 @@ from devfix.analysis import vocabulary
 from devfix.analysis.calls import callees
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.narrowing import ruled_out
-from devfix.analysis.provenance import items_of
 from devfix.analysis.reach import Carrier, usages
-from devfix.analysis.values import values_of
+from devfix.analysis.values.kinds import values_of
+from devfix.analysis.values.steps import items_of
 from devfix.analysis.variables import readers, statement_of, writers
 from devfix.diagnosis.batches import is_host_data
 from devfix.diagnosis.uses import uses
@@ -42,11 +42,13 @@ def hazards(subject: Subject) -> Hazards:
         yield from _may_be(code, subject.value, accepted, subject.label)
         yield from _read_by_key(subject)
         # NumPy takes anything, so a caller that is not seen to give a tensor may well not.
-        for value in values_of(code, subject.value) if effect.device == "cpu" and "list" in accepted else ():
+        for value in (
+            values_of(code, subject.value).found if effect.device == "cpu" and "list" in accepted else ()
+        ):
             if value.kind == "unknown" and value.is_off_path:
                 yield value.node, f"{subject.label} comes from here too, and may be no tensor"
     if effect.how == "items-copied" and not effect.name:
-        for item in items_of(code, subject.node):
+        for item in items_of(code, subject.node).found:
             yield from _may_be(code, item, tuple(_WORDS), f"an item of {subject.label}")
     if owner := subject.device_owner:
         text = ast.unparse(owner)
@@ -102,7 +104,7 @@ def _reads_further_in(subject: Subject) -> Iterator[ast.AST]:
 
 
 def _may_be(code: Code, node: ast.AST, kinds: tuple[str, ...], label: str) -> Hazards:
-    for value in values_of(code, node):
+    for value in values_of(code, node).found:
         if value.kind in kinds:
             yield value.node, f"{label} may be {_WORDS[value.kind]}, which has no device"
 

@@ -7,7 +7,7 @@ from devfix.analysis.calls import classes_of, methods
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.reach import Usage
 from devfix.analysis.settings import follows_tensor, options
-from devfix.analysis.values import Value, values_of
+from devfix.analysis.values.kinds import Value, values_of
 from devfix.analysis.variables import writers
 from devfix.safety.subject import Hazards, Subject
 
@@ -18,7 +18,7 @@ def hazards(subject: Subject) -> Hazards:
     code, to_host = subject.code, subject.effect.device == "cpu"
     owner = subject.device_owner
     # Where the tensor that names the device is on the CPU, so is the moved value.
-    followed = {each.node for each in values_of(code, owner)} if owner else set()
+    followed = {each.node for each in values_of(code, owner).found} if owner else set()
     label = "what this loads" if subject.effect.how == "loaded" else subject.label
     for usage in subject.usages:
         is_unchecked = usage.carrier.is_off_path or not code.was_seen(usage.node)
@@ -108,7 +108,7 @@ def _shared_between_gpus(subject: Subject) -> Hazards:
 def _partners(code: Code, usage: Usage) -> list[Value]:
     found = []
     for partner in usage.partners:
-        values = values_of(code, partner)
+        values = values_of(code, partner).found
         # After `if cuda: x = x.cuda()`, `x` is on the CPU only when all else is.
         is_moved_on_request = any(each.kind == "placed" and _moves_itself(code, each.node) for each in values)
         found += [each for each in values if not (is_moved_on_request and each.kind == "cpu")]

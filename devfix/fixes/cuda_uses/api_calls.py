@@ -6,11 +6,11 @@ import re
 import libcst as cst
 
 from devfix.analysis.code import last_name
+from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.variables import readers, statement_of
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses import cuda_api
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.evaluation import index_of, spelled
 from devfix.fixes.cuda_uses.guards import is_guarded, is_message
 from devfix.fixes.cuda_uses.layout import fallback_for
 from devfix.fixes.cuda_uses.literals import is_for_device

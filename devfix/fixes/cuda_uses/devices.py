@@ -10,9 +10,10 @@ import libcst as cst
 
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import Function, last_name, start_of
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import globals_named
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.evaluation import conditions_of, globals_named
 from devfix.fixes.cuda_uses.importing import objection_to_imports
 from devfix.fixes.cuda_uses.layout import are_one_gpu, fallback_for
 from devfix.fixes.cuda_uses.literals import is_device_argument
@@ -174,7 +175,11 @@ class Devices:
         ]
         changes = (each for part in parts for each in writers(code, part) if code.scope_of(each) is scope)
         is_settled = all(start_of(each) < start_of(statement) for each in changes)
-        if not is_settled or any(conditions_of(project, first.node)) or not isinstance(statement, ast.stmt):
+        if (
+            not is_settled
+            or any(conditions_of(project.code, first.node))
+            or not isinstance(statement, ast.stmt)
+        ):
             return None
         taken = {
             last_name(each) for each in ast.walk(scope) if isinstance(each, ast.Name | ast.arg | ast.alias)

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Function, last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.device_strings import spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.values.evaluation import UNKNOWN, compared
+from devfix.analysis.values.steps import sources_of
 from devfix.common.device_names import GPU
 from devfix.fixes.cuda_uses import cuda_api
-from devfix.fixes.cuda_uses.evaluation import UNKNOWN, compared, conditions_of, spelled
 from devfix.fixes.cuda_uses.literals import gpu_literal
 from devfix.fixes.cuda_uses.project import Project
 from devfix.trace.records import DeviceError
@@ -48,7 +50,7 @@ def guarding_calls(project: Project, node: ast.AST) -> list[ast.Call]:
 
 
 def guards_of(project: Project, node: ast.AST) -> Iterator[ast.expr]:
-    for test, truth in conditions_of(project, node):
+    for test, truth in conditions_of(project.code, node):
         branch = project.code.parent(test)
         if (
             isinstance(branch, ast.If)
@@ -229,7 +231,7 @@ def _is_count(project: Project, node: ast.AST) -> bool:
 
 
 def _sources(project: Project, read: ast.AST) -> list[ast.AST]:
-    return [each for each, _ in sources_of(project.code, read) if project.share_program(read, each)]
+    return [each for each in sources_of(project.code, read).found if project.share_program(read, each)]
 
 
 def _has_cuda_on_both_sides(branch: ast.AST | None) -> bool:

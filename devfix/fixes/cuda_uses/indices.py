@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from devfix.analysis.code import last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.values.evaluation import evaluate
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.vocabulary import device_given
-from devfix.fixes.cuda_uses.evaluation import evaluate, index_of, spelled
 from devfix.fixes.cuda_uses.project import Project
 
 _TAKE_AN_INDEX = ("set_device", "set_default_device", "device", "DataParallel", "data_parallel")
@@ -26,7 +27,7 @@ def naming_the_gpu(project: Project, call: ast.Call) -> list[ast.expr]:
 
 def worked_out(project: Project, device: ast.AST) -> Iterator[ast.expr]:
     """The expressions from which a name such as `f"cuda:{i}"` takes its index."""
-    for each in evaluate(project, device):
+    for each in evaluate(project, device).found:
         if (index := index_of(each.value)) and not index.isdigit():
             parts = (part for part in ast.walk(each.origin) if isinstance(part, ast.expr))
             yield from [part for part in parts if ast.unparse(part) == index][:1]
@@ -35,7 +36,7 @@ def worked_out(project: Project, device: ast.AST) -> Iterator[ast.expr]:
 def literals_behind(project: Project, device: ast.AST) -> Iterator[tuple[ast.Constant, int]]:
     """The numbers and strings in the source from which the index may come."""
     for start in (device, *worked_out(project, device)):
-        for each in evaluate(project, start):
+        for each in evaluate(project, start).found:
             numbers = (part for part in ast.walk(each.origin) if isinstance(part, ast.Constant))
             for part in numbers:
                 index = index_of(spelled(part)) or str(part.value)
@@ -53,8 +54,8 @@ def lists_behind(project: Project, ids: ast.AST, hops: int = 3) -> Iterator[tupl
         case ast.Call(ast.Name("range"), [ast.Constant(int(end))]):
             yield ids, list(range(end))
         case _ if hops:
-            origins = [each for each, _ in sources_of(project.code, ids)]
-            for origin in origins or [each.origin for each in evaluate(project, ids)]:
+            origins = sources_of(project.code, ids).found
+            for origin in origins or [each.origin for each in evaluate(project, ids).found]:
                 yield from lists_behind(project, origin, hops - 1) if origin is not ids else ()
 
 

@@ -6,9 +6,10 @@ import re
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.device_strings import index_of, on_index, spelled
+from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.evaluation import evaluate, index_of, on_index, spelled
 from devfix.fixes.cuda_uses.project import Project, bound_by, module_of
 from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
 
@@ -113,7 +114,7 @@ def _switches(project: Project, path: str) -> list[ast.Call] | None:
 
 
 def _indices(project: Project, given: ast.expr) -> set[str]:
-    named = {index_of(each.value) for each in evaluate(project, given)}
+    named = {index_of(each.value) for each in evaluate(project, given).found}
     return {index_of(on_index(given)) or "", *(filter(None, named) if len(named) == 1 else ())}
 
 

@@ -6,16 +6,12 @@ from collections.abc import Sequence
 
 from devfix.analysis.calls import callees, default_of, parameter_for
 from devfix.analysis.code import last_name
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.options import Option, is_default_keyword
+from devfix.analysis.values.evaluation import evaluate, is_index
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import readers
-from devfix.fixes.cuda_uses.evaluation import (
-    conditions_of,
-    evaluate,
-    index_of,
-    is_index,
-    option_named,
-    spelled,
-)
 from devfix.fixes.cuda_uses.project import Project
 
 NAMES_A_DEVICE = re.compile(r"(?i)(^|_)(dev|devices?\d*)$|(^|_)device_(?!type|ids?$|count)|map_location")
@@ -56,12 +52,12 @@ def is_device_argument(project: Project, node: ast.AST) -> bool:
 
 def _is_index(project: Project, node: ast.AST) -> bool:
     """Also where there is no GPU, unlike `0 if torch.cuda.is_available() else "cpu"`."""
-    values = evaluate(project, node)
+    values = evaluate(project, node).found
     if not all(is_index(each.value) and each.value != -1 for each in values):
         return False
-    sources = [node, *(each for each, _ in sources_of(project.code, node))]
+    sources = [node, *sources_of(project.code, node).found]
     tests = [each.test for each in sources if isinstance(each, ast.IfExp)]
-    tests += [test for each in values for test, _ in conditions_of(project, each.origin)]
+    tests += [test for each in values for test, _ in conditions_of(project.code, each.origin)]
     return not any(re.search(r"(?i)cuda|gpu|accelerator", ast.unparse(each)) for each in tests)
 
 
@@ -74,8 +70,10 @@ def is_for_device(project: Project, node: ast.AST, hops: int = 2) -> bool:
             return is_for_device(project, parent, hops)
         case ast.BoolOp(ast.Or()):
             return is_for_device(project, parent, hops)
-        case ast.keyword("default") if isinstance(call := code.parent(parent), ast.Call):
-            option = option_named(call)
+        case ast.keyword() if is_default_keyword(parent) and isinstance(
+            call := code.parent(parent), ast.Call
+        ):
+            option = Option(call).name
             reads: Sequence[ast.AST] = project.named(option, ast.Attribute, call) if option and hops else []
             is_read_so = any(is_for_device(project, each, hops - 1) for each in reads)
             return _is_named_so(option) or is_read_so or is_for_device(project, call, hops)
@@ -129,8 +127,7 @@ def _is_kept(project: Project, node: ast.AST) -> bool:
     parent = project.code.parent(node)
     if isinstance(parent, ast.List | ast.Tuple | ast.ListComp):
         return _is_kept(project, parent)
-    is_default = isinstance(parent, ast.keyword) and parent.arg == "default"
-    return is_default or isinstance(parent, ast.Return) or bool(_binders(project, node))
+    return is_default_keyword(parent) or isinstance(parent, ast.Return) or bool(_binders(project, node))
 
 
 def _is_compared(project: Project, node: ast.AST) -> bool:

@@ -1,16 +1,14 @@
 """Whether `opt.device` can be written at a place: an `opt` may as well be an optimizer."""
 
 import ast
-import re
 
-from devfix.analysis.calls import root_name
+from devfix.analysis.calls import has_stars, keyword, root_name
 from devfix.analysis.code import last_name
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.options import NAMES_SETTINGS, options_named, parses_arguments
+from devfix.analysis.values.origins import origins_of
 from devfix.analysis.variables import is_on_self, writers
-from devfix.fixes.cuda_uses.evaluation import conditions_of, keyword, option_named
-from devfix.fixes.cuda_uses.origins import has_stars, origins_of
 from devfix.fixes.cuda_uses.project import Project
-
-NAMES_SETTINGS = re.compile(r"(?i)(^|_)(args|opts?|options|conf|config|cfg|settings|flags|hparams)$")
 
 
 def has_setting(project: Project, read: ast.AST) -> bool:
@@ -18,13 +16,17 @@ def has_setting(project: Project, read: ast.AST) -> bool:
     if not isinstance(read, ast.Attribute) or is_on_self(read) or project.qualified(read):
         return True
     return _is_read_nearby(project, read) or all(
-        _provides(project, each, read) for each in origins_of(project, read.value)
+        _provides(project, each, read) for each in origins_of(project, read.value).found
     )
 
 
 def _is_read_nearby(project: Project, read: ast.Attribute) -> bool:
     """The function reads it from the same object whenever it gets here."""
-    code, function, conditions = project.code, project.code.scope_of(read), set(conditions_of(project, read))
+    code, function, conditions = (
+        project.code,
+        project.code.scope_of(read),
+        set(conditions_of(project.code, read)),
+    )
 
     def binders(at: ast.AST) -> object:
         return writers(code, code.stand_in(root_name(read), at))
@@ -33,7 +35,7 @@ def _is_read_nearby(project: Project, read: ast.Attribute) -> bool:
         ast.unparse(each) == ast.unparse(read)
         and code.scope_of(each) is function
         and binders(each) == binders(read)
-        and set(conditions_of(project, each)) <= conditions
+        and set(conditions_of(project.code, each)) <= conditions
         and not any(isinstance(around, ast.Try) for around in code.ancestors(each))
         for each in code.named(read.attr, ast.Attribute, function)
     )
@@ -41,10 +43,10 @@ def _is_read_nearby(project: Project, read: ast.Attribute) -> bool:
 
 def _provides(project: Project, origin: ast.AST, read: ast.Attribute) -> bool:
     stores = (each for each in writers(project.code, read) if isinstance(each, ast.Attribute))
-    if any(origin in origins_of(project, each.value) for each in stores):
+    if any(origin in origins_of(project, each.value).found for each in stores):
         return True
     match origin:
-        case ast.Call(ast.Attribute(parser, "parse_args" | "parse_known_args")):
+        case ast.Call(ast.Attribute(parser)) if parses_arguments(origin):
             return _has_option(project, parser, read.attr)
         case ast.Call(kind):
             is_default = not (origin.args or has_stars(origin) or keyword(origin, read.attr))
@@ -55,13 +57,10 @@ def _provides(project: Project, origin: ast.AST, read: ast.Attribute) -> bool:
 def _has_option(project: Project, parser: ast.expr, name: str) -> bool:
     def makers(node: ast.AST) -> set[object]:
         # A variable that a star import brings has only its name to go by.
-        return {each.id if isinstance(each, ast.Name) else each for each in origins_of(project, node)}
+        return {each.id if isinstance(each, ast.Name) else each for each in origins_of(project, node).found}
 
-    declaring = (
-        makers(each.func.value)
-        for each in project.named("add_argument", ast.Call, parser)
-        if isinstance(each.func, ast.Attribute) and option_named(each) == name
-    )
+    options = (each for each in options_named(project.code, name) if project.share_program(parser, each.call))
+    declaring = (makers(each.parser) for each in options if each.parser)
     return makers(parser) <= set().union(*declaring)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from devfix.analysis import vocabulary
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.receivers import is_tensor
 from devfix.analysis.variables import is_on_self, readers, statement_of, writers
-from devfix.fixes.cuda_uses.evaluation import conditions_of
-from devfix.fixes.cuda_uses.origins import origins_of
 from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.receivers import is_tensor
 
 _ELEMENTWISE = frozenset(
     {"add", "sub", "mul", "div", "masked_fill", "matmul", "mm", "bmm", "where", "max", "min"}
@@ -55,9 +55,9 @@ def _meetings(
             if name in _STAYS or vocabulary.writes_in_place(name) or name == "requires_grad_":
                 yield from _meetings(project, outer, tensors, hops)
         case ast.Assign([ast.Name() as target]) if hops:
-            conditions = set(conditions_of(project, value))
+            conditions = set(conditions_of(project.code, value))
             for read in readers(code, target):
-                is_sure = set(conditions_of(project, read)) <= conditions and writers(code, read) == [target]
+                is_sure = set(conditions_of(code, read)) <= conditions and writers(code, read) == [target]
                 if is_sure and code.scope_of(read) is code.scope_of(value):
                     yield from _meetings(project, read, tensors, hops - 1)
 
@@ -93,7 +93,7 @@ def _holds_same_value(project: Project, read: ast.Name, earlier: ast.AST) -> boo
 def _is_surely_tensor(project: Project, operand: ast.AST, tensors: frozenset[str]) -> bool:
     name = _variable(operand)
     return all(
-        isinstance(each, ast.Call) and is_tensor(project, each) for each in origins_of(project, operand)
+        isinstance(each, ast.Call) and is_tensor(project, each) for each in origins_of(project, operand).found
     ) or (name is not None and (name.id in tensors or "size" in _measures(project, name)))
 
 
@@ -110,7 +110,7 @@ def _measures(project: Project, read: ast.Name) -> Iterator[str]:
         outer = code.parent(parent) if parent else None
         if not isinstance(other.ctx, ast.Load) or writers(code, other) != writers(code, read):
             continue
-        if not set(conditions_of(project, other)) <= set(conditions_of(project, read)):
+        if not set(conditions_of(project.code, other)) <= set(conditions_of(project.code, read)):
             continue
         match parent, outer:
             case ast.Attribute(_, "size"), ast.Call(args=given) if len(given) == 1 or isinstance(

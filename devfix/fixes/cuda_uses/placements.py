@@ -7,14 +7,9 @@ from collections.abc import Iterable
 import libcst as cst
 
 from devfix.analysis.code import last_name
-from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.devices import Devices, Named
-from devfix.fixes.cuda_uses.evaluation import UNKNOWN, evaluate, index_of, is_index
-from devfix.fixes.cuda_uses.layout import fallback_for, names_other_gpus
-from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
-from devfix.fixes.cuda_uses.project import Project, placed
-from devfix.fixes.cuda_uses.receivers import (
+from devfix.analysis.device_strings import index_of
+from devfix.analysis.values.evaluation import UNKNOWN, evaluate, is_index
+from devfix.analysis.values.receivers import (
     goes_to_own_method,
     is_data,
     is_never_none,
@@ -23,6 +18,12 @@ from devfix.fixes.cuda_uses.receivers import (
     is_tensor,
     overriding_class,
 )
+from devfix.common.bundled import codemods
+from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.devices import Devices, Named
+from devfix.fixes.cuda_uses.layout import fallback_for, names_other_gpus
+from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
+from devfix.fixes.cuda_uses.project import Project, placed
 from devfix.fixes.cuda_uses.uses import Use
 
 transfer, modern_types = codemods.transfer, codemods.modern_types
@@ -42,7 +43,7 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
     if is_storage(project, move) or not is_plain:
         return _unmoved(project, move)
     as_to = transfer.as_to(source, call)
-    values = [each.value for each in evaluate(project, given)] if given else []
+    values = [each.value for each in evaluate(project, given).found] if given else []
     if given is None or all(map(is_index, values)) or _is_literal(project, given):
         if named := devices.name_for(use):
             return _using(project, move, named, as_to + transfer.retarget(source, call, named.text))
@@ -68,7 +69,7 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
         index_of(each) is not None or each == "cpu" or (each is UNKNOWN and is_unknown_device)
         for each in values
     ):
-        origins = tuple(each.origin for each in evaluate(project, given))
+        origins = tuple(each.origin for each in evaluate(project, given).found)
         return Change("Use `.to()`", placed(project.code.path_of(move), as_to), origins)
     # The index may be None, which `.cuda()` takes for the current GPU and `.to()` for no move at all.
     unmoved = _unmoved(project, move)
@@ -140,7 +141,7 @@ def _unmoved(project: Project, move: ast.AST) -> Change:
 
 
 def _is_literal(project: Project, given: ast.expr) -> bool:
-    values = evaluate(project, given)
+    values = evaluate(project, given).found
     return bool(gpu_literal(project, given)) or all(
         each.origin is given and index_of(each.value) is not None for each in values
     )

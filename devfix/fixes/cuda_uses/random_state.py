@@ -4,9 +4,10 @@ import ast
 
 import libcst as cst
 
+from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name
+from devfix.analysis.values.evaluation import evaluate
 from devfix.fixes.cuda_uses.change import Change, choices_at
-from devfix.fixes.cuda_uses.evaluation import evaluate, keyword
 from devfix.fixes.cuda_uses.guards import is_guarded
 from devfix.fixes.cuda_uses.project import Project, placed
 
@@ -24,7 +25,7 @@ def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
         if not is_guarded(project, each)
     }
     is_replayed = len(states) == len(calls) > 0 and all(
-        state and all(last_name(each.origin) == "get_rng_state" for each in evaluate(project, state))
+        state and all(last_name(each.origin) == "get_rng_state" for each in evaluate(project, state).found)
         for state in states.values()
     )
     if isinstance(project.code.parent(saved), ast.Attribute | ast.Subscript) and not is_replayed:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import last_name
-from devfix.fixes.cuda_uses.origins import origins_of
+from devfix.analysis.values.origins import origins_of
 from devfix.fixes.cuda_uses.project import Project
 
 _SCRIPT = "torch.jit.script"
@@ -41,7 +41,7 @@ def _given(project: Project, node: ast.AST) -> Iterator[ast.AST]:
         yield from _entries_of_modules(project, node)
     elif isinstance(node, ast.Call) and project.called(node) == _SCRIPT:
         for first in [*node.args, *(each.value for each in node.keywords)][:1]:
-            for origin in origins_of(project, first):
+            for origin in origins_of(project, first).found:
                 yield from _definitions(project, origin) or _entries_of_modules(project, node)
 
 

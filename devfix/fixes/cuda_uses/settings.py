@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.device_strings import index_of
+from devfix.analysis.programs import globals_named
 from devfix.analysis.settings import follows_tensor
+from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import is_on_self, statement_of, writers
 from devfix.common.bundled import codemods
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import is_direct, is_module_move
-from devfix.fixes.cuda_uses.evaluation import evaluate, globals_named, index_of
 from devfix.fixes.cuda_uses.layout import are_one_gpu
 from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, is_device_argument
 from devfix.fixes.cuda_uses.owners import has_setting
@@ -69,7 +71,7 @@ def settings_for(project: Project, at: ast.AST, gpu: str, seen: Seen) -> Iterato
         read = code.stand_in(text, at)
         if not _is_defined(project, read, at, text in seen.settings):
             continue
-        values = evaluate(project, read)
+        values = evaluate(project, read).found
         indices = [index_of(each.value) for each in values]
         is_shown = all(each is not None and are_one_gpu(project, each, gpu, at) for each in indices)
         # `cuda:{args.gpu}` may have been that GPU in this run only because the option was left at 0.

@@ -3,12 +3,12 @@
 import ast
 import functools
 
-from devfix.analysis.provenance import sources_of
+from devfix.analysis.values.evaluation import evaluate
+from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Evidence
 from devfix.fixes.cuda_uses.devices import Devices
-from devfix.fixes.cuda_uses.evaluation import evaluate
 from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.rewriting import rewrite
 from devfix.fixes.cuda_uses.settings import Seen
@@ -70,8 +70,8 @@ def _behind(project: Project, node: ast.AST) -> list[Use]:
         ]
     if own := [each for each in uses if each.node in parts]:
         return own
-    origins = [each.origin for part in parts[1:] for each in evaluate(project, part)]
-    origins += [each for part in parts[1:] for each, _ in sources_of(code, part)]
+    origins = [each.origin for part in parts[1:] for each in evaluate(project, part).found]
+    origins += [each for part in parts[1:] for each in sources_of(code, part).found]
     if read := [use for origin in dict.fromkeys(origins) for use in _around(project, origin)]:
         return list(dict.fromkeys(read))
     return [each for each in uses if each.kind == "gate" and code.contains(each.node, node)]

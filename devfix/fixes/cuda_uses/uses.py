@@ -7,19 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.device_strings import index_of, on_index, spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.variables import readers
 from devfix.common.device_names import GPU
 from devfix.fixes.cuda_uses import cuda_api
-from devfix.fixes.cuda_uses.evaluation import (
-    conditions_of,
-    evaluate,
-    index_of,
-    is_index,
-    keyword,
-    on_index,
-    spelled,
-)
 from devfix.fixes.cuda_uses.guards import availability, ends_program, is_guarded
 from devfix.fixes.cuda_uses.literals import gpu_literal, is_device_argument
 from devfix.fixes.cuda_uses.project import Project, bound_by
@@ -111,7 +106,7 @@ def gpus_of(project: Project, use: Use) -> set[str]:
     """The indices that a use may mean, as code. The current GPU is an empty string."""
     if use.device is None:
         return {""}
-    values = [each.value for each in evaluate(project, use.device)]
+    values = [each.value for each in evaluate(project, use.device).found]
     named = {index_of(each) for each in values}
     if None not in named:
         return {each or "" for each in named}
@@ -245,7 +240,7 @@ def _lightning_devices(project: Project, given: ast.keyword) -> Use | None:
     is_for_gpu = spelled(keyword(call, "accelerator")) in ("gpu", GPU)
     if not is_for_gpu and not re.match(r"(pytorch_)?lightning", project.called(call)):
         return None
-    values = evaluate(project, value)
+    values = evaluate(project, value).found
     if any(is_guarded(project, each.origin) for each in values):
         return None
     unfit = [each for each in values if not re.fullmatch(r"auto|[1-9]\d*", str(each.value))]
@@ -275,7 +270,9 @@ def items_read(project: Project, mapping: ast.expr) -> list[ast.Subscript]:
         and isinstance(item.ctx, ast.Load)
         and not is_guarded(project, item)
         and not any(
-            project.code.contains(test, each) for test, _ in conditions_of(project, item) for each in reads
+            project.code.contains(test, each)
+            for test, _ in conditions_of(project.code, item)
+            for each in reads
         )
     ]
 
@@ -293,7 +290,7 @@ def _is_always_on(call: ast.Call, called: str, name: str) -> bool:
 def _may_be_minus_one(project: Project, call: ast.Call) -> bool:
     """With that index `torch.cuda.device` does nothing, and it is what `get_device()` gives on the CPU."""
     given = next(iter([*call.args, *(each.value for each in call.keywords)]), call)
-    values = [each.value for each in evaluate(project, given)]
+    values = [each.value for each in evaluate(project, given).found]
     is_chosen = isinstance(given, ast.IfExp) and availability(project, given.test) is not None
     return (
         is_chosen or last_name(given) == "get_device" or all(is_index(each) and each == -1 for each in values)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import argument_for, callees, callers, parameter_for, returned_by
+from devfix.analysis.calls import argument_for, callees, callers, keyword, parameter_for, returned_by
 from devfix.analysis.code import last_name
+from devfix.analysis.device_strings import spelled
 from devfix.analysis.variables import Binder, is_on_self, readers, writers
-from devfix.fixes.cuda_uses.evaluation import keyword, spelled
 from devfix.fixes.cuda_uses.project import Project
 
 _BUDGET = 300

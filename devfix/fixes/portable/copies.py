@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import classes_of
+from devfix.analysis.calls import classes_of, keyword
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import callers_above
+from devfix.analysis.values.evaluation import evaluate, is_index
+from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.receivers import overriding_class
 from devfix.analysis.variables import Binder, statement_of, writers
 from devfix.fixes.cuda_uses.cuda_api import LEGACY_TYPE
-from devfix.fixes.cuda_uses.evaluation import conditions_of, evaluate, index_of, is_index, keyword, spelled
-from devfix.fixes.cuda_uses.origins import callers_above, origins_of
 from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.receivers import overriding_class
 from devfix.fixes.portable import aliases
 
 _CHANGES_WEIGHTS = ("step", "backward", "zero_grad", "load_state_dict", "fit", "copy_", "mul_", "add_")
@@ -51,12 +54,12 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     else:
         return None
     if name == "type":
-        sides = (part for each in node.args[:1] for part in origins_of(project, each))
+        sides = (part for each in node.args[:1] for part in origins_of(project, each).found)
         is_gpu = any(LEGACY_TYPE.fullmatch(spelled(each) or project.qualified(each)) for each in sides)
         return Transfer(node, moved, True) if is_gpu else None
     if name in ("cpu", "cuda") or vocabulary.says_cpu(given):
         return Transfer(node, moved, name == "cuda")
-    values = [each.value for each in evaluate(project, given)] if given else []
+    values = [each.value for each in evaluate(project, given).found] if given else []
     if values == ["cpu"]:
         return Transfer(node, moved, False)
     is_gpu = any(index_of(each) is not None or is_index(each) for each in values)
@@ -71,7 +74,7 @@ def is_on_gpu(project: Project, maker: ast.AST) -> bool | None:
     if not isinstance(maker, ast.Call) or not called:
         return None
     if given := vocabulary.device_given(maker):
-        return any(index_of(each.value) is not None for each in evaluate(project, given)) or None
+        return any(index_of(each.value) is not None for each in evaluate(project, given).found) or None
     if LEGACY_TYPE.fullmatch(called):
         return True
     is_factory = called.startswith("torch.") and last_name(maker) in vocabulary.FACTORIES
@@ -141,7 +144,7 @@ def _is_given_to_hook(project: Project, maker: ast.AST) -> bool:
     if not isinstance(maker, ast.arg):
         return False
     given = [each for call in project.named("register_forward_hook", ast.Call, maker) for each in call.args]
-    hooks = [origin for each in given for origin in origins_of(project, each)]
+    hooks = [origin for each in given for origin in origins_of(project, each).found]
     function = project.code.scope_of(maker)
     return function in hooks or last_name(function) in filter(None, map(last_name, hooks))
 
@@ -214,8 +217,8 @@ def _may_follow(project: Project, first: ast.AST, second: ast.AST, made: list[Bi
 
 
 def _comes_before(project: Project, one: ast.AST, other: ast.AST) -> bool:
-    opposite = {(test, not truth) for test, truth in conditions_of(project, one)}
-    return end_of(one) < end_of(other) and opposite.isdisjoint(conditions_of(project, other))
+    opposite = {(test, not truth) for test, truth in conditions_of(project.code, one)}
+    return end_of(one) < end_of(other) and opposite.isdisjoint(conditions_of(project.code, other))
 
 
 def _share_loop(project: Project, one: ast.AST, other: ast.AST, outside: Sequence[ast.AST]) -> bool:

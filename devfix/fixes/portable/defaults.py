@@ -4,23 +4,22 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from devfix.analysis.calls import root_name
+from devfix.analysis.calls import keyword, root_name
 from devfix.analysis.code import last_name
-from devfix.analysis.provenance import items_of
-from devfix.fixes.cuda_uses.evaluation import (
-    SOME_INDEX,
-    UNKNOWN,
-    Evaluation,
-    Value,
-    compared,
-    conditions_of,
-    keyword,
-    option_named,
-    spelled,
+from devfix.analysis.device_strings import spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.options import (
+    NAMES_SETTINGS,
+    Option,
+    click_option,
+    option_around,
+    other_defaults,
+    typer_default,
 )
+from devfix.analysis.values.evaluation import SOME_INDEX, UNKNOWN, Evaluation, Value, compared
+from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.steps import items_of
 from devfix.fixes.cuda_uses.guards import guards_of
-from devfix.fixes.cuda_uses.origins import origins_of
-from devfix.fixes.cuda_uses.owners import NAMES_SETTINGS
 from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.portable.config_files import PARSERS, ConfigFiles
 
@@ -32,12 +31,13 @@ _ANSWERS = {
     "torch.accelerator.current_accelerator": None,
 }
 _CONVERSIONS = {"bool": bool, "int": int, "len": len}
-_DEFINES_FLAG = ("DEFINE_bool", "DEFINE_boolean", "DEFINE_string", "DEFINE_integer")
 _MEANS_OFF = re.compile(r"(?i)false|f|no|n|off|0")
 
 
 class Defaults(Evaluation):
     """For one question. `rewritten` has what the places that get a rewrite will come to."""
+
+    _project: Project
 
     def __init__(self, project: Project, files: ConfigFiles, rewritten: Mapping[ast.AST, object]) -> None:
         super().__init__(project)
@@ -97,7 +97,7 @@ class Defaults(Evaluation):
                     )
             case ast.Call(args=[_, *given]) if called in ("os.getenv", "os.environ.get"):
                 yield from self.values(given[0]) if given else [Value(None, node)]
-            case ast.Call(args=[default, *_]) if called == "typer.Option":
+            case ast.Call() if default := typer_default(self._project, node):
                 yield from self.values(default)
             case ast.Call(
                 ast.Attribute(owner, "get" | "getboolean" | "getint"), [ast.Constant(str(key)), *rest]
@@ -121,7 +121,7 @@ class Defaults(Evaluation):
         """As the source sets it, or else a config file, an option that is parsed further, or the call."""
         own = list(super()._find(read)) if read is node or isinstance(read, ast.Attribute) else []
         if isinstance(read, ast.Subscript) and read is not node:
-            own = list(self._reachable(list(items_of(self._code, read.value, key)), node))
+            own = list(self._reachable(items_of(self._code, read.value, key).found, node))
         if any(each.value not in (UNKNOWN, SOME_INDEX) for each in own):
             return own
         if entries := self._files.entries(key, self._code.path_of(node)):
@@ -134,36 +134,29 @@ class Defaults(Evaluation):
 
     def _declared(self, read: ast.Attribute) -> Iterator[Value]:
         project = self._project
-        calls = project.named("set_defaults", ast.Call, read)
-        defaults = [given for each in calls if (given := keyword(each, read.attr))]
-        flags = (each for name in _DEFINES_FLAG for each in project.named(name, ast.Call, read))
-        defaults += [each.args[1] for each in flags if each.args[1:] and spelled(each.args[0]) == read.attr]
-        made = (each for each in origins_of(project, read.value) if isinstance(each, ast.Call))
+        defaults = other_defaults(project, read)
+        made = (each for each in origins_of(project, read.value).found if isinstance(each, ast.Call))
         defaults += [given for each in made if (given := keyword(each, read.attr))]
         if defaults:
             yield from (value for each in defaults for value in self.values(each))
             return
         # Of two options that fill one attribute, as `--cuda` and `--no-cuda` do, the first gives the default.
-        first: dict[tuple[ast.AST, str], ast.Call] = {}
+        first: dict[tuple[ast.AST, str], Option] = {}
         for each in super()._declared(read):
-            around = (part for part in self._code.ancestors(each.origin) if isinstance(part, ast.Call))
-            option = next((part for part in around if last_name(part) == "add_argument"), None)
+            option = option_around(self._code, each.origin)
             if option is None:
                 yield each
-            elif first.setdefault((self._code.scope_of(option), root_name(option)), option) is option:
+            elif (
+                first.setdefault((self._code.scope_of(option.call), root_name(option.call)), option) == option
+            ):
                 is_rewritten = each.origin in self._rewritten
                 yield from self.values(each.origin) if is_rewritten else [_parsed(each, option)]
 
     def _passed(self, parameter: ast.arg) -> Iterator[Value]:
-        """click calls a command with the values of its options."""
-        for option in getattr(self._code.scope_of(parameter), "decorator_list", ()):
-            if self._project.called(option) == "click.option":
-                names = [option_named(option).partition("/")[0], *map(spelled, option.args)]
-                if parameter.arg in names:
-                    default = keyword(option, "default")
-                    yield from self.values(default) if default else [Value(None, option)]
-                    return
-        yield from super()._passed(parameter)
+        if option := click_option(self._project, parameter):
+            yield from self.values(option.default) if option.default else [Value(None, option.call)]
+        else:
+            yield from super()._passed(parameter)
 
     def _is_reached(self, constant: ast.Constant) -> bool:
         """Not so for `use_gpu = True` under a test that fails, or after an attempt that does."""
@@ -172,7 +165,7 @@ class Defaults(Evaluation):
             self.has_asked = True
         if not isinstance(code.parent(constant), ast.Assign | ast.IfExp | ast.Return):
             return True
-        truths = dict(conditions_of(self._project, constant))
+        truths = dict(conditions_of(self._project.code, constant))
         return all(truths[each] in self.outcomes(each) for each in guards_of(self._project, constant))
 
     def _holds_settings(self, owner: ast.expr) -> bool:
@@ -181,7 +174,7 @@ class Defaults(Evaluation):
             owner = owner.value
         if NAMES_SETTINGS.search(last_name(owner)):
             return True
-        made = (part for each in origins_of(self._project, owner) for part in ast.walk(each))
+        made = (part for each in origins_of(self._project, owner).found for part in ast.walk(each))
         packages = {self._project.called(each).partition(".")[0] for each in made}
         return any(not packages.isdisjoint(each) for each in PARSERS.values())
 
@@ -211,9 +204,9 @@ def _converted(name: str, value: object) -> object:
         return UNKNOWN
 
 
-def _parsed(default: Value, option: ast.Call) -> Value:
+def _parsed(default: Value, option: Option) -> Value:
     """argparse gives a default that is a string to the option's `type`."""
-    kind = last_name(keyword(option, "type"))
+    kind = option.type
     if not isinstance(default.value, str) or kind in ("", "str"):
         return default
     if kind in _CONVERSIONS:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 
 from devfix.analysis import vocabulary
+from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name
-from devfix.fixes.cuda_uses.evaluation import conditions_of, keyword, spelled
+from devfix.analysis.device_strings import spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.values.origins import origins_of
 from devfix.fixes.cuda_uses.guards import availability, guards_of
-from devfix.fixes.cuda_uses.origins import origins_of
 from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.uses import Use
 from devfix.fixes.portable.aliases import sources_of
@@ -44,7 +46,7 @@ def unblocked_copies(project: Project, path: str) -> Iterator[Use]:
             continue
         if isinstance(given, ast.Constant):
             yield from [Use("flag", given, name="True")] * (given.value is True)
-        elif not any(_names_a_backend(project, each) for each in (given, *origins_of(project, given))):
+        elif not any(_names_a_backend(project, each) for each in (given, *origins_of(project, given).found)):
             yield Use("switch", given, name="True")
 
 
@@ -78,7 +80,9 @@ def _is_double(project: Project, node: ast.AST, hops: int = 6) -> bool:
         case ast.Subscript(inner):
             return _is_double(project, inner, hops - 1)
         case ast.Name() | ast.Attribute():
-            origins = (each for each in origins_of(project, node) if isinstance(each, ast.Call | ast.BinOp))
+            origins = (
+                each for each in origins_of(project, node).found if isinstance(each, ast.Call | ast.BinOp)
+            )
             return any(_is_double(project, each, hops - 1) for each in origins)
         case ast.Call(function, given):
             name, called = last_name(node), project.called(node)
@@ -87,7 +91,7 @@ def _is_double(project: Project, node: ast.AST, hops: int = 6) -> bool:
                 each for each in (keyword(node, "dtype"), *casts) if each and _is_type(project, each, name)
             ]
             if types:
-                return all(_names_double(project, each) for each in origins_of(project, types[0]))
+                return all(_names_double(project, each) for each in origins_of(project, types[0]).found)
             if name == "double" or _FLOAT64.fullmatch(called):
                 return True
             if _NUMPY_FLOATS.fullmatch(called):
@@ -116,7 +120,7 @@ def _names_double(project: Project, kind: ast.AST) -> bool:
 
 def _is_for_some_devices(project: Project, node: ast.AST) -> bool:
     """The program asks which device it has before it gets here."""
-    tests = (test for test, _ in conditions_of(project, node))
+    tests = (test for test, _ in conditions_of(project.code, node))
     return any(guards_of(project, node)) or any("mps" in ast.unparse(each) for each in tests)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from devfix.analysis.calls import has_stars, keyword
 from devfix.analysis.code import end_of, last_name, start_of
 from devfix.analysis.variables import statement_of
 from devfix.common.bundled import codemods
@@ -17,11 +18,9 @@ from devfix.findings.model import Location
 from devfix.fixes.cuda_uses.api_calls import command_of
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
 from devfix.fixes.cuda_uses.devices import Devices, call_of
-from devfix.fixes.cuda_uses.evaluation import keyword
 from devfix.fixes.cuda_uses.guards import is_guarded
 from devfix.fixes.cuda_uses.importing import objection_to_imports
 from devfix.fixes.cuda_uses.layout import fallback_for, is_split
-from devfix.fixes.cuda_uses.origins import has_stars
 from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.rewriting import rewrite
 from devfix.fixes.cuda_uses.scripted import is_scripted

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import last_name
+from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.options import declares_option
 from devfix.analysis.vocabulary import device_given
 from devfix.common.device_names import GPU
-from devfix.fixes.cuda_uses.evaluation import conditions_of, index_of, spelled
 from devfix.fixes.cuda_uses.guards import (
     ends_program,
     guarding_calls,
@@ -89,7 +91,7 @@ class Switches:
                 continue
             is_known = any(each.node is node for each in uses_in(project, project.code.path_of(node)))
             is_skipped = any(
-                defaults.outcomes(test) == {not truth} for test, truth in conditions_of(project, node)
+                defaults.outcomes(test) == {not truth} for test, truth in conditions_of(project.code, node)
             )
             if not is_known and not is_skipped and self._passed_by(node) is not None:
                 yield Use("need", node, name="with the default settings and no GPU, this ends the program")
@@ -104,7 +106,7 @@ class Switches:
     def _passed_by(self, node: ast.AST, hops: int = 2) -> list[Guard] | None:
         """The outermost guard on each way to `node` that is open with no GPU. None if no way is."""
         project = self._project
-        truths = dict(conditions_of(project, node))
+        truths = dict(conditions_of(project.code, node))
         own = [(each, truths[each]) for each in guards_of(project, node)]
         if is_tried(project, node) or not all(map(self._is_passed, own)):
             return None
@@ -136,7 +138,7 @@ class Switches:
         for value, origin in self._defaults().values(test):
             if value is not truth or origin in self._rewritten:
                 continue
-            if getattr(origin, "value", None) is truth or last_name(origin) == "add_argument":
+            if getattr(origin, "value", None) is truth or declares_option(origin):
                 yield Use("flag", origin, name=str(truth))
             elif isinstance(origin, ast.UnaryOp):
                 yield from self._flags_behind(origin, truth, hops)

@@ -6,9 +6,18 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from devfix.analysis.calls import argument_for, callees, callers, default_of, returned_by
+from devfix.analysis.calls import (
+    callees,
+    callers,
+    default_of,
+    passed_to,
+    results_of,
+    returned_by,
+)
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.variables import is_on_self, readers, writers
+from devfix.analysis.values.gaps import Gap, Reason
+from devfix.analysis.values.walk import Answer
+from devfix.analysis.variables import assigned_value, is_on_self, readers, writers
 
 _COLLECTING = ("list", "tuple", "sorted", "reversed", "deque", "iter", "tqdm")
 _ANY_KEY = None
@@ -17,40 +26,60 @@ _NAMESPACE = re.compile(r"\w*(Namespace|Config|Dict|Munch|Box|Bunch)")
 
 
 @functools.lru_cache(maxsize=2**16)
-def sources_of(code: Code, node: ast.AST) -> list[tuple[ast.AST, bool]]:
-    """With each, whether it is only a default."""
-    return list(itertools.islice(_sources(code, node), _MOST_SOURCES))
+def sources_of(code: Code, node: ast.AST) -> Answer[ast.AST]:
+    found = list(itertools.islice(_sources(code, node), _MOST_SOURCES + 1))
+    gave_up = [Gap(Reason.BUDGET, node)] if len(found) > _MOST_SOURCES else []
+    if isinstance(node, ast.BoolOp):
+        gave_up += [Gap(Reason.TEST, each) for each in node.values if each not in found]
+    return Answer(found[:_MOST_SOURCES], code, [node], gave_up)
 
 
-def _sources(code: Code, node: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
+def items_of(code: Code, container: ast.AST, key: int | str | None = _ANY_KEY) -> Answer[ast.AST]:
+    """What a list, tuple or dict is seen to hold under `key`, or under any."""
+    is_written_out = isinstance(container, ast.List | ast.Tuple) and ast.Starred not in map(
+        type, container.elts
+    )
+    gave_up = [] if is_written_out else [Gap(Reason.ITEM, container)]
+    return Answer(list(_items(code, container, key)), code, gave_up=gave_up)
+
+
+def is_default(code: Code, source: ast.AST, of: ast.AST) -> bool:
+    """Whether a source is only what a parameter, a field, `get` or `getattr` falls back on."""
+    parent = code.parent(source)
+    is_field = isinstance(parent, ast.AnnAssign) and isinstance(code.parent(parent), ast.ClassDef)
+    return (
+        isinstance(parent, ast.arguments)
+        or (is_field and isinstance(of, ast.Attribute))
+        or (parent is of and isinstance(of, ast.Call))
+    )
+
+
+def _sources(code: Code, node: ast.AST) -> Iterator[ast.AST]:
     match node:
         case ast.IfExp(_, one, other):
-            yield from ((one, False), (other, False))
-        case ast.BoolOp(_, values):
-            yield from (
-                (each, False) for each in values if each is values[-1] or not isinstance(each, ast.Name)
-            )
+            yield from (one, other)
+        case ast.BoolOp(_, [*first, last]):
+            yield from (each for each in first if not isinstance(each, ast.Name))
+            yield last
         case ast.Name() | ast.Attribute():
             for binder in writers(code, node):
                 yield from _given_to(code, binder)
             if isinstance(node, ast.Attribute) and not (is_on_self(node) and writers(code, node)):
                 yield from _members(code, node.attr)
         case ast.Subscript(container, key) if not isinstance(key, ast.Slice):
-            yield from ((each, False) for each in items_of(code, container, key_in(key)))
+            yield from _items(code, container, key_in(key))
         case ast.Call(ast.Attribute(container, "get" | "pop"), [key, *default]):
-            yield from ((each, False) for each in items_of(code, container, key_in(key)))
-            yield from ((each, True) for each in default)
+            yield from _items(code, container, key_in(key))
+            yield from default
         case ast.Call(ast.Name("getattr"), [_, _, default]):
-            yield default, True
+            yield default
         case ast.Call():
-            functions = (each for each in callees(code, node) if each.name != "__init__")
-            yield from ((each, False) for function in functions for each in returned_by(code, function))
+            yield from results_of(code, callees(code, node))
 
 
-def items_of(
+def _items(
     code: Code, container: ast.AST, key: int | str | None = _ANY_KEY, hops: int = 4
 ) -> Iterator[ast.AST]:
-    """What a list, tuple or dict is seen to hold under `key`, or under any."""
     match container:
         case ast.List(items) | ast.Tuple(items):
             yield from items if key is _ANY_KEY else items[key:][:1] if isinstance(key, int) else ()
@@ -65,13 +94,13 @@ def items_of(
         case ast.ListComp(item) | ast.GeneratorExp(item) | ast.DictComp(_, item):
             yield item
         case ast.Call(args=[inner, *_]) if last_name(container) in _COLLECTING:
-            yield from items_of(code, inner, key, hops)
+            yield from _items(code, inner, key, hops)
         case ast.Call(ast.Attribute(inner, "values")) | ast.Subscript(inner, ast.Slice()):
-            yield from items_of(code, inner, _ANY_KEY, hops)
+            yield from _items(code, inner, _ANY_KEY, hops)
         case _ if hops:
             yield from _added_to(code, container, key)
             for source in _sources_within(code, container, hops):
-                yield from items_of(code, source, key, hops - 1)
+                yield from _items(code, source, key, hops - 1)
 
 
 def fields_named(code: Code, name: str) -> Iterator[ast.AnnAssign]:
@@ -85,65 +114,66 @@ def fields_named(code: Code, name: str) -> Iterator[ast.AnnAssign]:
 
 
 def _sources_within(code: Code, container: ast.AST, hops: int) -> Iterator[ast.AST]:
-    """Leaves out what would lead back into `items_of` with no bound on its depth."""
+    """Leaves out what would lead back into `_items` with no bound on its depth."""
     if isinstance(container, ast.Subscript):
-        yield from items_of(code, container.value, key_in(container.slice), hops - 1)
+        yield from _items(code, container.value, key_in(container.slice), hops - 1)
     elif isinstance(container, ast.Name | ast.Attribute):
-        yield from (
-            each for binder in writers(code, container) for each, _ in _given_to(code, binder, hops - 1)
-        )
+        yield from (each for binder in writers(code, container) for each in _given_to(code, binder, hops - 1))
     elif not (isinstance(container, ast.Call) and last_name(container) in ("get", "pop")):
-        yield from (each for each, _ in sources_of(code, container))
+        yield from sources_of(code, container).found
 
 
-def _given_to(code: Code, binder: ast.AST, hops: int = 3) -> Iterator[tuple[ast.AST, bool]]:
+def _given_to(code: Code, binder: ast.AST, hops: int = 3) -> Iterator[ast.AST]:
     parent = code.parent(binder)
     if isinstance(binder, ast.arg):
-        given = (argument_for(code, binder, call) for call in callers(code, code.scope_of(binder)))
-        yield from ((each, False) for each in given if each)
-        if default := default_of(code, binder):
-            yield default, True
-    elif isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr) and parent.value:
-        yield parent.value, False
+        # The default counts even if every call overrides it, since other callers may not.
+        default, given = (
+            default_of(code, binder),
+            passed_to(code, binder, callers(code, code.scope_of(binder))),
+        )
+        yield from (each for each in given if each not in (binder, default))
+        yield from [default] if default else ()
+    elif value := assigned_value(code, binder):
+        yield value
     elif isinstance(parent, ast.For | ast.comprehension):
-        yield from ((each, False) for each in items_of(code, parent.iter, _ANY_KEY, hops))
+        yield from _items(code, parent.iter, _ANY_KEY, hops)
     elif isinstance(parent, ast.Tuple):
         position = next(index for index, each in enumerate(parent.elts) if each is binder)
-        yield from ((each, False) for each in _unpacked(code, code.parent(parent), position, hops))
+        yield from _unpacked(code, code.parent(parent), position, hops)
 
 
 def _unpacked(code: Code, whole: ast.AST | None, position: int, hops: int) -> Iterator[ast.AST]:
     match whole:
         case ast.Assign(value=value):
-            yield from items_of(code, value, position, hops)
+            yield from _items(code, value, position, hops)
         case ast.For(iter=items) | ast.comprehension(iter=items):
             match items:
                 case ast.Call(ast.Name("zip"), columns) if position < len(columns):
-                    yield from items_of(code, columns[position], _ANY_KEY, hops)
+                    yield from _items(code, columns[position], _ANY_KEY, hops)
                 case ast.Call(ast.Name("enumerate"), [inner, *_]) | ast.Call(ast.Attribute(inner, "items")):
-                    yield from items_of(code, inner, _ANY_KEY, hops) if position == 1 else ()
+                    yield from _items(code, inner, _ANY_KEY, hops) if position == 1 else ()
                 case _:
-                    rows = items_of(code, items, _ANY_KEY, hops)
-                    yield from (each for row in rows for each in items_of(code, row, position, 0))
+                    rows = _items(code, items, _ANY_KEY, hops)
+                    yield from (each for row in rows for each in _items(code, row, position, 0))
 
 
-def _members(code: Code, name: str) -> Iterator[tuple[ast.AST, bool]]:
+def _members(code: Code, name: str) -> Iterator[ast.AST]:
     """What properties, namespaces and dataclass fields of that name give."""
     for function in code.named(name, ast.FunctionDef):
         if any("property" in last_name(each) for each in function.decorator_list):
-            yield from ((each, False) for each in returned_by(code, function))
+            yield from returned_by(code, function)
     for given in code.named(name, ast.keyword):
         if _NAMESPACE.fullmatch(last_name(code.parent(given))):
-            yield given.value, False
+            yield given.value
     for field in fields_named(code, name):
         owner = code.class_of(field)
         assert owner is not None
         position = [each for each in owner.body if isinstance(each, ast.AnnAssign)].index(field)
         for made in code.named(owner.name, ast.Call):
             by_name = [each.value for each in made.keywords if each.arg == name]
-            yield from ((each, False) for each in by_name or made.args[position:][:1])
+            yield from by_name or made.args[position:][:1]
         if field.value:
-            yield field.value, True
+            yield field.value
 
 
 def _added_to(code: Code, container: ast.AST, key: int | str | None) -> Iterator[ast.AST]:

@@ -1,4 +1,7 @@
-"""What the source shows an expression to be: a tensor, a size, or an object with a `cuda()` of its own."""
+"""What the source shows an expression to be: a tensor, a size, or an object with a `cuda()` of its own.
+
+False means only that the source does not show it.
+"""
 
 import ast
 import functools
@@ -7,33 +10,16 @@ import re
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import classes_of, methods, root_name
 from devfix.analysis.code import last_name
+from devfix.analysis.device_strings import spelled
+from devfix.analysis.options import NAMES_SETTINGS
+from devfix.analysis.programs import Programs
+from devfix.analysis.values.evaluation import evaluate, is_index
+from devfix.analysis.values.origins import origins_of
 from devfix.analysis.variables import is_on_self, writers
-from devfix.fixes.cuda_uses.evaluation import evaluate, is_index, spelled
-from devfix.fixes.cuda_uses.origins import origins_of
-from devfix.fixes.cuda_uses.owners import NAMES_SETTINGS
-from devfix.fixes.cuda_uses.project import Project
 
 _TENSOR_METHODS = (
     vocabulary.VIEWS - {"float", "values", "items", "get", "numpy", "split", "chunk", "unbind"}
-) | {
-    *(
-        "long",
-        "int",
-        "bool",
-        "byte",
-        "clone",
-        "repeat",
-        "sum",
-        "mean",
-        "max",
-        "min",
-        "argmax",
-        "eq",
-        "ne",
-        "gt",
-        "lt",
-    ),
-}
+) | vocabulary.words("long int bool byte clone repeat sum mean max min argmax eq ne gt lt")
 _KEEPS_KIND = ("float", "half", "double", "cpu", "cuda", "to", "type")
 _GIVES_TENSOR = re.compile(
     r"torch\.(nn\.functional\.\w+|autograd\.Variable|nn\.Parameter|(cuda\.)?\w*Tensor|(?!load|compile)[a-z_]+)"
@@ -46,7 +32,7 @@ _NUMPY_DRAWS = {"normal": 2, "uniform": 2, "randint": 2, "random": 0, "rand": 0,
 """With more arguments than this, each gives an array."""
 
 
-def overriding_class(project: Project, move: ast.Call) -> ast.ClassDef | None:
+def overriding_class(project: Programs, move: ast.Call) -> ast.ClassDef | None:
     """A class of the project's that the receiver may be, in which the method, or `.to()`, is not torch's."""
     code = project.code
     assert isinstance(move.func, ast.Attribute)
@@ -67,7 +53,7 @@ def overriding_class(project: Project, move: ast.Call) -> ast.ClassDef | None:
     return next((each for each in suspects if methods(code, each, method) or _is_module(each)), None)
 
 
-def goes_to_own_method(project: Project, argument: ast.AST) -> bool:
+def goes_to_own_method(project: Programs, argument: ast.AST) -> bool:
     """Such a method may compare its argument with a string, so the argument must keep its type."""
     parent = project.code.parent(argument)
     call = project.code.parent(parent) if isinstance(parent, ast.keyword) else parent
@@ -76,7 +62,7 @@ def goes_to_own_method(project: Project, argument: ast.AST) -> bool:
     return overriding_class(project, call) is not None
 
 
-def is_tensor(project: Project, node: ast.AST, hops: int = 4) -> bool:
+def is_tensor(project: Programs, node: ast.AST, hops: int = 4) -> bool:
     match node:
         case ast.Call(ast.Attribute(inner, name)) if not project.called(node):
             is_in_place = name.endswith("_") and name != "requires_grad_"
@@ -95,7 +81,7 @@ def is_tensor(project: Project, node: ast.AST, hops: int = 4) -> bool:
     return bool(sources) and all(is_tensor(project, each, hops - 1) for each in sources)
 
 
-def is_storage(project: Project, move: ast.Call) -> bool:
+def is_storage(project: Programs, move: ast.Call) -> bool:
     """Whether what is moved comes from a tensor's `storage()`, or from `torch.load` by its `map_location`."""
     assert isinstance(move.func, ast.Attribute)
     if any(last_name(each) == "map_location" for each in project.code.ancestors(move)):
@@ -104,19 +90,19 @@ def is_storage(project: Project, move: ast.Call) -> bool:
         project.code.scope_of(each) in _location_hooks(project, project.code.path_of(move))
         if isinstance(each, ast.arg)
         else isinstance(each, ast.Call) and _GIVES_STORAGE.fullmatch(last_name(each))
-        for each in origins_of(project, move.func.value)
+        for each in origins_of(project, move.func.value).found
     )
 
 
 @functools.lru_cache(maxsize=4096)
-def _location_hooks(project: Project, path: str) -> list[ast.AST]:
+def _location_hooks(project: Programs, path: str) -> list[ast.AST]:
     """The functions that the program gives as a `map_location`."""
     tree = project.code.tree(path)
     assert tree is not None
     given = [each.value for each in project.named("map_location", ast.keyword, tree)]
     loads = (each for each in project.named("load", ast.Call, tree) if project.called(each) == "torch.load")
     given += [argument for each in loads for argument in each.args[1:2]]
-    origins = [origin for each in given for origin in origins_of(project, each)]
+    origins = [origin for each in given for origin in origins_of(project, each).found]
     origins += [
         each.args[0] for each in origins if isinstance(each, ast.Call) and last_name(each) == "partial"
     ]
@@ -124,7 +110,7 @@ def _location_hooks(project: Project, path: str) -> list[ast.AST]:
     return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 
 
-def is_size(project: Project, node: ast.AST, hops: int = 3) -> bool:
+def is_size(project: Programs, node: ast.AST, hops: int = 3) -> bool:
     """A whole number or a `torch.Size`, which a legacy type takes for a shape."""
     match node:
         case ast.Call(func):
@@ -138,10 +124,10 @@ def is_size(project: Project, node: ast.AST, hops: int = 3) -> bool:
     sources = _assigned(project, node) if hops else []
     if sources and all(is_size(project, each, hops - 1) for each in sources):
         return True
-    return all(is_index(each.value) for each in evaluate(project, node))
+    return all(is_index(each.value) for each in evaluate(project, node).found)
 
 
-def is_data(project: Project, node: ast.AST, hops: int = 3) -> bool:
+def is_data(project: Programs, node: ast.AST, hops: int = 3) -> bool:
     """A list or an array, which a legacy type copies."""
     if isinstance(node, ast.List | ast.ListComp):
         return True
@@ -156,7 +142,7 @@ def is_data(project: Project, node: ast.AST, hops: int = 3) -> bool:
     return bool(sources) and all(is_data(project, each, hops - 1) for each in sources)
 
 
-def is_never_none(project: Project, device: ast.AST) -> bool:
+def is_never_none(project: Programs, device: ast.AST) -> bool:
     def is_device(origin: ast.AST) -> bool:
         match origin:
             case ast.arg(annotation=ast.expr() as kind):
@@ -166,10 +152,10 @@ def is_never_none(project: Project, device: ast.AST) -> bool:
                 return not NAMES_SETTINGS.search(last_name(owner)) and not project.qualified(owner)
         return project.called(origin) == "torch.device" or spelled(origin) is not None
 
-    return all(map(is_device, origins_of(project, device)))
+    return all(map(is_device, origins_of(project, device).found))
 
 
-def _assigned(project: Project, read: ast.AST) -> list[ast.expr]:
+def _assigned(project: Programs, read: ast.AST) -> list[ast.expr]:
     """All that a variable may hold, if plain assignments tell."""
     if not isinstance(read, ast.Name | ast.Attribute) or (
         isinstance(read, ast.Attribute) and not is_on_self(read)

@@ -1,0 +1,22 @@
+import ast
+
+import pytest
+
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis.symptoms import Evidence
+from devfix.fixes.cuda_uses.project import Project
+from devfix.source.text import Source
+from devfix.trace.model import Trace
+
+
+@pytest.fixture
+def asked():
+    """From source text, the project and the argument of its one call of `ask`."""
+
+    def build(text, **modules):
+        sources = {f"{name}.py": Source(each) for name, each in {"main": text, **modules}.items()}
+        project = Project(Evidence(Trace(), Workspace(sources)), sources)
+        [call] = project.code.named("ask", ast.Call)
+        return project, call.args[0]
+
+    return build
