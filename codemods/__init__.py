@@ -2,6 +2,7 @@
 
 from . import (
     availability,
+    chunks,
     comparisons,
     default_device,
     devices,
@@ -14,7 +15,6 @@ from . import (
     modern_types,
     splice,
     statements,
-    stretches,
     syntax,
     transfer,
 )
@@ -44,6 +44,7 @@ __all__ = [
     "attribute_to_property",
     "availability",
     "call_in_parts",
+    "chunks",
     "comparisons",
     "container_kind",
     "default_device",
@@ -65,7 +66,6 @@ __all__ = [
     "splice",
     "statements",
     "store_in_collection",
-    "stretches",
     "syntax",
     "transfer",
     "wrap_in_container",

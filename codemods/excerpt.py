@@ -8,24 +8,24 @@ from collections.abc import Sequence
 import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
 
-from .stretches import Stretch
+from .chunks import Chunk
 
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 class Excerpt:
     def __init__(
-        self, file: Sequence[str], lines: range, left_out: Sequence[Stretch], opening: Sequence[str] = ()
+        self, file: Sequence[str], lines: range, left_out: Sequence[Chunk], opening: Sequence[str] = ()
     ) -> None:
-        """A `pass` stands in for each stretch that is left out. `opening` is put in front of the lines."""
+        """A `pass` stands in for each chunk that is left out. `opening` is put in front of the lines."""
         self._lines, self._numbers = list(opening), [lines.start] * len(opening)
-        stand_ins: dict[int, Stretch] = {}
+        stand_ins: dict[int, Chunk] = {}
         start = lines.start
-        for stretch in left_out:
-            self._lines += [*file[start : stretch.lines.start], f"{stretch.indent}pass\n"]
-            self._numbers += range(start, stretch.lines.start + 1)
-            stand_ins[len(self._lines)] = stretch
-            start = stretch.lines.stop
+        for chunk in left_out:
+            self._lines += [*file[start : chunk.lines.start], f"{chunk.indent}pass\n"]
+            self._numbers += range(start, chunk.lines.start + 1)
+            stand_ins[len(self._lines)] = chunk
+            start = chunk.lines.stop
         self._lines += file[start : lines.stop]
         self._numbers += range(start, lines.stop + 1)
         self.module = cst.parse_module("".join(self._lines))
@@ -34,7 +34,7 @@ class Excerpt:
         family = _Family()
         self.module.visit(family)
         self.parents, self.children = family.parents, family.children
-        self.stand_ins: dict[cst.CSTNode, Stretch] = {
+        self.stand_ins: dict[cst.CSTNode, Chunk] = {
             node: stand_ins[line]
             for node in self.parents
             if isinstance(node, cst.SimpleStatementLine)

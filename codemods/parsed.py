@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from . import stretches
+from . import chunks
+from .chunks import Chunk
 from .excerpt import LINE, Excerpt
-from .stretches import Stretch
 
 N = TypeVar("N", bound=cst.CSTNode)
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 UNREADABLE = (cst.ParserSyntaxError, RecursionError)
-_Part = cst.CSTNode | Stretch
+_Part = cst.CSTNode | Chunk
 _LOCATED = cst.BaseExpression | cst.BaseSmallStatement | cst.BaseCompoundStatement
 _PLAIN_STRING = re.compile(r"""(['"])([^'"\\]*)\1""")
 _STRING_OR_COMMENT = re.compile(r"""#[^\r\n]*|('{3}|"{3}|'|")(?:[^\\]|\\.)*?\1""", re.DOTALL)
@@ -47,16 +47,16 @@ class ParsedSource:
         self.text = text
         self.lines: list[str] = LINE.findall(text)
         self.is_intact = True
-        """False once a stretch has proved unreadable. No later answer is then to be relied on."""
+        """False once a chunk has proved unreadable. No later answer is then to be relied on."""
         self._line_starts = [0, *itertools.accumulate(map(len, self.lines))]
         self._excerpts: dict[cst.CSTNode, Excerpt] = {}
         self._spans: dict[cst.CSTNode, tuple[int, int]] = {}
         self._parents: dict[_Part, cst.CSTNode] = {}
         self._children: dict[_Part, Sequence[_Part]] = {}
-        self._unparsed: set[Stretch] = set()
+        self._unparsed: set[Chunk] = set()
         self._by_end: dict[int, list[cst.CSTNode]] = defaultdict(list)
         self._walked: dict[object, list[Any]] = {}
-        left_out = stretches.in_module(outline, self.lines) if outline else []
+        left_out = chunks.in_module(outline, self.lines) if outline else []
         excerpt = Excerpt(self.lines, range(len(self.lines)), left_out)
         self.module = excerpt.module
         self._adopt(excerpt, [self.module])
@@ -90,8 +90,8 @@ class ParsedSource:
     def find(self, start: int, end: int) -> cst.CSTNode | None:
         """The expression or statement at a span from the interpreter, which may start a method call late."""
         line = self.line_of(start) - 1
-        while stretch := next((each for each in self._unparsed if line in each.lines), None):
-            self._parts(stretch)
+        while chunk := next((each for each in self._unparsed if line in each.lines), None):
+            self._parts(chunk)
         around = [node for node in self._by_end[end] if self.span(node)[0] <= start]
         if not around:
             around = [
@@ -128,13 +128,13 @@ class ParsedSource:
         parts = self._parts(block)
         if before is not None:
             line = self.line_of(self.span(before)[0]) - 1
-            own = next((each for each in parts if isinstance(each, Stretch) and line in each.lines), None)
+            own = next((each for each in parts if isinstance(each, Chunk) and line in each.lines), None)
             parts = [*parts[: parts.index(own)], *self._parts(own)] if own else parts
             parts = parts[: parts.index(before)]
         for part in reversed(parts):
             if isinstance(part, Statement):
                 yield part
-            elif isinstance(part, Stretch) and part.may_bind(binding):
+            elif isinstance(part, Chunk) and part.may_bind(binding):
                 yield from self.statements(part, binding=binding)
 
     def following(self, statement: Statement, mentioning: str = "") -> Iterator[Statement]:
@@ -163,31 +163,31 @@ class ParsedSource:
         """
         start, end = between or (0, len(self.text))
 
-        def is_needed(stretch: Stretch) -> bool:
-            first, last = self._line_starts[stretch.lines.start], self._line_starts[stretch.lines.stop]
-            return first < end and start < last and stretch.mentions(mentioning)
+        def is_needed(chunk: Chunk) -> bool:
+            first, last = self._line_starts[chunk.lines.start], self._line_starts[chunk.lines.stop]
+            return first < end and start < last and chunk.mentions(mentioning)
 
         found = self._below(node, kinds, is_needed)
         return (each for each in found if start <= self.span(each)[0] < end) if between else found
 
     def _below(
-        self, part: _Part, kinds: tuple[type[N], ...], is_needed: Callable[[Stretch], bool]
+        self, part: _Part, kinds: tuple[type[N], ...], is_needed: Callable[[Chunk], bool]
     ) -> Iterator[N]:
         for each in self._flat(part, kinds):
-            if not isinstance(each, Stretch):
+            if not isinstance(each, Chunk):
                 yield each
             elif is_needed(each):
                 yield from self._below(each, kinds, is_needed)
 
-    def _flat(self, part: _Part, kinds: tuple[type[N], ...]) -> list[N | Stretch]:
-        """The nodes of these kinds, and the stretches that may hold more."""
+    def _flat(self, part: _Part, kinds: tuple[type[N], ...]) -> list[N | Chunk]:
+        """The nodes of these kinds, and the chunks that may hold more."""
         key = part, kinds
         if key not in self._walked:
-            found: list[N | Stretch] = []
-            pending: list[_Part] = list(self._parts(part))[::-1] if isinstance(part, Stretch) else [part]
+            found: list[N | Chunk] = []
+            pending: list[_Part] = list(self._parts(part))[::-1] if isinstance(part, Chunk) else [part]
             while pending:
                 current = pending.pop()
-                if isinstance(current, Stretch):
+                if isinstance(current, Chunk):
                     found.append(current)
                     continue
                 if isinstance(current, kinds):
@@ -221,34 +221,34 @@ class ParsedSource:
         return first <= start and end <= last
 
     def _opened(
-        self, parts: Iterable[_Part], is_needed: Callable[[Stretch], bool] = lambda _: True
+        self, parts: Iterable[_Part], is_needed: Callable[[Chunk], bool] = lambda _: True
     ) -> Iterator[cst.CSTNode]:
         for part in parts:
-            if not isinstance(part, Stretch):
+            if not isinstance(part, Chunk):
                 yield part
             elif is_needed(part):
                 yield from self._opened(self._parts(part))
 
     def _parts(self, part: _Part) -> Sequence[_Part]:
-        """A node's children, or the statements of a stretch."""
-        if isinstance(part, Stretch) and part in self._unparsed:
+        """A node's children, or the statements of a chunk."""
+        if isinstance(part, Chunk) and part in self._unparsed:
             self._unparsed.remove(part)
             self._children[part] = self._parse(part)
         return self._children[part]
 
-    def _parse(self, stretch: Stretch) -> Sequence[cst.CSTNode]:
+    def _parse(self, chunk: Chunk) -> Sequence[cst.CSTNode]:
         # The first statement of a text would lose its comments to the module.
-        opening = ["if 1:\n"] * bool(stretch.indent) + [f"{stretch.indent}pass\n"]
+        opening = ["if 1:\n"] * bool(chunk.indent) + [f"{chunk.indent}pass\n"]
         try:
-            left_out = list(stretches.inside(stretch.statements, self.lines))
-            excerpt = Excerpt(self.lines, stretch.lines, left_out, opening)
+            left_out = list(chunks.inside(chunk.statements, self.lines))
+            excerpt = Excerpt(self.lines, chunk.lines, left_out, opening)
         except UNREADABLE:
             self.is_intact = False
             return ()
         block: Any = excerpt.module
-        statements: Sequence[cst.CSTNode] = (block.body[0].body if stretch.indent else block).body[1:]
+        statements: Sequence[cst.CSTNode] = (block.body[0].body if chunk.indent else block).body[1:]
         self._adopt(excerpt, statements)
-        self._parents.update(dict.fromkeys(statements, self._parents[stretch]))
+        self._parents.update(dict.fromkeys(statements, self._parents[chunk]))
         return statements
 
     def _adopt(self, excerpt: Excerpt, roots: Sequence[cst.CSTNode]) -> None:
@@ -259,17 +259,17 @@ class ParsedSource:
             parts = self._children[node] = [excerpt.stand_ins.get(each, each) for each in children]
             self._excerpts[node] = excerpt
             self._parents.update(dict.fromkeys(parts, node))
-            pending.extend(each for each in reversed(parts) if not isinstance(each, Stretch))
+            pending.extend(each for each in reversed(parts) if not isinstance(each, Chunk))
             if isinstance(node, _LOCATED):
                 self._by_end[self.span(node)[1]].append(node)
             elif parts != children:
-                self._unparsed.update(each for each in parts if isinstance(each, Stretch))
-                body = [each for each in parts if isinstance(each, Statement | Stretch)]
+                self._unparsed.update(each for each in parts if isinstance(each, Chunk))
+                body = [each for each in parts if isinstance(each, Statement | Chunk)]
                 object.__setattr__(node, "body", _Body(body, self._opened))
 
 
 class _Body(Sequence[cst.CSTNode]):
-    """Takes the place of a block's statements, and has a stretch parsed when a reader gets to it."""
+    """Takes the place of a block's statements, and has a chunk parsed when a reader gets to it."""
 
     def __init__(self, parts: Sequence[_Part], opened: Callable[[Iterable[_Part]], Iterator[cst.CSTNode]]):
         self._parts, self._opened = parts, opened

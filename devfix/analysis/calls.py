@@ -204,12 +204,12 @@ def _run_at_once(code: Code, made: ast.Call) -> ast.Call | None:
 def _instance_names(code: Code, owner: ast.ClassDef) -> set[str]:
     """The names of the variables, attributes and parameters that get an instance."""
     names: set[str] = set()
-    carriers: list[ast.AST] = [*code.named(owner.name, ast.Call)]
+    occurrences: list[ast.AST] = [*code.named(owner.name, ast.Call)]
     for _ in range(_HOPS):
-        fresh = {name for each in carriers for name in _bound_to(code, each)} - names - {""}
+        fresh = {name for each in occurrences for name in _bound_to(code, each)} - names - {""}
         names |= fresh
         kinds = (ast.Name, ast.Attribute)
-        carriers = [each for name in sorted(fresh) for kind in kinds for each in code.named(name, kind)]
+        occurrences = [each for name in sorted(fresh) for kind in kinds for each in code.named(name, kind)]
     return names
 
 

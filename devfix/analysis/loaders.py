@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import callees, callers, parameter_for
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.reach import Carrier, Key, usages
+from devfix.analysis.reach import Key, Occurrence, usages
 from devfix.analysis.values.steps import key_in
 from devfix.analysis.variables import are_related, readers, writers
 
@@ -19,7 +19,9 @@ Holder = tuple[ast.AST, tuple[Key, ...]]
 
 def takers(code: Code, move: ast.AST) -> Iterator[ast.AST]:
     """Each loop, comprehension, subscript and call that gets what `move` gives, outside a loader."""
-    filled = (each.node for each in usages(code, [Carrier(move)]) if last_name(each.node).endswith("Dataset"))
+    filled = (
+        each.node for each in usages(code, [Occurrence(move)]) if last_name(each.node).endswith("Dataset")
+    )
     pending: list[Holder] = [(each, ()) for each in (*filled, *_sources_around(code, move))]
     seen: set[Holder] = set()
     while pending and len(seen) < _BUDGET:

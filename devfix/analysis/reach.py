@@ -20,7 +20,7 @@ Key = int | str | None
 
 
 @dataclass(frozen=True)
-class Carrier:
+class Occurrence:
     """An expression that gives the value, or something computed from it."""
 
     node: ast.AST
@@ -37,14 +37,14 @@ class Carrier:
 class Usage:
     kind: Literal["write", "host", "combine", "index", "call", "store", "save"]
     node: ast.AST
-    carrier: Carrier
-    partners: tuple[ast.AST, ...] = ()
-    """The other operands, or for `call` the arguments that the value is called with."""
+    occurrence: Occurrence
+    other_operands: tuple[ast.AST, ...] = ()
+    """For `call`, the arguments that the value is called with."""
 
 
 def usages(
     code: Code,
-    starts: Iterable[Carrier],
+    starts: Iterable[Occurrence],
     ends_at: Callable[[ast.AST], bool] = lambda _: False,
     copies_at: Callable[[ast.Subscript], bool] = lambda _: False,
 ) -> Iterator[Usage]:
@@ -54,11 +54,13 @@ def usages(
     """
     pending, seen = list(starts), set[object]()
     while pending and len(seen) < _BUDGET:
-        carrier = pending.pop(0)
-        if (state := (carrier.node, carrier.is_alias, carrier.is_off_path, carrier.inside)) in seen:
+        occurrence = pending.pop(0)
+        if (
+            state := (occurrence.node, occurrence.is_alias, occurrence.is_off_path, occurrence.inside)
+        ) in seen:
             continue
         seen.add(state)
-        for found in _Step(code, carrier, copies_at).take():
+        for found in _Step(code, occurrence, copies_at).take():
             if isinstance(found, Usage):
                 yield found
             elif found.is_alias or found.inside or not ends_at(found.node):
@@ -66,14 +68,16 @@ def usages(
 
 
 class _Step:
-    """What the code directly around one carrier does with it."""
+    """What the code directly around one occurrence does with it."""
 
-    def __init__(self, code: Code, carrier: Carrier, copies_at: Callable[[ast.Subscript], bool]) -> None:
-        self._code, self._carrier, self._node = code, carrier, carrier.node
+    def __init__(
+        self, code: Code, occurrence: Occurrence, copies_at: Callable[[ast.Subscript], bool]
+    ) -> None:
+        self._code, self._occurrence, self._node = code, occurrence, occurrence.node
         self._copies_at = copies_at
 
-    def take(self) -> Iterator[Carrier | Usage]:
-        code, node, inside = self._code, self._node, self._carrier.inside
+    def take(self) -> Iterator[Occurrence | Usage]:
+        code, node, inside = self._code, self._node, self._occurrence.inside
         match parent := code.parent(node):
             case ast.Assign(targets, value) if value is node:
                 yield from (each for target in targets for each in self._stored(target, inside))
@@ -82,9 +86,9 @@ class _Step:
             case ast.For(target, items) | ast.comprehension(target, items) if items is node:
                 yield from self._stored(target, inside[:-1])
             case ast.AugAssign(target, _, value):
-                if node is target and self._carrier.is_alias and not inside:
-                    yield Usage("write", parent, self._carrier)
-                yield Usage("combine", parent, self._carrier, (value if node is target else target,))
+                if node is target and self._occurrence.is_alias and not inside:
+                    yield Usage("write", parent, self._occurrence)
+                yield Usage("combine", parent, self._occurrence, (value if node is target else target,))
             case ast.Return() | ast.Yield():
                 yield from self._returned(
                     parent, (*inside, _ANY) if isinstance(parent, ast.Yield) else inside
@@ -105,27 +109,27 @@ class _Step:
             case ast.UnaryOp():
                 yield self._to(parent, is_alias=False)
             case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]) if not inside:
-                yield Usage("combine", parent, self._carrier, (right if node is left else left,))
+                yield Usage("combine", parent, self._occurrence, (right if node is left else left,))
                 yield self._to(parent, is_alias=False)
             case ast.Subscript():
                 yield from self._indexed(parent)
             case ast.Attribute():
                 yield from self._member(parent)
             case ast.keyword(name) if isinstance(call := code.parent(parent), ast.Call):
-                if name == "out" and self._carrier.is_alias:
-                    yield Usage("write", call, self._carrier)
+                if name == "out" and self._occurrence.is_alias:
+                    yield Usage("write", call, self._occurrence)
                 yield from self._passed(call)
             case ast.Call(function) if function is node:
-                yield Usage("call", parent, self._carrier, tuple(parent.args))
+                yield Usage("call", parent, self._occurrence, tuple(parent.args))
                 yield self._to(parent, is_alias=False)
             case ast.Call():
                 yield from self._passed(parent)
 
-    def _to(self, node: ast.AST, **changes: object) -> Carrier:
-        is_off_path = self._carrier.is_off_path or self._code.may_not_have_run(node)
-        return replace(self._carrier, node=node, is_off_path=is_off_path, **changes)  # type: ignore[arg-type]
+    def _to(self, node: ast.AST, **changes: object) -> Occurrence:
+        is_off_path = self._occurrence.is_off_path or self._code.may_not_have_run(node)
+        return replace(self._occurrence, node=node, is_off_path=is_off_path, **changes)  # type: ignore[arg-type]
 
-    def _stored(self, target: ast.AST, inside: tuple[Key, ...]) -> Iterator[Carrier | Usage]:
+    def _stored(self, target: ast.AST, inside: tuple[Key, ...]) -> Iterator[Occurrence | Usage]:
         match target:
             case ast.Tuple(items) | ast.List(items):
                 for index, item in enumerate(items):
@@ -133,35 +137,35 @@ class _Step:
                         yield from self._stored(item, inside[:-1])
             case ast.Name() | ast.Attribute():
                 if isinstance(target, ast.Attribute):
-                    yield Usage("store", target, self._carrier)
+                    yield Usage("store", target, self._occurrence)
                 yield from (self._to(each, inside=inside) for each in readers(self._code, target))
             case ast.Subscript(container, key) if not self._copies_at(target):
                 yield from self._put_into(container, (*inside, key_in(key)), target)
 
     def _put_into(
         self, container: ast.AST, inside: tuple[Key, ...], at: ast.AST
-    ) -> Iterator[Carrier | Usage]:
+    ) -> Iterator[Occurrence | Usage]:
         kinds = {each.kind for each in values_of(self._code, container).found}
         if "array" in kinds:
-            yield Usage("host", at, self._carrier)
+            yield Usage("host", at, self._occurrence)
         elif not kinds & {"cpu", "placed"} and isinstance(container, ast.Name | ast.Attribute):
             code, binders = self._code, writers(self._code, container)
             if any(
                 isinstance(each, ast.Attribute) or code.scope_of(each) is not code.scope_of(at)
                 for each in binders
             ):
-                yield Usage("store", at, self._carrier)
+                yield Usage("store", at, self._occurrence)
             reads = (each for binder in binders for each in readers(code, binder))
             yield from (self._to(each, inside=inside) for each in reads if each is not container)
 
-    def _returned(self, statement: ast.AST, inside: tuple[Key, ...]) -> Iterator[Carrier | Usage]:
-        code, calls = self._code, self._carrier.calls
+    def _returned(self, statement: ast.AST, inside: tuple[Key, ...]) -> Iterator[Occurrence | Usage]:
+        code, calls = self._code, self._occurrence.calls
         function = code.scope_of(statement)
         decorators = " ".join(map(last_name, getattr(function, "decorator_list", ())))
         if "cache" in decorators:
-            yield Usage("store", statement, self._carrier)
+            yield Usage("store", statement, self._occurrence)
         if vocabulary.runs_in_loader(code, statement):
-            yield Usage("host", statement, self._carrier)
+            yield Usage("host", statement, self._occurrence)
         elif "property" in decorators:
             yield from (
                 self._to(each, inside=inside) for each in code.named(last_name(function), ast.Attribute)
@@ -171,43 +175,45 @@ class _Step:
         else:
             yield from (self._to(each, calls=(), inside=inside) for each in callers(code, function))
 
-    def _indexed(self, subscript: ast.Subscript) -> Iterator[Carrier | Usage]:
-        inside = self._carrier.inside
+    def _indexed(self, subscript: ast.Subscript) -> Iterator[Occurrence | Usage]:
+        inside = self._occurrence.inside
         if subscript.value is not self._node:
-            yield Usage("combine", subscript, self._carrier, (subscript.value,))
+            yield Usage("combine", subscript, self._occurrence, (subscript.value,))
         elif inside:
             is_slice, key = isinstance(subscript.slice, ast.Slice), key_in(subscript.slice)
             if is_slice or _ANY in (key, inside[-1]) or key == inside[-1]:
                 yield self._to(subscript, inside=inside if is_slice else inside[:-1])
         elif not isinstance(subscript.ctx, ast.Store):
-            yield Usage("index", subscript, self._carrier)
+            yield Usage("index", subscript, self._occurrence)
             if not self._copies_at(subscript):
                 yield self._to(subscript)
-        elif self._carrier.is_alias:
-            yield Usage("write", subscript, self._carrier)
+        elif self._occurrence.is_alias:
+            yield Usage("write", subscript, self._occurrence)
 
-    def _member(self, attribute: ast.Attribute) -> Iterator[Carrier | Usage]:
-        name, call, carrier = attribute.attr, self._code.parent(attribute), self._carrier
+    def _member(self, attribute: ast.Attribute) -> Iterator[Occurrence | Usage]:
+        name, call, occurrence = attribute.attr, self._code.parent(attribute), self._occurrence
         if not isinstance(call, ast.Call) or call.func is not attribute:
             if name not in vocabulary.ENDS_TENSOR:
                 yield self._to(attribute)
-        elif carrier.inside:
+        elif occurrence.inside:
             if name in ("values", "items", "get", "pop", "copy"):
-                opened = {"items": (1, _ANY), "values": (_ANY,), "copy": carrier.inside[-1:]}.get(name, ())
-                yield self._to(call, inside=(*carrier.inside[:-1], *opened))
+                opened = {"items": (1, _ANY), "values": (_ANY,), "copy": occurrence.inside[-1:]}.get(name, ())
+                yield self._to(call, inside=(*occurrence.inside[:-1], *opened))
         elif name in ("cpu", "cuda", "type_as") or vocabulary.device_given(call):
             return
         elif name not in vocabulary.ENDS_TENSOR:
             if vocabulary.needs_host(self._code, call, self._node):
-                yield Usage("host", call, carrier)
-            if vocabulary.writes_in_place(name) and carrier.is_alias:
-                yield Usage("write", call, carrier)
+                yield Usage("host", call, occurrence)
+            if vocabulary.writes_in_place(name) and occurrence.is_alias:
+                yield Usage("write", call, occurrence)
             if name not in vocabulary.TAKES_ANY_DEVICE:
-                yield Usage("combine", call, carrier, _arguments(call))
-            yield self._to(call, is_alias=carrier.is_alias and name in vocabulary.VIEWS | {"eval", "train"})
+                yield Usage("combine", call, occurrence, _arguments(call))
+            yield self._to(
+                call, is_alias=occurrence.is_alias and name in vocabulary.VIEWS | {"eval", "train"}
+            )
 
-    def _passed(self, call: ast.Call) -> Iterator[Carrier | Usage]:
-        code, carrier, name = self._code, self._carrier, last_name(call)
+    def _passed(self, call: ast.Call) -> Iterator[Occurrence | Usage]:
+        code, occurrence, name = self._code, self._occurrence, last_name(call)
         package = vocabulary.package_of(code, call)
         receiver = call.func.value if isinstance(call.func, ast.Attribute) and not package else None
         fields = list(_fields_given(code, call, self._node))
@@ -216,7 +222,7 @@ class _Step:
         if functions := callees(code, call):
             parameters = (parameter_for(code, each, call, self._node) for each in functions)
             reads = (read for each in parameters if each for read in readers(code, each))
-            yield from (self._to(each, calls=(*carrier.calls[-3:], call)) for each in reads)
+            yield from (self._to(each, calls=(*occurrence.calls[-3:], call)) for each in reads)
             return
         if fields:
             return  # A record only holds its fields side by side, and computes nothing from them.
@@ -225,14 +231,14 @@ class _Step:
         is_writer |= name in _COLLECTIVES or any(
             each.arg == "inplace" and ast.unparse(each.value) != "False" for each in call.keywords
         )
-        if package and is_first and carrier.is_alias and is_writer:
-            yield Usage("write", call, carrier)
+        if package and is_first and occurrence.is_alias and is_writer:
+            yield Usage("write", call, occurrence)
         if name in ("append", "extend") and receiver:
             yield from self._put_into(
-                receiver, carrier.inside if name == "extend" else (*carrier.inside, _ANY), call
+                receiver, occurrence.inside if name == "extend" else (*occurrence.inside, _ANY), call
             )
         elif vocabulary.needs_host(code, call, self._node):
-            yield Usage("host", call, carrier)
+            yield Usage("host", call, occurrence)
             if name in vocabulary.SHARING:
                 yield self._to(call)
         elif name in ("zip", "enumerate"):
@@ -241,13 +247,13 @@ class _Step:
                 if name == "enumerate"
                 else next((i for i, a in enumerate(call.args) if a is self._node), _ANY)
             )
-            yield self._to(call, inside=(*carrier.inside[:-1], position, _ANY))
+            yield self._to(call, inside=(*occurrence.inside[:-1], position, _ANY))
         elif name in ("list", "tuple", "reversed", "sorted", "iter", "deepcopy"):
-            yield self._to(call, is_alias=carrier.is_alias and name != "deepcopy")
+            yield self._to(call, is_alias=occurrence.is_alias and name != "deepcopy")
         elif name in ("save", "dump") and package in ("torch", "pickle"):
-            yield Usage("save", call, carrier)
+            yield Usage("save", call, occurrence)
         elif name == "dict" and isinstance(keyword := code.parent(self._node), ast.keyword):
-            yield self._to(call, inside=(*carrier.inside, keyword.arg))
+            yield self._to(call, inside=(*occurrence.inside, keyword.arg))
         elif (
             name not in vocabulary.TAKES_ANY_DEVICE
             and not vocabulary.device_given(call)
@@ -257,20 +263,20 @@ class _Step:
                 self._node,
                 *(
                     self._node.elts[key]
-                    for key in carrier.inside[-1:]
+                    for key in occurrence.inside[-1:]
                     if isinstance(key, int) and isinstance(self._node, ast.List | ast.Tuple)
                 ),
             ]
             others = (*([receiver] if receiver else []), *_arguments(call))
-            if carrier.inside[-1:] == (_ANY,):
+            if occurrence.inside[-1:] == (_ANY,):
                 others += tuple(items_of(code, self._node).found)
-            yield Usage("combine", call, carrier, tuple(each for each in others if each not in own))
-            yield self._to(call, is_alias=carrier.is_alias and name in vocabulary.SHARING, inside=())
+            yield Usage("combine", call, occurrence, tuple(each for each in others if each not in own))
+            yield self._to(call, is_alias=occurrence.is_alias and name in vocabulary.SHARING, inside=())
         elif isinstance(call.func, ast.Name) and name not in vars(builtins):
             yield Usage(
                 "combine",
                 call,
-                carrier,
+                occurrence,
                 (call.func, *(each for each in _arguments(call) if each is not self._node)),
             )
 

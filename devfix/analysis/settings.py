@@ -57,18 +57,18 @@ def are_computed_apart(code: Code, one: ast.AST, other: ast.AST) -> bool:
     def variables(node: ast.AST) -> set[str]:
         parts = [
             each.slice if isinstance(each, ast.Subscript) else each
-            for each in ingredients(code, node)
+            for each in expressions_behind(code, node)
             if isinstance(each, ast.Subscript | ast.FormattedValue)
         ]
         parts += [
             each.args[1]
-            for each in ingredients(code, node)
+            for each in expressions_behind(code, node)
             if isinstance(each, ast.Call) and last_name(each) == "device" and len(each.args) == 2
         ]
         return {last_name(each) for part in parts for each in ast.walk(part)} - {"", "self"}
 
     def reads(node: ast.AST) -> set[str]:
-        return set(map(last_name, ingredients(code, node)))
+        return set(map(last_name, expressions_behind(code, node)))
 
     return any(
         own and not own & reads(second)
@@ -78,19 +78,19 @@ def are_computed_apart(code: Code, one: ast.AST, other: ast.AST) -> bool:
 
 
 def _gpus_named(code: Code, node: ast.AST) -> set[str]:
-    texts = (each.value for each in ingredients(code, node) if isinstance(each, ast.Constant))
+    texts = (each.value for each in expressions_behind(code, node) if isinstance(each, ast.Constant))
     return {each for each in texts if isinstance(each, str) and is_device_name(each) and ":" in each}
 
 
 def conditions(code: Code, node: ast.AST) -> Iterator[str]:
     yield from options(code, node)
-    yield from {last_name(each) for each in ingredients(code, node)} & {"is_available", "device_count"}
+    yield from {last_name(each) for each in expressions_behind(code, node)} & {"is_available", "device_count"}
 
 
 def options(code: Code, node: ast.AST) -> set[str]:
     """The command-line options and environment variables that `node` depends on."""
     found = set()
-    for part in ingredients(code, node):
+    for part in expressions_behind(code, node):
         if isinstance(part, ast.Attribute) and _is_parsed(code, part.value):
             found.add(part.attr)
         elif isinstance(part, ast.Compare | ast.Subscript | ast.Call):
@@ -127,7 +127,7 @@ def follows_tensor(code: Code, node: ast.AST) -> bool:
     )
 
 
-def ingredients(code: Code, node: ast.AST, hops: int = _HOPS) -> Iterator[ast.AST]:
+def expressions_behind(code: Code, node: ast.AST, hops: int = _HOPS) -> Iterator[ast.AST]:
     """Every expression that goes into the value, with the tests that choose among its assignments."""
     pending, seen = [(node, hops)], set()
     while pending:

@@ -80,7 +80,9 @@ class _Search:
     def _missed_values(self, mismatch: Mismatch, operand: Operand) -> Iterator[ast.expr | None]:
         """What skipped passes may have put in the operand's place. None if they only took it out."""
         mentions = self._mentions(mismatch, operand)
-        sources, definitions = self._definitions.behind(mentions, lambda node: self._carriers(node, operand))
+        sources, definitions = self._definitions.behind(
+            mentions, lambda node: self._occurrences(node, operand)
+        )
         has_outlived = self._is_older_than_loop(operand)
         for each in definitions:
             # A write that has run may yet be due for another object of the same class.
@@ -145,10 +147,10 @@ class _Search:
                 continue
             if isinstance(part, ast.Name | ast.Attribute | ast.Subscript) or self._definitions.of(part):
                 yield part
-            elif self._carriers(part, operand):
+            elif self._occurrences(part, operand):
                 yield from self._lookups_in(part, operand, others)
 
-    def _carriers(self, node: ast.AST, operand: Operand) -> list[ast.expr]:
+    def _occurrences(self, node: ast.AST, operand: Operand) -> list[ast.expr]:
         """The parts of `node` that may be why it is on the operand's device."""
         seen = self._whereabouts.seen_on(node)
         if is_plain_data(node) or (seen and operand.device not in seen):

@@ -24,7 +24,9 @@ def stage_devices(symptom: Symptom, depth: int) -> list[str]:
     """Names for the device of the indexed stage whose weights the operand meets, best first."""
     site = symptom.site(depth)
     stage = indexed_stage(site) if site else None
-    weights = [each for each in symptom.anchors if each.holders and each.holders[0].link == "parameter"]
+    weights = [
+        each for each in symptom.staying_operands if each.holders and each.holders[0].link == "parameter"
+    ]
     if site is None or stage is None or not weights:
         return []
     text = site.source.code(stage)

@@ -41,7 +41,7 @@ def name_of(symptom: Symptom, operand: Operand | None = None) -> str:
 def contrast(symptom: Symptom) -> str:
     """For example: `x` is on cpu and `y` is on cuda:0."""
     astray = f"{name_of(symptom)} is on {symptom.operand.device}"
-    other = name_of(symptom, symptom.anchors[0]) if symptom.anchors else ""
+    other = name_of(symptom, symptom.staying_operands[0]) if symptom.staying_operands else ""
     if other not in ("", name_of(symptom)):
         return f"{astray} and {other} is on {symptom.target}"
     return f"{astray} where {symptom.target} is needed"

@@ -78,7 +78,7 @@ class Symptom:
         return self.mismatch.target
 
     @property
-    def anchors(self) -> list[Operand]:
+    def staying_operands(self) -> list[Operand]:
         """The operands that stay."""
         return [operand for operand in self.mismatch.operands if operand.device == self.target]
 

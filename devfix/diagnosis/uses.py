@@ -45,7 +45,7 @@ def uses(symptom: Symptom) -> list[Use]:
 
 def is_module_input(symptom: Symptom) -> bool:
     has_weights = any(
-        each.holders and each.holders[0].link in ("parameter", "buffer") for each in symptom.anchors
+        each.holders and each.holders[0].link in ("parameter", "buffer") for each in symptom.staying_operands
     )
     return has_weights and not symptom.operand.holders and not is_direct(symptom.mismatch)
 

@@ -33,7 +33,11 @@ def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
 
 def _size(symptom: Symptom, effect: Effect) -> int:
     """Where a write keeps the operand in place, it is the other operands that are copied."""
-    operand = symptom.anchors[0] if symptom.operand.is_written and symptom.anchors else symptom.operand
+    operand = (
+        symptom.staying_operands[0]
+        if symptom.operand.is_written and symptom.staying_operands
+        else symptom.operand
+    )
     operand = effect.copies or operand
     bits = re.search(r"\d+", operand.dtype)
     return math.prod(operand.shape) * (max(int(bits[0]) // 8, 1) if bits else 1)

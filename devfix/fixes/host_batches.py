@@ -8,7 +8,7 @@ import libcst as cst
 from devfix.analysis import helpers, vocabulary
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.reach import Carrier, usages
+from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
@@ -83,7 +83,7 @@ def _without_device(site: Site, call: cst.Call) -> list[codemods.Edit]:
 
 
 def _only_fills_dataset(code: Code, node: ast.AST) -> bool:
-    uses = [each for each in usages(code, [Carrier(node)]) if each.kind != "index"]
+    uses = [each for each in usages(code, [Occurrence(node)]) if each.kind != "index"]
     return bool(uses) and all(
         last_name(each.node).endswith("Dataset") or vocabulary.is_in_dataset(code, each.node) for each in uses
     )

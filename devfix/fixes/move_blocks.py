@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.helpers import only_moves, passed_over
-from devfix.analysis.reach import Carrier, usages
+from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.variables import readers_from
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -49,8 +49,8 @@ def tensor_into_block(symptom: Symptom) -> Iterator[Rewrite]:
 
     for block in _blocks(symptom, has_operand) if symptom.operand.device == "cpu" else ():
         for name in _forgotten(symptom, block[-1]):
-            if companions := _companions(block, name):
-                yield _like(symptom, _neighbour(companions, name), name)
+            if moves := _bound_with(block, name):
+                yield _like(symptom, _move_to_follow(moves, name), name)
             # A data set is moved whole only along with the rest of it.
             elif not is_host_data(symptom) and _is_block(symptom, block):
                 yield _like(symptom, ([each for each in block if not each.is_module] or block)[-1], name)
@@ -179,7 +179,7 @@ def _forgotten(symptom: Symptom, last: _Move) -> Iterator[str]:
         is_bound = name in last.site.bindings or flow.definition(last.site.source, name, last.line)
         if _holds_operand(symptom, binding) and name != last.name and is_bound:
             reads = readers_from(code, name, block_end, is_after=True)
-            reached = (each.node for each in usages(code, map(Carrier, reads)))
+            reached = (each.node for each in usages(code, map(Occurrence, reads)))
             if handed_on.intersection(reads) or any(code.contains(call, each) for each in reached):
                 yield name
 
@@ -200,7 +200,7 @@ def _holds_operand(symptom: Symptom, binding: Binding) -> bool:
     return is_source and binding.expression.isidentifier() and not binding.is_global
 
 
-def _companions(block: list[_Move], name: str) -> list[_Move]:
+def _bound_with(block: list[_Move], name: str) -> list[_Move]:
     """The moved variables that got their values in the same statement as `name`."""
     source, first = block[0].site.source, block[0].line
     defined = flow.definition(source, name, first)
@@ -216,10 +216,10 @@ def _statement(source: codemods.ParsedSource, defined: codemods.flow.Definition)
     return source.statement(defined.node)
 
 
-def _neighbour(companions: list[_Move], name: str) -> _Move:
+def _move_to_follow(moves: list[_Move], name: str) -> _Move:
     """The move to follow, so that the block keeps the order in which the variables were bound."""
-    source = companions[0].site.source
-    defined = flow.definition(source, name, companions[0].line)
+    source = moves[0].site.source
+    defined = flow.definition(source, name, moves[0].line)
     order = [each.value for each in source.walk(_statement(source, defined), cst.Name)] if defined else [name]
-    earlier = [each for each in companions if each.name in order[: order.index(name)]]
-    return (earlier or companions)[-1]
+    earlier = [each for each in moves if each.name in order[: order.index(name)]]
+    return (earlier or moves)[-1]

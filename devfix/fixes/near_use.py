@@ -24,10 +24,10 @@ from devfix.diagnosis.uses import (
     uses,
 )
 from devfix.fixes import naming
+from devfix.fixes.beside_moves import beside_other_moves
 from devfix.fixes.casts import at_cast
 from devfix.fixes.effects import Effect
 from devfix.fixes.move_blocks import tensor_into_block
-from devfix.fixes.neighbours import beside_other_moves
 from devfix.fixes.proposal import Proposal, Rewrite
 
 flow, splice, syntax, transfer = codemods.flow, codemods.splice, codemods.syntax, codemods.transfer
@@ -80,7 +80,7 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
     is_leaf = use.symptom.operand.requires_grad and use.symptom.operand.device == "cpu"
     if is_leaf or flow.is_written_in_place(source, name, flow.scope_of(source, first.site.node)):
         return
-    if not is_used_whole(use) or _has_companions(use):
+    if not is_used_whole(use) or _mixes_misplaced(use):
         return
     preferred += _preferred(first)
     users = sorted([*(each.site.node for each in group), *calls_that_did_not_run(first)], key=source.span)
@@ -108,7 +108,7 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
             yield Rewrite(use.site, f"Move `{name}` to `{device.text}` once", edits, [effect])
 
 
-def _has_companions(use: Use) -> bool:
+def _mixes_misplaced(use: Use) -> bool:
     """In `a + scale * delta`, moving `scale` alone would only make a new mismatch with `delta`."""
     read = (use.site.bindings.get(text) for text, _ in syntax.paths_in(use.site.source, use.written.node))
     astray = {
@@ -185,7 +185,7 @@ def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
         effects = [Effect("copied", use.site, each, device) for each in sides]
         yield Rewrite(use.site, f"Move it to `{device}` where it is a tensor", edits, effects)
         return
-    if isinstance(node, cst.BinaryOperation) and not _has_companions(use):
+    if isinstance(node, cst.BinaryOperation) and not _mixes_misplaced(use):
         node = next((each for text, each in syntax.paths_in(source, node) if text == use.variable), node)
     value = code.node_for(use.site, node)
     others = (
@@ -200,8 +200,8 @@ def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
 def _devices_for(use: Use) -> list[str]:
     symptom, node = use.symptom, use.written.node
     devices = naming.at_use(symptom, use.depth, node, _preferred(use))
-    if not use.written.container and not _anchor_paths(use):
-        devices = [*_anchor_as_written(use), *devices]
+    if not use.written.container and not _staying_paths(use):
+        devices = [*_staying_as_written(use), *devices]
     of_stage = [naming.DeviceName(text) for text in stage_devices(symptom, use.depth)]
     devices = [*devices, *of_stage] if symptom.operand.device == "cpu" else [*of_stage, *devices]
     if syntax.callee(node) == "to" and (moved := syntax.receiver(node)):
@@ -219,11 +219,11 @@ def _preferred(use: Use) -> tuple[str, ...]:
     stage = syntax.path_text(use.site.call.func) if use.site.call and enters_stage(use) else ""
     defined = flow.definition(use.site.source, stage, use.site.node)
     if defined is None or not isinstance(defined.node, cst.For | cst.CompFor):
-        return _anchor_paths(use)
+        return _staying_paths(use)
     own = [name for name, each in use.site.bindings.items() if name.startswith((f"{stage}.", f"{stage}["))]
     weights = [name for name in own if use.site.bindings[name].kind == "tensor" and "._" not in name]
     weights.sort(key=lambda name: (not name.endswith(".weight"), name.count(".")))
-    return (*_anchor_paths(use), *weights[:1], stage)
+    return (*_staying_paths(use), *weights[:1], stage)
 
 
 def symptom_name(use: Use) -> str:
@@ -235,7 +235,7 @@ def symptom_name(use: Use) -> str:
 def _index_to_table(symptom: Symptom) -> Iterator[Rewrite]:
     """For `table[ids]` with a large table on the CPU: only the rows that are picked need to cross."""
     site, table = symptom.site(), written(symptom, symptom.operand)
-    index = written(symptom, symptom.anchors[0]) if len(symptom.anchors) == 1 else None
+    index = written(symptom, symptom.staying_operands[0]) if len(symptom.staying_operands) == 1 else None
     if (
         not (site and table and index)
         or symptom.mismatch.op != "__getitem__"
@@ -243,7 +243,7 @@ def _index_to_table(symptom: Symptom) -> Iterator[Rewrite]:
     ):
         return
     here, there = _lookup_text(site, table.node), _lookup_text(site, index.node)
-    picked = math.prod(symptom.anchors[0].shape)
+    picked = math.prod(symptom.staying_operands[0].shape)
     if here and there and symptom.operand.device == "cpu" and symptom.operand.shape[:1] > (picked,):
         home, device = codemods.devices.of_tensor(here), codemods.devices.of_tensor(there)
         edits = transfer.to_device(site.source, index.node, home)
@@ -261,7 +261,7 @@ def _index_to_table(symptom: Symptom) -> Iterator[Rewrite]:
 def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:
     """A write must reach the tensor itself, so the values come to it."""
     site, destination = symptom.site(), written(symptom, symptom.operand)
-    values = [written(symptom, anchor) for anchor in symptom.anchors]
+    values = [written(symptom, staying) for staying in symptom.staying_operands]
     if site is None or destination is None or not all(value and not value.container for value in values):
         return
     if name := variable(site, destination.node, symptom.operand) or _lookup_text(site, destination.node):
@@ -275,18 +275,18 @@ def _towards_destination(symptom: Symptom) -> Iterator[Rewrite]:
         )
 
 
-def _anchor_paths(use: Use) -> tuple[str, ...]:
+def _staying_paths(use: Use) -> tuple[str, ...]:
     """The variables of the operands that stay: their device is right whenever the line runs."""
     if use.depth:
         return ()
-    spelled = ((written(use.symptom, anchor), anchor) for anchor in use.symptom.anchors)
-    paths = (variable(use.site, each.node, anchor) for each, anchor in spelled if each)
+    spelled = ((written(use.symptom, staying), staying) for staying in use.symptom.staying_operands)
+    paths = (variable(use.site, each.node, staying) for each, staying in spelled if each)
     return tuple(path for path in paths if path)
 
 
-def _anchor_as_written(use: Use) -> list[naming.DeviceName]:
+def _staying_as_written(use: Use) -> list[naming.DeviceName]:
     """For an operand such as `totals[key]`, which no scope lists."""
-    spelled = (written(use.symptom, anchor) for anchor in use.symptom.anchors if not use.depth)
+    spelled = (written(use.symptom, staying) for staying in use.symptom.staying_operands if not use.depth)
     texts = (_lookup_text(use.site, each.node) for each in spelled if each and not each.container)
     return [naming.DeviceName(codemods.devices.of_tensor(text)) for text in texts if text][:1]
 

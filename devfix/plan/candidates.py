@@ -13,8 +13,8 @@ from devfix.diagnosis.symptoms import Evidence, Symptom
 from devfix.findings.model import Finding, Fix, Location, Step
 from devfix.fixes.checks import evades_check
 from devfix.fixes.cost import Cost, cost_of
+from devfix.fixes.other_callers import leaves_other_caller
 from devfix.fixes.proposal import Proposal, Rank
-from devfix.fixes.siblings import leaves_sibling
 from devfix.plan import catalog
 from devfix.safety import first_hazard
 from devfix.source.text import Edit
@@ -28,7 +28,7 @@ class _Candidate:
     finding: Finding
     rank: Rank
     cost: Cost
-    leaves_sibling: bool
+    leaves_other_caller: bool
     place: tuple[object, ...]
     """What it moves and how, whatever it calls the device."""
 
@@ -63,7 +63,7 @@ def finding_from(
 
 
 def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
-    """No hazard first, then one that covers a sibling, one at the cause, and the one that copies least."""
+    """No hazard first, then one that covers every caller, one at the cause, and the one that copies least."""
 
     seen: Counter[object] = Counter()
 
@@ -81,7 +81,7 @@ def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
         # Sizes within a factor of two count as equal, and the rules' own order decides.
         return (
             fix.hazard is not None,
-            each.leaves_sibling,
+            each.leaves_other_caller,
             min(each.rank, Rank.ORIGIN),
             is_variant,
             round(math.log2(share + 1)),
@@ -136,7 +136,7 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
         finding,
         rank,
         cost,
-        leaves_sibling(symptom, effects),
+        leaves_other_caller(symptom, effects),
         tuple((each.how, each.node) for each in effects),
     )
 

@@ -55,7 +55,7 @@ class Problem:
             if each.placement and each.placement.chosen == "current"
         }
         return other is not self and any(
-            each.device_source in astray or any(anchor.origin in loose for anchor in each.anchors)
+            each.device_source in astray or any(staying.origin in loose for staying in each.staying_operands)
             for each in self.symptoms
         )
 

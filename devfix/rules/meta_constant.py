@@ -9,7 +9,7 @@ import ast
 from collections.abc import Iterator
 
 from devfix.analysis.code import last_name
-from devfix.analysis.settings import ingredients
+from devfix.analysis.settings import expressions_behind
 from devfix.analysis.vocabulary import package_of, writes_in_place
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -78,8 +78,10 @@ def _is_updated(symptom: Symptom, site: Site) -> bool:
         return False
     names = {each.name for each in symptom.operand.holders[:1]}
     for target, operands in _updates(code.scope_of(made)):
-        is_own = made in ingredients(code, target) or names.intersection(map(last_name, ast.walk(target)))
-        parts = (part for each in operands for part in ingredients(code, each) if part is not made)
+        is_own = made in expressions_behind(code, target) or names.intersection(
+            map(last_name, ast.walk(target))
+        )
+        parts = (part for each in operands for part in expressions_behind(code, each) if part is not made)
         if is_own and any(isinstance(each, ast.Call) and package_of(code, each) == "torch" for each in parts):
             return True
     return False

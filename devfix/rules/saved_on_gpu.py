@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.analysis.code import Code, last_name
-from devfix.analysis.reach import Carrier, usages
+from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
@@ -76,7 +76,7 @@ def _is_only_copied(code: Code, load: ast.AST) -> bool:
         return False
     return all(
         each.kind == "index"
-        or _A_COUNT.search(ast.unparse(each.carrier.node))
-        or (each.kind == "combine" and all(isinstance(other, ast.Constant) for other in each.partners))
-        for each in usages(code, [Carrier(load)])
+        or _A_COUNT.search(ast.unparse(each.occurrence.node))
+        or (each.kind == "combine" and all(isinstance(other, ast.Constant) for other in each.other_operands))
+        for each in usages(code, [Occurrence(load)])
     )

@@ -43,7 +43,7 @@ def _crossing(symptom: Symptom) -> tuple[Site, int, str] | None:
     """The call of the Sequential, the first layer on the new device, and the path from that to a weight."""
     if symptom.mismatch.kind != "operands" or symptom.mismatch.in_replica or symptom.operand.holders:
         return None
-    holders = next((each.holders for each in symptom.anchors if each.holders), ())
+    holders = next((each.holders for each in symptom.staying_operands if each.holders), ())
     path = ""
     for index, holder in enumerate(holders):
         if holder.devices != (symptom.target,):

@@ -94,7 +94,9 @@ def _inputs_follow(symptom: Symptom, move: Site) -> Iterator[Proposal]:
             and site.location.line > move.location.line
             and site.function != "<module>"
         ):
-            inputs = [each for anchor in symptom.anchors if (each := written(symptom, anchor, depth))]
+            inputs = [
+                each for staying in symptom.staying_operands if (each := written(symptom, staying, depth))
+            ]
             to_host = codemods.transfer.suffix_to_host()
             edits = [
                 edit for each in inputs for edit in codemods.transfer.append(site.source, each.node, to_host)

@@ -18,7 +18,7 @@ from devfix.safety import (
     other_users,
     tables,
 )
-from devfix.safety.subject import Subject
+from devfix.safety.moved_value import MovedValue
 
 _CHECKS = (not_tensors, lost_writes, buffers, layout, tables, device_settings, other_users)
 
@@ -27,8 +27,8 @@ def first_hazard(symptom: Symptom, effects: Sequence[Effect]) -> Step | None:
     code = symptom.code
     for effect in effects:
         if node := code.node_for(effect.site, effect.node):
-            subject = Subject(symptom, effect, code, node)
+            moved = MovedValue(symptom, effect, code, node)
             checks = (batch_readers,) if effect.how == "left-on-host" else _CHECKS
-            for at, risk in (found for check in checks for found in check.hazards(subject)):
+            for at, risk in (found for check in checks for found in check.hazards(moved)):
                 return Step(code.location(at), risk)
     return None

@@ -7,29 +7,29 @@ from collections.abc import Iterator, Sequence
 from devfix.analysis import vocabulary
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.loaders import takers
-from devfix.analysis.reach import Carrier, Usage, usages
+from devfix.analysis.reach import Occurrence, Usage, usages
 from devfix.analysis.variables import readers, statement_of
-from devfix.safety.subject import Hazards, Subject
+from devfix.safety.moved_value import Hazards, MovedValue
 
 _MOVES = re.compile(r"^(to|cuda)$|device|move")
 _TAKES = "this takes batches too, and does not move them"
 _USES = "this uses the data too, and does not move it"
 
 
-def hazards(subject: Subject) -> Hazards:
-    code = subject.code
-    for taker in takers(code, subject.node):
+def hazards(moved: MovedValue) -> Hazards:
+    code = moved.code
+    for taker in takers(code, moved.node):
         yield from _never_moves(code, taker)
         for reads in _parts(code, taker):
             # A use that ran shows up in verification, and the part is then moved for all of them.
             uses = _combined(code, reads)
             if uses and all(_is_unchecked(code, each) for each in uses) and _got_past(code, taker):
                 yield uses[0].node, _USES
-    for loop in _loops_by_name(subject):
+    for loop in _loops_by_name(moved):
         yield from _never_moves(code, loop)
-    for use in _combined(code, [subject.node]):
+    for use in _combined(code, [moved.node]):
         is_outside = not (
-            vocabulary.is_in_dataset(code, use.node) or code.contains(use.node, subject.node)
+            vocabulary.is_in_dataset(code, use.node) or code.contains(use.node, moved.node)
         ) and not vocabulary.runs_in_loader(code, use.node)
         if is_outside and _is_unchecked(code, use):
             yield use.node, _USES
@@ -66,18 +66,18 @@ def _parts(code: Code, taker: ast.AST) -> Iterator[Sequence[ast.AST]]:
 
 def _combined(code: Code, reads: Sequence[ast.AST]) -> list[Usage]:
     """Where the value meets another before it is moved."""
-    carriers = (Carrier(each, is_off_path=code.may_not_have_run(each)) for each in reads)
+    occurrences = (Occurrence(each, is_off_path=code.may_not_have_run(each)) for each in reads)
     return [
         each
-        for each in usages(code, carriers)
-        if not all(isinstance(other, ast.Constant) for other in each.partners)
+        for each in usages(code, occurrences)
+        if not all(isinstance(other, ast.Constant) for other in each.other_operands)
         and not _MOVES.search(last_name(each.node))
     ]
 
 
 def _is_unchecked(code: Code, use: Usage) -> bool:
     # A line that only calls the project's code leaves no mark, so its block decides.
-    return use.carrier.is_off_path or code.may_not_have_run(use.node)
+    return use.occurrence.is_off_path or code.may_not_have_run(use.node)
 
 
 def _got_past(code: Code, taker: ast.AST) -> bool:
@@ -85,11 +85,11 @@ def _got_past(code: Code, taker: ast.AST) -> bool:
     return not (isinstance(taker, ast.For) and code.was_seen(taker)) or any(map(code.was_seen, taker.body))
 
 
-def _loops_by_name(subject: Subject) -> Iterator[ast.AST]:
+def _loops_by_name(moved: MovedValue) -> Iterator[ast.AST]:
     """A function that nothing in the project calls may be meant for these batches too."""
-    code = subject.code
-    paths = dict.fromkeys(code.path_of(each) for each in (subject.node, *code.named("DataLoader", ast.Call)))
-    paths |= dict.fromkeys(frame.span.path for frame in subject.symptom.mismatch.frames)
+    code = moved.code
+    paths = dict.fromkeys(code.path_of(each) for each in (moved.node, *code.named("DataLoader", ast.Call)))
+    paths |= dict.fromkeys(frame.span.path for frame in moved.symptom.mismatch.frames)
     for node in (each for path in paths if (tree := code.tree(path)) for each in ast.walk(tree)):
         if isinstance(node, ast.For | ast.comprehension) and not vocabulary.runs_in_loader(code, node):
             names = (last_name(each).lower() for each in ast.walk(node.iter))

@@ -8,42 +8,42 @@ from devfix.analysis.modules import module_casts
 from devfix.analysis.values.kinds import values_of
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import writers
-from devfix.safety.subject import Hazards, Subject
+from devfix.safety.moved_value import Hazards, MovedValue
 
 _PER_PROCESS = re.compile(r"(?i).*(rank|shard|pid|worker|rand|seed).*")
 
 
-def hazards(subject: Subject) -> Hazards:
-    code, node = subject.code, subject.node
-    if subject.effect.how != "buffer" or not isinstance(node, ast.Attribute) or subject.value is None:
+def hazards(moved: MovedValue) -> Hazards:
+    code, node = moved.code, moved.node
+    if moved.effect.how != "buffer" or not isinstance(node, ast.Attribute) or moved.value is None:
         return
-    dtype = subject.symptom.operand.dtype
+    dtype = moved.symptom.operand.dtype
     for cast in module_casts(code) if "float" in dtype or "complex" in dtype else ():
         if (last_name(cast), dtype) not in (("float", "torch.float32"), ("double", "torch.float64")):
-            yield cast, f"this would cast {subject.label} too"
+            yield cast, f"this would cast {moved.label} too"
     stores = writers(code, node)
     for store in stores:
         for value in values_of(code, getattr(code.parent(store), "value", store)).found:
             if value.kind in ("number", "list", "array") and not isinstance(
                 code.parent(store), ast.AugAssign
             ):
-                yield store, f"this may set {subject.label} to what is no tensor, which a buffer refuses"
+                yield store, f"this may set {moved.label} to what is no tensor, which a buffer refuses"
         if (
             store is not node
             and last_name(code.scope_of(store)) == "__init__"
             and _runs_first(code, store, node)
         ):
-            yield store, f"{subject.label} is set here first, and a buffer cannot take an attribute's name"
+            yield store, f"{moved.label} is set here first, and a buffer cannot take an attribute's name"
     changes = any(last_name(code.scope_of(each)) != "__init__" for each in stores) or any(
-        each.kind == "write" and last_name(code.scope_of(each.node)) != "__init__" for each in subject.usages
+        each.kind == "write" and last_name(code.scope_of(each.node)) != "__init__" for each in moved.usages
     )
-    if changes or _differs_by_process(code, subject.value):
+    if changes or _differs_by_process(code, moved.value):
         for wrapper in (*code.named("DistributedDataParallel", ast.Call), *code.named("DDP", ast.Call)):
             if "broadcast_buffers=False" not in ast.unparse(wrapper):
-                yield wrapper, f"this would overwrite each rank's {subject.label} with that of rank 0"
+                yield wrapper, f"this would overwrite each rank's {moved.label} with that of rank 0"
     for loop in (*code.named("buffers", ast.Call), *code.named("named_buffers", ast.Call)):
         if not code.was_seen(loop) or changes:
-            yield loop, f"this would then include {subject.label}"
+            yield loop, f"this would then include {moved.label}"
 
 
 def _runs_first(code: Code, store: ast.AST, node: ast.AST) -> bool:

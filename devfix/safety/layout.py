@@ -8,7 +8,7 @@ from devfix.analysis.code import last_name
 from devfix.analysis.modules import module_moves
 from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import statement_of
-from devfix.safety.subject import Hazards, Subject
+from devfix.safety.moved_value import Hazards, MovedValue
 
 _STAYS_ON_HOST = re.compile(
     r"(?i)(GPU|device) memory|\bVRAM\b|offload|too (big|large)|(host|CPU) (memory|RAM)|(not|n't) fit"
@@ -17,30 +17,30 @@ _STAYS_ON_HOST = re.compile(
 _SEEDING = ("manual_seed", "fork_rng", "set_rng_state", "get_rng_state")
 
 
-def hazards(subject: Subject) -> Hazards:
-    code, effect, node = subject.code, subject.effect, subject.node
-    if effect.device == "cpu" or subject.value is None:
+def hazards(moved: MovedValue) -> Hazards:
+    code, effect, node = moved.code, moved.effect, moved.node
+    if effect.device == "cpu" or moved.value is None:
         return
     is_global = effect.is_rebinding and isinstance(code.parent(statement_of(code, node)), ast.Module)
     is_stored = effect.how == "copied" and any(
-        each.kind == "store" and each.carrier.is_alias for each in subject.usages
+        each.kind == "store" and each.occurrence.is_alias for each in moved.usages
     )
     if effect.how == "buffer" or is_global or is_stored:
-        for value in values_of(code, subject.value).found:
+        for value in values_of(code, moved.value).found:
             if value.kind == "cpu" and isinstance(value.node, ast.Call) and _asks_for_cpu(value.node):
-                yield value.node, f"this keeps {subject.label} on the CPU on purpose"
+                yield value.node, f"this keeps {moved.label} on the CPU on purpose"
     is_factory = (
         isinstance(node, ast.Call) and last_name(node) in vocabulary.FACTORIES and _asks_for_cpu(node)
     )
     if is_factory and isinstance(code.parent(node), ast.Assign):
         yield node, "this makes the tensor on the CPU on purpose"
     given = vocabulary.device_given(node) if isinstance(node, ast.Call) else None
-    if given and not isinstance(given, ast.Constant) and isinstance(subject.device, ast.Constant):
+    if given and not isinstance(given, ast.Constant) and isinstance(moved.device, ast.Constant):
         yield node, f"`{ast.unparse(given)}` decides the device here, and a literal would overrule it"
     if effect.how in ("made", "buffer", "module") or is_global or is_stored:
-        yield from _said_to_stay(subject)
+        yield from _said_to_stay(moved)
     if effect.how == "module":
-        yield from _module_hazards(subject)
+        yield from _module_hazards(moved)
     if (
         effect.how == "made"
         and "rand" in last_name(node)
@@ -51,28 +51,28 @@ def hazards(subject: Subject) -> Hazards:
                 yield call, "this fixes the numbers that the CPU draws, and a GPU would draw others"
 
 
-def _said_to_stay(subject: Subject) -> Hazards:
+def _said_to_stay(moved: MovedValue) -> Hazards:
     """A comment on the line that makes the value, or just above it, can be the only sign of the intent."""
-    code = subject.code
+    code = moved.code
     made = (
         [
             each.node
-            for each in values_of(code, subject.value).found
+            for each in values_of(code, moved.value).found
             if each.kind == "cpu" and not each.is_off_path
         ]
-        if subject.value
+        if moved.value
         else []
     )
-    for node in (subject.node, *made):
+    for node in (moved.node, *made):
         statement = statement_of(code, node)
         if _STAYS_ON_HOST.search(code.comments_on(statement)):
-            yield statement, f"the comment here says that {subject.label} is meant to stay on the CPU"
+            yield statement, f"the comment here says that {moved.label} is meant to stay on the CPU"
 
 
-def _module_hazards(subject: Subject) -> Hazards:
-    code, node = subject.code, subject.node
+def _module_hazards(moved: MovedValue) -> Hazards:
+    code, node = moved.code, moved.node
     statement = statement_of(code, node)
-    names = {subject.effect.name, *map(ast.unparse, getattr(statement, "targets", ()))}
+    names = {moved.effect.name, *map(ast.unparse, getattr(statement, "targets", ()))}
     if isinstance(node, ast.Call) and _asks_for_cpu(node):
         yield node, "this keeps the module on the CPU on purpose"
     for move in module_moves(code):
@@ -83,7 +83,7 @@ def _module_hazards(subject: Subject) -> Hazards:
         if is_same and _asks_for_cpu(move) and not code.may_not_have_run(move):
             yield move, "this keeps the module on the CPU on purpose"
     call = code.parent(node)
-    if isinstance(call, ast.Call) and call.func is node and subject.symptom.operand.requires_grad:
+    if isinstance(call, ast.Call) and call.func is node and moved.symptom.operand.requires_grad:
         yield call, "the module would be moved in the middle of its work, and stay there for its other users"
 
 

@@ -8,13 +8,13 @@ from devfix.analysis import vocabulary
 from devfix.analysis.calls import callees
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.narrowing import ruled_out
-from devfix.analysis.reach import Carrier, usages
+from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.values.kinds import values_of
 from devfix.analysis.values.steps import items_of
 from devfix.analysis.variables import readers, statement_of, writers
 from devfix.diagnosis.batches import is_host_data
 from devfix.diagnosis.uses import uses
-from devfix.safety.subject import Hazards, Subject
+from devfix.safety.moved_value import Hazards, MovedValue
 
 _WORDS = {"None": "None", "number": "a number", "list": "a list", "array": "a NumPy array"}
 _IN_ARITHMETIC = ("number", "array")
@@ -34,26 +34,29 @@ _ONLY_TENSORS_HAVE = (
 )
 
 
-def hazards(subject: Subject) -> Hazards:
-    code, effect = subject.code, subject.effect
-    if subject.value and effect.how in ("copied", "rebound-before", "rebound-after"):
-        accepted = tuple(_WORDS) if effect.is_rebinding else _accepted_at(code, subject.node)
+def hazards(moved: MovedValue) -> Hazards:
+    code, effect = moved.code, moved.effect
+    if moved.value and effect.how in ("copied", "rebound-before", "rebound-after"):
+        accepted = tuple(_WORDS) if effect.is_rebinding else _accepted_at(code, moved.node)
         accepted = tuple(kind for kind in accepted if kind not in effect.spares)
-        yield from _may_be(code, subject.value, accepted, subject.label)
-        yield from _read_by_key(subject)
+        yield from _may_be(code, moved.value, accepted, moved.label)
+        yield from _read_by_key(moved)
         # NumPy takes anything, so a caller that is not seen to give a tensor may well not.
         for value in (
-            values_of(code, subject.value).found if effect.device == "cpu" and "list" in accepted else ()
+            values_of(code, moved.value).found if effect.device == "cpu" and "list" in accepted else ()
         ):
             if value.kind == "unknown" and value.is_off_path:
-                yield value.node, f"{subject.label} comes from here too, and may be no tensor"
+                yield value.node, f"{moved.label} comes from here too, and may be no tensor"
     if effect.how == "items-copied" and not effect.name:
-        for item in items_of(code, subject.node).found:
-            yield from _may_be(code, item, tuple(_WORDS), f"an item of {subject.label}")
-    if owner := subject.device_owner:
+        for item in items_of(code, moved.node).found:
+            yield from _may_be(code, item, tuple(_WORDS), f"an item of {moved.label}")
+    if owner := moved.device_owner:
         text = ast.unparse(owner)
         same = [
-            each for partner in subject.partners for each in ast.walk(partner) if ast.unparse(each) == text
+            each
+            for other_operand in moved.other_operands
+            for each in ast.walk(other_operand)
+            if ast.unparse(each) == text
         ]
         is_beside = bool(same) and code.scope_of(same[0]) is code.scope_of(owner)
         accepted = _accepted_at(code, same[0]) if is_beside else tuple(_WORDS)
@@ -78,25 +81,25 @@ def _sure_reads(code: Code, variable: ast.AST) -> Iterator[ast.Name]:
                 yield read
 
 
-def _read_by_key(subject: Subject) -> Hazards:
+def _read_by_key(moved: MovedValue) -> Hazards:
     """With other data the batch is a dict, if code that did not run takes it for one."""
-    code, value = subject.code, subject.value
-    if not isinstance(value, ast.Name) or "dict" in subject.effect.spares | ruled_out(code, value):
+    code, value = moved.code, moved.value
+    if not isinstance(value, ast.Name) or "dict" in moved.effect.spares | ruled_out(code, value):
         return
-    further_in = usages(code, map(Carrier, _reads_further_in(subject)))
-    for usage in (*subject.usages, *further_in) if is_host_data(subject.symptom) else ():
+    further_in = usages(code, map(Occurrence, _reads_further_in(moved)))
+    for usage in (*moved.usages, *further_in) if is_host_data(moved.symptom) else ():
         match usage.node:
             case ast.Subscript(ast.Name(), ast.Constant(str())) if usage.kind == "index" and (
-                usage.carrier.is_alias and not code.was_seen(usage.node)
+                usage.occurrence.is_alias and not code.was_seen(usage.node)
             ):
-                yield usage.node, f"this takes {subject.label} for a dict, which has no device"
+                yield usage.node, f"this takes {moved.label} for a dict, which has no device"
 
 
-def _reads_further_in(subject: Subject) -> Iterator[ast.AST]:
+def _reads_further_in(moved: MovedValue) -> Iterator[ast.AST]:
     """Those of the parameters that the trace shows the value to become, where the source may not."""
-    code = subject.code
-    inwards = sorted(uses(subject.symptom), key=lambda each: -each.depth)
-    from_edit = itertools.dropwhile(lambda each: not each.site.shares_scope(subject.effect.site), inwards)
+    code = moved.code
+    inwards = sorted(uses(moved.symptom), key=lambda each: -each.depth)
+    from_edit = itertools.dropwhile(lambda each: not each.site.shares_scope(moved.effect.site), inwards)
     for use in itertools.islice(from_edit, 1, None):
         if isinstance(read := code.node_for(use.site, use.written.node), ast.Name):
             for parameter in writers(code, read):

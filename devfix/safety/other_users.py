@@ -9,42 +9,42 @@ from devfix.analysis.reach import Usage
 from devfix.analysis.settings import follows_tensor, options
 from devfix.analysis.values.kinds import Value, values_of
 from devfix.analysis.variables import writers
-from devfix.safety.subject import Hazards, Subject
+from devfix.safety.moved_value import Hazards, MovedValue
 
 _HOST_MEMORY = ("share_memory", "share_memory_", "pin_memory")
 
 
-def hazards(subject: Subject) -> Hazards:
-    code, to_host = subject.code, subject.effect.device == "cpu"
-    owner = subject.device_owner
+def hazards(moved: MovedValue) -> Hazards:
+    code, to_host = moved.code, moved.effect.device == "cpu"
+    owner = moved.device_owner
     # Where the tensor that names the device is on the CPU, so is the moved value.
     followed = {each.node for each in values_of(code, owner).found} if owner else set()
-    label = "what this loads" if subject.effect.how == "loaded" else subject.label
-    for usage in subject.usages:
-        is_unchecked = usage.carrier.is_off_path or not code.was_seen(usage.node)
+    label = "what this loads" if moved.effect.how == "loaded" else moved.label
+    for usage in moved.usages:
+        is_unchecked = usage.occurrence.is_off_path or not code.was_seen(usage.node)
         is_meant_for_host = (
             vocabulary.runs_in_loader(code, usage.node) or last_name(usage.node) in _HOST_MEMORY
         )
         if not to_host and (is_meant_for_host or (usage.kind == "host" and is_unchecked)):
             yield usage.node, f"this needs {label} on the CPU"
-        if usage.kind == "save" and not to_host and subject.effect.how != "module":
+        if usage.kind == "save" and not to_host and moved.effect.how != "module":
             yield from _loaded_onto_host(code, label)
-        for value in _partners(code, usage):
+        for value in _other_operands(code, usage):
             if (
                 value.node in followed
-                or code.contains(subject.node, value.node)
+                or code.contains(moved.node, value.node)
                 or not (is_unchecked or value.is_off_path)
-                or _fills_the_same_record(code, subject.node, value.node)
+                or _fills_the_same_record(code, moved.node, value.node)
             ):
                 continue
             if to_host and value.kind == "placed":
                 yield usage.node, f"this uses {label} with a tensor that is on a GPU"
             elif not to_host and value.kind in ("cpu", "array"):
                 yield value.node, f"this is on the CPU, and is used with {label}"
-    if not to_host and subject.effect.how != "buffer":
-        yield from _shared_between_gpus(subject)
-    if subject.effect.how == "module":
-        yield from _called_with_host_data(subject)
+    if not to_host and moved.effect.how != "buffer":
+        yield from _shared_between_gpus(moved)
+    if moved.effect.how == "module":
+        yield from _called_with_host_data(moved)
 
 
 def _fills_the_same_record(code: Code, one: ast.AST, other: ast.AST) -> bool:
@@ -88,27 +88,27 @@ def _loaded_onto_host(code: Code, label: str) -> Hazards:
             yield load, f"{label} is saved, and this would then load it onto a GPU"
 
 
-def _shared_between_gpus(subject: Subject) -> Hazards:
+def _shared_between_gpus(moved: MovedValue) -> Hazards:
     """Two of its users are placed by different options, so no one device suits it."""
-    code, deciders = subject.code, {}
-    if subject.device_owner and not any(each.kind == "store" for each in subject.usages):
+    code, deciders = moved.code, {}
+    if moved.device_owner and not any(each.kind == "store" for each in moved.usages):
         return
-    for usage in subject.usages:
-        for value in _partners(code, usage):
+    for usage in moved.usages:
+        for value in _other_operands(code, usage):
             given = vocabulary.device_given(value.node) if isinstance(value.node, ast.Call) else None
             if value.kind == "placed" and given and not follows_tensor(code, given):
                 deciders[frozenset(options(code, given))] = value.node
     if len(deciders) > 1:
         yield (
             deciders[max(deciders, key=len)],
-            f"this may be on another GPU than the other users of {subject.label}",
+            f"this may be on another GPU than the other users of {moved.label}",
         )
 
 
-def _partners(code: Code, usage: Usage) -> list[Value]:
+def _other_operands(code: Code, usage: Usage) -> list[Value]:
     found = []
-    for partner in usage.partners:
-        values = values_of(code, partner).found
+    for other_operand in usage.other_operands:
+        values = values_of(code, other_operand).found
         # After `if cuda: x = x.cuda()`, `x` is on the CPU only when all else is.
         is_moved_on_request = any(each.kind == "placed" and _moves_itself(code, each.node) for each in values)
         found += [each for each in values if not (is_moved_on_request and each.kind == "cpu")]
@@ -123,15 +123,17 @@ def _moves_itself(code: Code, call: ast.AST) -> bool:
     return last_name(call.func.value) in targets and isinstance(code.parent(statement), ast.If)
 
 
-def _called_with_host_data(subject: Subject) -> Hazards:
+def _called_with_host_data(moved: MovedValue) -> Hazards:
     """A module's other methods take inputs too, and some hand its tensors to NumPy."""
-    code = subject.code
-    for owner in classes_of(code, subject.node):
-        for usage in subject.usages:
+    code = moved.code
+    for owner in classes_of(code, moved.node):
+        for usage in moved.usages:
             is_method_call = (
-                isinstance(usage.node, ast.Call) and usage.carrier.is_alias and usage.carrier.is_off_path
+                isinstance(usage.node, ast.Call)
+                and usage.occurrence.is_alias
+                and usage.occurrence.is_off_path
             )
             for method in methods(code, owner, last_name(usage.node)) if is_method_call else ():
                 for call in code.named("numpy", ast.Call, method):
                     if "cpu" not in map(last_name, ast.walk(call)):
-                        yield call, f"this needs {subject.label} on the CPU"
+                        yield call, f"this needs {moved.label} on the CPU"

@@ -113,7 +113,7 @@ def test_a_search_of_only_the_nearest_files_is_unknown(asked):
     assert values_of(project.code, node).unknown == []
     near = Code(project.evidence.workspace, project.evidence.trace, project.files)
     [call] = near.named("ask", ast.Call)
-    assert [each.reason for each in values_of(near, call.args[0]).unknown] == [Reason.CALLERS]
+    assert gaps(values_of(near, call.args[0])) == {(Reason.CALLERS, 1)}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A file that is parsed by stretches gives the answers that it gives when parsed whole."""
+"""A file that is parsed by chunks gives the answers that it gives when parsed whole."""
 
 import ast
 import inspect
@@ -88,13 +88,13 @@ TEXTS = {
 }
 
 
-def by_stretches(text):
+def by_chunks(text):
     return codemods.ParsedSource(text, ast.parse(text))
 
 
 @pytest.fixture(params=TEXTS.values(), ids=TEXTS)
 def text(request, monkeypatch):
-    monkeypatch.setattr(codemods.stretches, "LINES_PER_STRETCH", 1)
+    monkeypatch.setattr(codemods.chunks, "LINES_PER_CHUNK", 1)
     return request.param
 
 
@@ -108,7 +108,7 @@ def test_each_node_has_the_same_place_comments_and_parent(text):
         found = source.walk(source.module, cst.CSTNode)
         return [(described(source, each), described(source, source.parent(each))) for each in found]
 
-    whole, parts = codemods.ParsedSource(text), by_stretches(text)
+    whole, parts = codemods.ParsedSource(text), by_chunks(text)
     assert (parts.module.default_indent, parts.newline) == (whole.module.default_indent, whole.newline)
     assert nodes(parts) == nodes(whole)
     assert parts.is_intact
@@ -128,7 +128,7 @@ def test_each_name_is_found_with_the_same_definition(text):
             described(source, next(following, None)),
         )
 
-    whole, parts = codemods.ParsedSource(text), by_stretches(text)
+    whole, parts = codemods.ParsedSource(text), by_chunks(text)
     for name in reversed(list(whole.walk(whole.module, cst.Name))):
         assert answers(parts, *whole.span(name)) == answers(whole, *whole.span(name))
 
@@ -139,7 +139,7 @@ def site_of(workspace, code):
     return workspace.site(Frame(Span("main.py", line, 0, line, len(code)), "<module>"), ())
 
 
-def test_a_stretch_that_libcst_cannot_read_ends_the_rewriting_of_its_file():
+def test_a_chunk_that_libcst_cannot_read_ends_the_rewriting_of_its_file():
     filler, deep = "one = 1\n" * 200, "total = " + " + ".join(["one"] * 500)
     workspace = Workspace({"main.py": Source(f"first()\n{filler}{deep}\n{filler}last(total)\n", "utf-8")})
     site = site_of(workspace, "last(total)")

@@ -17,7 +17,7 @@ from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.importing import objection_to_imports
 from devfix.fixes.cuda_uses.layout import are_one_gpu, fallback_for
 from devfix.fixes.cuda_uses.literals import is_device_argument
-from devfix.fixes.cuda_uses.partners import partners
+from devfix.fixes.cuda_uses.other_operands import other_operands
 from devfix.fixes.cuda_uses.project import Project, placed
 from devfix.fixes.cuda_uses.settings import Seen, seen_at, settings_for
 from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
@@ -117,7 +117,9 @@ class Devices:
         project, call, seen = self.project, call_of(self.project, use), self.seen(use)
         settings = list(settings_for(project, call, self._gpu(use) or "", seen))
         function = project.code.scope_of(call)
-        nearby = list(partners(project, call, seen.tensors)) if isinstance(function, ast.FunctionDef) else []
+        nearby = (
+            list(other_operands(project, call, seen.tensors)) if isinstance(function, ast.FunctionDef) else []
+        )
         if isinstance(function, ast.FunctionDef) and function.name == "forward":
             given = (each.arg for each in function.args.args if each.arg in seen.tensors)
             nearby += [each for each in given if _is_still_the_argument(project, each, call)]

@@ -124,7 +124,7 @@ def names(
     for _, name, bound in sorted(ranked, key=lambda row: row[0]):
         is_wanted = name not in chosen and (name.is_tied or len(chosen) < _ALTERNATIVES)
         if is_wanted and (
-            not bound or around.is_safe(bound, is_anchor=bound.expression in costs.anchor_names)
+            not bound or around.is_safe(bound, is_staying=bound.expression in costs.staying_names)
         ):
             chosen.append(name)
         if len(chosen) > _ALTERNATIVES:

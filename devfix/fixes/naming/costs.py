@@ -15,7 +15,7 @@ IN_STATEMENT = 6  # x.device, where the statement reads x
 LOCAL_DEVICE = 10  # device
 LOCAL_INDEX = 11  # gpu
 STORED_DEVICE = 15  # self.device, outside forward or in one that uses such
-ANCHOR = 18  # layer.weight.device, where that weight is the other operand
+STAYING_OPERAND = 18  # layer.weight.device, where that weight is the other operand
 LOCAL_TENSOR = 20  # x.device
 FIRST_OF_IDS = 21  # model.device_ids[0]
 READ_NEARBY = 24  # self.table.device, where the function reads self.table
@@ -39,11 +39,11 @@ class Costs:
     def __init__(self, around: Surroundings, symptom: Symptom | None, preferred: Sequence[str]) -> None:
         self._around, self._preferred = around, list(preferred)
         self._callee = codemods.syntax.path_text(around.site.call.func) if around.site.call else ""
-        self.anchor_names: set[str] = set()
+        self.staying_names: set[str] = set()
         """What the operands that stay are called here, and what named their device."""
-        self._anchor_origins: set[str] = set()
+        self._staying_origins: set[str] = set()
         if symptom is not None:
-            self._learn_anchors(symptom)
+            self._learn_staying(symptom)
 
     def of(self, binding: Binding) -> float | None:
         """None for what the file does not treat as a device."""
@@ -64,7 +64,7 @@ class Costs:
             cost = MODULE
         else:
             cost = self._of_setting(binding, is_local)
-        is_familiar = expression in self.anchor_names or binding.origin in self._anchor_origins
+        is_familiar = expression in self.staying_names or binding.origin in self._staying_origins
         is_of_callee = bool(self._callee) and expression.startswith(f"{self._callee}.")
         return None if cost is None else cost - _FAMILIAR * is_familiar - is_of_callee / 2 + hops / 10
 
@@ -105,16 +105,22 @@ class Costs:
         # Another caller may pass a module that has no such attribute.
         is_guess = root != "self" and self._around.is_parameter(root)
         is_unusual = not is_read and (is_guess or not expression.endswith(".weight"))
-        cost = ANCHOR if expression in self.anchor_names else READ_NEARBY if is_read else DISTANT_TENSOR
+        cost = (
+            STAYING_OPERAND
+            if expression in self.staying_names
+            else READ_NEARBY
+            if is_read
+            else DISTANT_TENSOR
+        )
         return cost + _OBSCURE * (is_unusual or "[" in expression or "._" in expression)
 
-    def _learn_anchors(self, symptom: Symptom) -> None:
+    def _learn_staying(self, symptom: Symptom) -> None:
         evidence, site = symptom.evidence, self._around.site
-        for anchor in symptom.anchors:
-            self._anchor_origins |= {anchor.origin} - {""}
-            for frame, held_by in zip(symptom.mismatch.frames, anchor.names, strict=False):
+        for staying in symptom.staying_operands:
+            self._staying_origins |= {staying.origin} - {""}
+            for frame, held_by in zip(symptom.mismatch.frames, staying.names, strict=False):
                 if (frame.span.path, frame.function) == (site.path, site.frame.function):
-                    self.anchor_names.update(held_by)
-            placed = evidence.site_of(evidence.deciding(anchor))
+                    self.staying_names.update(held_by)
+            placed = evidence.site_of(evidence.deciding(staying))
             if placed and (named := placed.device_argument):
-                self.anchor_names.add(codemods.syntax.path_text(named))
+                self.staying_names.add(codemods.syntax.path_text(named))

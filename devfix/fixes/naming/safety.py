@@ -51,7 +51,7 @@ class Surroundings:
         found = flow.definition(self.source, name, self.at)
         return found is not None and isinstance(found.node, cst.Param)
 
-    def is_safe(self, binding: Binding, *, is_anchor: bool) -> bool:
+    def is_safe(self, binding: Binding, *, is_staying: bool) -> bool:
         name = root_of(binding.expression)
         if binding.kind == "tensor" and self._starts_as_number(name):
             return False
@@ -67,7 +67,7 @@ class Surroundings:
         if binding.is_global and not self.is_top_level:
             return self._may_use_global(binding, name)
         is_from_earlier_cell = self.site.shares_globals and not self._is_assigned_here(name)
-        is_lasting = binding.kind != "tensor" or is_anchor
+        is_lasting = binding.kind != "tensor" or is_staying
         return flow.is_bound(self.source, name, self.at) or (is_from_earlier_cell and is_lasting)
 
     def _picks_one_of_many(self, expression: str) -> bool:

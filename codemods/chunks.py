@@ -1,4 +1,4 @@
-"""Cuts a long file into stretches of statements that libcst can parse one at a time.
+"""Cuts a long file into chunks of statements that libcst can parse one at a time.
 
 `ast` finds the places, since it is some twenty times faster.
 """
@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-LINES_PER_STRETCH = 60
+LINES_PER_CHUNK = 60
 _WORD = re.compile(r"\w+")
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 @dataclass(eq=False)
-class Stretch:
+class Chunk:
     """Whole statements from the middle of a block, with the comments that lead up to them."""
 
     lines: range
@@ -57,31 +57,31 @@ class Stretch:
         return names
 
 
-def in_module(tree: ast.Module, file: Sequence[str]) -> list[Stretch]:
+def in_module(tree: ast.Module, file: Sequence[str]) -> list[Chunk]:
     """The first indented block stays, since libcst takes the file's indentation from it."""
     first = next((each for each in tree.body if any(_is_indented(one, file) for one in _blocks(each))), None)
     return list(_in_block(tree.body, file, first))
 
 
-def inside(statements: Sequence[ast.stmt], file: Sequence[str]) -> Iterator[Stretch]:
+def inside(statements: Sequence[ast.stmt], file: Sequence[str]) -> Iterator[Chunk]:
     """Those in the blocks of these statements, in order."""
     for statement in statements:
-        if _end(statement) - statement.lineno > LINES_PER_STRETCH:
+        if _end(statement) - statement.lineno > LINES_PER_CHUNK:
             for block in _blocks(statement):
                 yield from _in_block(block, file, None)
 
 
-def _in_block(block: Sequence[ast.stmt], file: Sequence[str], kept: ast.stmt | None) -> Iterator[Stretch]:
+def _in_block(block: Sequence[ast.stmt], file: Sequence[str], kept: ast.stmt | None) -> Iterator[Chunk]:
     """A block keeps its first and last statements, which say where it starts and ends."""
     start, indent = 0, ""
     for index, statement in enumerate(block[:-1]):
-        if start and _end(statement) - _end(block[start - 1]) < LINES_PER_STRETCH:
+        if start and _end(statement) - _end(block[start - 1]) < LINES_PER_CHUNK:
             continue
         if (following := _indent_after(statement, block[index + 1], file)) is None:
             continue
         group = block[start : index + 1]
         if start and kept not in group:
-            yield Stretch(range(_end(block[start - 1]), _end(statement)), group, indent, file)
+            yield Chunk(range(_end(block[start - 1]), _end(statement)), group, indent, file)
         else:
             yield from inside(group, file)
         start, indent = index + 1, following

@@ -24,7 +24,7 @@ _STAYS = (vocabulary.VIEWS - {"values", "items", "get", "numpy"}) | {
 }
 
 
-def partners(project: Project, made: ast.AST, tensors: frozenset[str]) -> Iterator[str]:
+def other_operands(project: Project, made: ast.AST, tensors: frozenset[str]) -> Iterator[str]:
     """The variables that it meets in one operation. `tensors` are those that a trace showed to be tensors."""
     for operation, operand in _meetings(project, made, tensors):
         name = _variable(operand)

@@ -1,4 +1,4 @@
-"""A mismatch may have a sibling on a path that did not run: another value that reaches the same call."""
+"""Whether a fix leaves the same mismatch for another caller, on a path that did not run."""
 
 import ast
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.effects import Effect
 
 
-def leaves_sibling(symptom: Symptom, effects: Sequence[Effect]) -> bool:
+def leaves_other_caller(symptom: Symptom, effects: Sequence[Effect]) -> bool:
     """Whether the fix is upstream of the failing function, which another caller also feeds wrongly."""
     if symptom.evidence.trace.is_lifted:
         return False  # A library's function is fed by its users, whose tensors are not its to move.

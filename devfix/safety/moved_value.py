@@ -7,7 +7,7 @@ from functools import cached_property
 
 from devfix.analysis.calls import classes_of
 from devfix.analysis.code import Code, end_of
-from devfix.analysis.reach import Carrier, Usage, usages
+from devfix.analysis.reach import Occurrence, Usage, usages
 from devfix.analysis.variables import readers, readers_from, statement_of, writers
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.spelling import written
@@ -19,7 +19,7 @@ Hazards = Iterator[tuple[ast.AST, str]]
 
 
 @dataclass
-class Subject:
+class MovedValue:
     symptom: Symptom
     effect: Effect
     code: Code
@@ -56,14 +56,16 @@ class Subject:
             # A module moves in place, for all who hold it.
             starts = [read for binder in writers(code, self.node) for read in readers(code, binder)]
         inside = (None,) if effect.how.startswith("items") else ()
-        carriers = (Carrier(each, is_off_path=code.may_not_have_run(each), inside=inside) for each in starts)
-        return list(usages(code, carriers, self.ran_on_gpu, self._left_host_at))
+        occurrences = (
+            Occurrence(each, is_off_path=code.may_not_have_run(each), inside=inside) for each in starts
+        )
+        return list(usages(code, occurrences, self.ran_on_gpu, self._left_host_at))
 
     @cached_property
-    def partners(self) -> list[ast.AST]:
+    def other_operands(self) -> list[ast.AST]:
         """The operands that stay, as the failing line spells them."""
         site = self.symptom.site()
-        spelled = (written(self.symptom, anchor) for anchor in self.symptom.anchors)
+        spelled = (written(self.symptom, staying) for staying in self.symptom.staying_operands)
         return [node for each in spelled if site and each and (node := self.code.node_for(site, each.node))]
 
     @cached_property
@@ -84,12 +86,14 @@ class Subject:
             else None
         )
 
-    def follows_partner(self, split: ast.AST) -> bool:
+    def follows_staying_operand(self, split: ast.AST) -> bool:
         """Whether the device is read from an operand that stays, or from the module that takes the value."""
-        held_by = {name for anchor in self.symptom.anchors for names in anchor.names for name in names}
+        held_by = {
+            name for staying in self.symptom.staying_operands for names in staying.names for name in names
+        }
         spelled = {
             ast.unparse(part)
-            for each in self.partners
+            for each in self.other_operands
             for part in ast.walk(each)
             if isinstance(part, ast.expr)
         }
