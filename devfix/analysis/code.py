@@ -68,6 +68,11 @@ class Code:
             ]
         return cast(list[N], self._found[key])
 
+    def searches_all(self, name: str) -> bool:
+        """Whether `named` looks in every file that mentions the name."""
+        files = sum(self._workspace.mentions(path, name) for path in self._files)
+        return self._most_files is None or files <= self._most_files
+
     def strings(self, text: str) -> list[ast.Constant]:
         """The literals that spell `text`, such as the keys of a dict."""
         key = text, ast.Constant

@@ -5,8 +5,8 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
+from devfix.analysis.programs import globals_named
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.evaluation import globals_named
 from devfix.fixes.cuda_uses.project import Import, Project, bound_by, module_of
 from devfix.source.patching import split_lines
 from devfix.source.text import Edit

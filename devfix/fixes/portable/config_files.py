@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from devfix.fixes.cuda_uses.evaluation import spelled
+from devfix.analysis.device_strings import spelled
 from devfix.fixes.cuda_uses.project import Project
 
 _YAML = ("yaml", "ruamel", "omegaconf", "hydra", "yacs")

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.device_strings import index_of
+from devfix.analysis.programs import globals_named
+from devfix.analysis.values.evaluation import evaluate
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.devices import Devices, Named
-from devfix.fixes.cuda_uses.evaluation import evaluate, globals_named, index_of
 from devfix.fixes.cuda_uses.layout import are_one_gpu
 from devfix.fixes.cuda_uses.project import Project, bound_by, module_of, placed
 
@@ -96,7 +98,7 @@ def _through(devices: Devices, link: _Link) -> Named | None:
     if found:
         name, gpus = (
             last_name(found),
-            {index_of(each.value) for each in evaluate(project, _value(project, found))},
+            {index_of(each.value) for each in evaluate(project, _value(project, found)).found},
         )
     elif _may_define(devices, link):
         name, gpus = devices.free_name(host), {devices.gpu_of_file(host)}
