@@ -66,7 +66,7 @@ _INTERPRETER = Kind(
 )
 
 # `--allow-writes`, `--allow-network` and `--unsafe` are left out, since
-# a checked-in file should not lower anyone's guard.
+# a checked-in file should not switch off anyone's protection.
 KEYS: dict[str, tuple[Kind, str]] = {
     "select": (RULE_NAMES, "Report only these rules."),
     "ignore": (RULE_NAMES, "Neither report nor fix these rules."),
@@ -90,62 +90,43 @@ def find_root(cwd: Path) -> Path:
     return next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
 
 
-def load_options(
-    cwd: Path,
-    *,
-    gpus: int | None = None,
-    gpu_memory: str | None = None,
-    python: str | None = None,
-    traces: Iterable[Path] = (),
-    lift: bool = False,
-    weightless: bool = False,
-    full: bool = False,
-    timeout: float | None = None,
-    allow_writes: bool = False,
-    allow_network: Iterable[str] = (),
-    portable: bool = False,
-    select: Iterable[str] = (),
-    ignore: Iterable[str] = (),
-) -> Options:
-    """The arguments win over the table, except that `ignore` adds to it."""
+def load_options(cwd: Path, **flags: Any) -> Options:
+    """`flags` are fields of `Options`, as the user writes them. One that is None or False was not given.
+
+    They win over the table, except that `ignore` adds to it.
+    """
     if not cwd.is_dir():
         raise DevfixError(f"cannot run in {cwd}: there is no such folder")
     cwd = cwd.resolve()
     root = find_root(cwd)
-    table = _nearest_table(cwd, root)
-    for key, value in ("gpus", gpus), ("gpu-memory", gpu_memory), ("timeout", timeout):
-        if value is not None:
+    table = {key.replace("-", "_"): value for key, value in _nearest_table(cwd, root).items()}
+    for key in "gpus", "gpu-memory", "timeout":
+        if (value := flags.get(key.replace("-", "_"))) is not None:
             _check_value(key, value, f"--{key}")
-    selected, ignored = _rule_names(select, "--select"), _rule_names(ignore, "--ignore")
+    given = {name: value for name, value in flags.items() if value is not None and value is not False}
+    selected, ignored = (_rule_names(given.get(key, ()), f"--{key}") for key in ("select", "ignore"))
     # A flag sets aside a key that does not go with it.
-    lifts = lift or (table.get("lift", False) and not portable and gpus != 0)
-    portable = portable or (table.get("portable", False) and not lift)
-    gpus = table.get("gpus") if gpus is None else gpus
-    if lifts and gpus == 0:
+    if given.get("portable") or given.get("gpus") == 0:
+        table.pop("lift", None)
+    if given.get("lift"):
+        table.pop("portable", None)
+    if given.get("allow_writes"):
+        table.pop("weightless", None)
+    merged = table | given
+    if merged.get("lift") and merged.get("gpus") == 0:
         raise DevfixError("lifting puts tensors on a GPU, so it does not go with --gpus 0")
-    if lifts and portable:
+    if merged.get("lift") and merged.get("portable"):
         raise DevfixError("--lift does not go with --portable; run devfix once for each")
-    weightless = weightless or (table.get("weightless", False) and not allow_writes)
-    if weightless and allow_writes:
+    if merged.get("weightless") and merged.get("allow_writes"):
         raise DevfixError("--weightless does not go with --allow-writes: made-up weights would be saved")
-    return Options(
-        root=root,
-        cwd=cwd,
-        gpus=gpus,
-        gpu_memory=_bytes_in(gpu_memory or table.get("gpu-memory")) or None,
-        lift=lifts,
-        weightless=weightless,
-        python=table.get("python") if python is None else python,
-        traces=tuple(cwd / trace for trace in traces),
-        full=full or table.get("full", False),
-        timeout=table.get("timeout") if timeout is None else timeout,
-        allow_writes=allow_writes,
-        allow_network=_addresses(allow_network, cwd),
-        portable=portable,
+    merged.update(
+        gpu_memory=_bytes_in(merged.get("gpu_memory")) or None,
+        traces=tuple(cwd / trace for trace in given.get("traces", ())),
+        allow_network=_addresses(given.get("allow_network", ()), cwd),
         select=selected or table.get("select", ()),
         ignore=(*(name for name in table.get("ignore", ()) if name not in selected), *ignored),
-        exclude=table.get("exclude", ()),
     )
+    return Options(root, cwd, **merged)
 
 
 def _addresses(values: Iterable[str], cwd: Path) -> tuple[str, ...]:

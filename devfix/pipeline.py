@@ -14,7 +14,7 @@ from devfix.common.interrupts import Interrupts
 from devfix.common.redaction import Secrets
 from devfix.findings.model import Finding, Fix, Report
 from devfix.findings.redacted import without_data, without_secrets
-from devfix.launch import Launcher, Program
+from devfix.launch import Launcher, RunSpec, Workload
 from devfix.launch.options import Options
 from devfix.source.text import Source
 from devfix.trace.files import read_trace
@@ -61,7 +61,10 @@ class Fixer:
         on_phase: Callable[[str], None] = _ignore,
         on_record: Callable[[Record], None] = _ignore,
     ) -> None:
-        self._program = Program.parse(program, options.cwd) if program else None
+        if options.portable and options.gpus == 0:
+            # `--portable` compares with a run on GPUs, and makes the run with none itself.
+            options = dataclasses.replace(options, gpus=None)
+        self._workload = Workload.parse(program, options) if program else None
         self._options, self._on_phase, self._on_record = options, on_phase, on_record
         self._recorded = Trace(each for path in options.traces for each in read_trace(path))
         self._sources: dict[str, Source] = {}
@@ -74,16 +77,10 @@ class Fixer:
         self._suite_objects = False
 
     def __enter__(self) -> Self:
-        if self._program:
-            options = self._options
-            launcher = self._stack.enter_context(
-                _launcher(self._program, options, self._on_record, compare=True)
-            )
+        if self._workload:
+            launcher = self._stack.enter_context(Launcher(self._workload, self._on_record, compare=True))
             self._interrupts = launcher.interrupts
-            runner = SuiteRunner if options.lift else Runner
-            self._runner = runner(
-                launcher, options.root, self._sources, fast_forward=_cuts(self._program, options)
-            )
+            self._runner = (SuiteRunner if self._options.lift else Runner)(launcher, self._sources)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -94,7 +91,7 @@ class Fixer:
             return self._redacted(self._report())
 
     def _redacted(self, value: T) -> T:
-        secrets = Secrets([self._program.words] if self._program else [], folder=self._options.cwd)
+        secrets = Secrets([self._workload.program.words] if self._workload else [], folder=self._options.cwd)
         return without_data(without_secrets(value, secrets), self._sources.values())
 
     def _report(self) -> Report:
@@ -168,11 +165,11 @@ class Fixer:
         return portability.described(dataclasses.replace(report, run=run), source_only=False)
 
     def _with_needed_gpu(self, report: Report, failure: str) -> Report:
-        if not (failure and self._program):
+        if not (failure and self._workload):
             return report
         python = ["--python", self._options.python] if self._options.python else []
         command = shlex.join(
-            ["devfix", "fix", "--gpus", "0", *python, *Secrets().redact_command(self._program.words)]
+            ["devfix", "fix", "--gpus", "0", *python, *Secrets().redact_command(self._workload.program.words)]
         )
         needs_gpu = f"Here it {failure.rstrip('.')}. To fix that, run: {command}"
         return dataclasses.replace(report, run=dataclasses.replace(report.run, needs_gpu=needs_gpu))
@@ -205,16 +202,15 @@ class Fixer:
 
 
 def record(program: Sequence[str], options: Options, on_record: Callable[[Record], None] = _ignore) -> Trace:
-    parsed, runner = Program.parse(program, options.cwd), SuiteRunner if options.lift else Runner
-    with _launcher(parsed, options, on_record, compare=False) as launcher:
-        return runner(launcher, options.root, {}, fast_forward=_cuts(parsed, options)).first()
+    with Launcher(Workload.parse(program, options), on_record) as launcher:
+        return (SuiteRunner if options.lift else Runner)(launcher, {}).first()
 
 
 def run_protected(program: Sequence[str], options: Options) -> Trace:
     """Runs it once, in full and with no healing, but with its writes in the shadow folder."""
-    parsed = Program.parse(program, options.cwd)
-    with _launcher(parsed, dataclasses.replace(options, timeout=None), _ignore, as_python=True) as launcher:
-        return launcher.run()
+    workload = Workload.parse(program, dataclasses.replace(options, timeout=None))
+    with Launcher(workload, as_python=True) as launcher:
+        return launcher.run(RunSpec())
 
 
 def plan(trace: Trace, sources: dict[str, Source], options: Options) -> Report:
@@ -234,38 +230,6 @@ def plan(trace: Trace, sources: dict[str, Source], options: Options) -> Report:
     return portability.described(report, source_only=True)
 
 
-def _cuts(program: Program, options: Options) -> bool:
-    """Lifted tests are judged by whether they pass, which they may not if a loop is cut."""
-    return not options.full and not (options.lift and program.is_suite)
-
-
 def _borrowed_gpus(trace: Trace) -> bool:
     """Whether the program passed on virtual GPUs, which it got only because this machine has no real one."""
     return trace.succeeded and trace.touched_gpu and all(each.virtual for each in trace.all(Machine))
-
-
-def _launcher(
-    program: Program,
-    options: Options,
-    on_record: Callable[[Record], None],
-    *,
-    compare: bool = False,
-    as_python: bool = False,
-) -> Launcher:
-    return Launcher(
-        program,
-        root=options.root,
-        cwd=options.cwd,
-        # `--portable` compares with a run on GPUs, and makes the run with none itself.
-        gpus=options.gpus or None if options.portable and compare else options.gpus,
-        gpu_memory=options.gpu_memory,
-        weightless=options.weightless,
-        python=options.python,
-        allow_writes=options.allow_writes,
-        allow_network=options.allow_network,
-        timeout=options.timeout,
-        compare=compare,
-        lift=options.lift,
-        as_python=as_python,
-        on_record=on_record,
-    )

@@ -10,9 +10,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from devfix.launch import Launcher, Program
+from devfix.launch import Launcher, Options, RunSpec, Workload
 
 TIMEOUT_SECONDS = 240
+
+
+class KeywordLauncher(Launcher):
+    """Takes the fields of a `RunSpec` as arguments."""
+
+    def run(self, patched=None, **fields):
+        return super().run(RunSpec(patched=patched or {}, **fields))
 
 
 class Project:
@@ -57,10 +64,10 @@ class Project:
         """Run the command line here. As for the installed command, the project is not on its path."""
         return self.python("-P", "-m", "devfix", *arguments, **options)
 
-    def launcher(self, *program, **options):
+    def launcher(self, *program, on_record=None, compare=False, **options):
         """A `Launcher`, for several runs that import torch once."""
-        options = {"timeout": TIMEOUT_SECONDS, **options}
-        return Launcher(Program.parse(program, self.root), root=self.root, cwd=self.root, **options)
+        options = Options(self.root, self.root, **{"timeout": TIMEOUT_SECONDS, **options})
+        return KeywordLauncher(Workload.parse(program, options), on_record, compare=compare)
 
     def trace(self, *program, **options):
         """The trace of one run."""

@@ -107,14 +107,14 @@ def fix(
         lift=lift,
         weightless=weightless,
         python=python,
-        traces=traces or (),
+        traces=traces,
         full=full,
         timeout=timeout,
         allow_writes=allow_writes,
-        allow_network=allow_network or (),
+        allow_network=allow_network,
         portable=portable,
-        select=select or (),
-        ignore=ignore or (),
+        select=select,
+        ignore=ignore,
     )
     words = (program or []) if traces or options.portable else required(program)
     if interactive:

@@ -33,7 +33,7 @@ def run(
     program's own, but with --weightless its writes are thrown away and its uploads held back.
     """
     from devfix.config import load_options
-    from devfix.launch import Program, run_plain
+    from devfix.launch import Workload, run_plain
 
     options = load_options(
         Path.cwd(),
@@ -42,7 +42,7 @@ def run(
         lift=lift,
         weightless=weightless,
         python=python,
-        allow_network=allow_network or (),
+        allow_network=allow_network,
     )
     words, options = required(program), with_interpreter(options)
     if weightless:
@@ -55,14 +55,4 @@ def run(
             say(notice)
         say(f"{'values were made up, and ' * trace.is_made_up}the program's writes were thrown away")
         raise typer.Exit(trace.status)
-    parsed = Program.parse(words, options.cwd)
-    status = run_plain(
-        parsed,
-        root=options.root,
-        cwd=options.cwd,
-        gpus=options.gpus,
-        gpu_memory=options.gpu_memory,
-        python=options.python,
-        lift=options.lift,
-    )
-    raise typer.Exit(status)
+    raise typer.Exit(run_plain(Workload.parse(words, options)))

@@ -53,7 +53,7 @@ def trace(
         full=full,
         timeout=timeout,
         allow_writes=allow_writes,
-        allow_network=allow_network or (),
+        allow_network=allow_network,
     )
     check_destination(output, "-o")
     options = with_interpreter(options)

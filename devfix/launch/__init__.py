@@ -1,7 +1,8 @@
 """Starts a program, original or patched, and protects the user's files."""
 
 from devfix.launch.launcher import Launcher
+from devfix.launch.options import Options
 from devfix.launch.plain import run_plain
-from devfix.launch.program import Program
+from devfix.launch.workload import RunSpec, Workload
 
-__all__ = ["Launcher", "Program", "run_plain"]
+__all__ = ["Launcher", "Options", "RunSpec", "Workload", "run_plain"]

@@ -2,13 +2,10 @@
 
 import contextlib
 import dataclasses
-import functools
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from pathlib import Path
-from types import MappingProxyType
+from collections.abc import Callable
 from typing import Literal, Self
 
 from devfix.common import temporary
@@ -19,14 +16,14 @@ from devfix.launch.idleness import Idleness
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
 from devfix.launch.prepared_data import PreparedData
-from devfix.launch.program import Program
 from devfix.launch.sandbox import Sandbox
 from devfix.launch.stdin import StdinReplay
 from devfix.launch.supervisor import Supervisor
 from devfix.launch.work_folder import WorkFolder
+from devfix.launch.workload import RunSpec, Workload
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
-from devfix.trace.records import Crash, Cut, Outcome, Record
+from devfix.trace.records import Crash, Outcome, Record
 from devfix.trace.settings import Reply, Settings
 
 STALL_SECONDS = 30.0
@@ -41,43 +38,28 @@ class Launcher:
 
     def __init__(
         self,
-        program: Program,
-        *,
-        root: Path,
-        cwd: Path,
-        gpus: int | None = None,
-        gpu_memory: int | None = None,
-        weightless: bool = False,
-        python: str | None = None,
-        allow_writes: bool = False,
-        allow_network: Sequence[str] = (),
-        timeout: float | None = None,
-        compare: bool = False,
-        lift: bool = False,
-        as_python: bool = False,
+        workload: Workload,
         on_record: Callable[[Record], None] | None = None,
+        *,
+        compare: bool = False,
+        as_python: bool = False,
     ) -> None:
-        """With `as_python`, nothing is healed, and the program keeps its standard output."""
-        self._program = program
-        self._as_python = as_python
-        self._root = root.resolve()
-        self._cwd = cwd.absolute()
-        self._gpus = gpus
-        self._gpu_memory = gpu_memory
-        self._weightless = weightless
-        self._python = python
-        self._allow_writes, self._allow_network = allow_writes, allow_network
-        self._timeout = timeout
-        self._compare = compare
-        self._lift = lift
+        """With `compare`, runs are seeded and their results recorded.
+
+        With `as_python`, nothing is healed, and the program keeps its standard output.
+        """
+        self.workload = workload
+        self._program, self._options = workload.program, workload.options
+        self._root, self._cwd = self._options.root.resolve(), self._options.cwd.absolute()
+        self._compare, self._as_python = compare, as_python
         self._on_record = on_record or (lambda record: None)
         self._stdin = StdinReplay()
         self._greeting: Reply | None = None
         self.interrupts = Interrupts()
 
     def __enter__(self) -> Self:
-        python = find_python(self._python, self._cwd)
-        variables = environment.recording(environment.entering(self._python and python))
+        python = find_python(self._options.python, self._cwd)
+        variables = environment.recording(environment.entering(self._options.python and python))
         if self._compare:
             variables.setdefault("PYTHONHASHSEED", "0")
         check_program(self._program, python, self._cwd, variables)
@@ -88,13 +70,7 @@ class Launcher:
             self._work.reset()
             if self._program.kind == "command":
                 shims.shim_python(self._work.shims, variables)
-            self._sandbox = Sandbox(
-                self._work,
-                self._root,
-                self._cwd,
-                allow_writes=self._allow_writes,
-                allow_network=self._allow_network,
-            )
+            self._sandbox = Sandbox(self._work, self._root, self._cwd, self._options)
             variables = self._sandbox.environment(variables)
             self._supervisor = Supervisor(
                 self._program, python, self._cwd, variables, self._work.folder, self._as_python
@@ -107,63 +83,19 @@ class Launcher:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
-    def run(
-        self,
-        patched: Mapping[str, bytes] = MappingProxyType({}),
-        heal_guarded: Iterable[str] = (),
-        fast_forward: bool = False,
-        cuts: Iterable[Cut] | None = None,
-        quiet: bool = False,
-        *,
-        draws: Mapping[str, str] = MappingProxyType({}),
-        gpus: int | None = None,
-        timeout: float | None = None,
-        tests: Collection[str] | None = None,
-        plain: bool = False,
-        seed: int = 0,
-    ) -> Trace:
-        """Run with healing on, and with `patched` in place of those project files.
-
-        `draws` gives the devices that each worker's random draws are to be made on. `gpus` replaces the
-        machine for this run; with 0 the run is to tell whether a GPU is needed, so nothing is healed. A
-        timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`. Of a lifted
-        suite only `tests` are run; with `plain`, they run on torch as it is.
-        """
-        heal_guarded, cuts = tuple(heal_guarded), None if cuts is None else tuple(cuts)
-        limits = [limit for limit in (timeout, self._timeout) if limit is not None]
-        settings = Settings(
-            root=str(self._root),
-            gpus=self._gpus if gpus is None else gpus,
-            gpu_memory=self._gpu_memory,
-            weightless=self._weightless,
-            heal=gpus != 0 and not self._as_python,
-            heal_guarded=heal_guarded,
-            parts_folder=str(self._work.parts),
-            fast_forward=fast_forward,
-            cuts=cuts,
-            code_folder=str(self._work.code),
-            server_pid=self._supervisor.pid,
-            compare=self._compare,
-            lift=self._lift,
-            seed=seed,
-            plain=plain or (self._lift and gpus == 0),
-        )
+    def run(self, spec: RunSpec) -> Trace:
+        """A timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`."""
         sandbox = self._sandbox
         with self.interrupts.during_run(), temporary.writing_in(self._work.folder):
-            system = self._await_server(quiet)
+            system = self._await_server(spec.quiet)
             if system is None:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
-            settings = dataclasses.replace(
-                sandbox.applied_to(settings),
-                draws_file=self._work.store_draws(draws),
-                tests_file="" if tests is None else self._work.store_tests(tests),
-            )
-            attempt = functools.partial(self._attempt, settings, patched, quiet, min(limits, default=None))
-            records, outcome = attempt()
+            settings = sandbox.applied_to(self._settings(spec))
+            records, outcome = self._attempt(settings, spec)
             if not self._as_python and sandbox.mend_failure(Trace([*records, outcome])):
-                records, outcome = attempt()
+                records, outcome = self._attempt(settings, spec)
             sandbox.keep_downloads()
-            self._work.check_room(Trace(records).all(Crash) if sandbox.guards_files else ())
+            self._work.check_room(Trace(records).all(Crash) if sandbox.protects_files else ())
             sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
         output, self._supervisor.output.suspects = self._supervisor.output.suspects, {}
         closing: list[Record] = [*sandbox.gaps(system), *sandbox.denials_in(output, system), outcome]
@@ -171,16 +103,40 @@ class Launcher:
             self._on_record(record)
         return Trace([*records, *closing])
 
-    def _attempt(
-        self, settings: Settings, patched: Mapping[str, bytes], quiet: bool, timeout: float | None
-    ) -> tuple[list[Record], Outcome]:
+    def _settings(self, spec: RunSpec) -> Settings:
+        """What the traced processes are told."""
+        options, work = self._options, self._work
+        return Settings(
+            root=str(self._root),
+            gpus=options.gpus if spec.gpus is None else spec.gpus,
+            gpu_memory=options.gpu_memory,
+            weightless=options.weightless,
+            heal=spec.gpus != 0 and not self._as_python,
+            heal_guarded=tuple(spec.healed_tries),
+            parts_folder=str(work.parts),
+            fast_forward=spec.fast_forward,
+            cuts=None if spec.cuts is None else tuple(spec.cuts),
+            code_folder=str(work.code),
+            server_pid=self._supervisor.pid,
+            compare=self._compare,
+            seed=spec.seed,
+            draws_file=work.store_draws(spec.draws),
+            lift=options.lift,
+            tests_file="" if spec.tests is None else work.store_tests(spec.tests),
+            plain=spec.plain or (options.lift and spec.gpus == 0),
+        )
+
+    def _attempt(self, settings: Settings, spec: RunSpec) -> tuple[list[Record], Outcome]:
+        timeout = min(
+            (each for each in (spec.timeout, self._options.timeout) if each is not None), default=None
+        )
         while True:  # Again only if the program needed torch imported in another way.
             self._work.reset()
             self._sandbox.prepared.offer()
-            stored = self._work.store(self._root, patched)
+            stored = self._work.store(self._root, spec.patched)
             with self._stdin.for_run() as stdin:
                 self._supervisor.start(dataclasses.replace(settings, patched=stored), stdin)
-                records, reply, stopped = self._watch(quiet, timeout)
+                records, reply, stopped = self._watch(spec.quiet, timeout)
             if stopped or not reply.again:
                 return records, Outcome(reply.status, stopped, self._program.words)
 
@@ -203,7 +159,7 @@ class Launcher:
         stopped: Stopped = ""
         stops = 0
         # With a timeout, the user has said how long to wait.
-        may_stop_waiting = self._timeout is None and not self._as_python
+        may_stop_waiting = self._options.timeout is None and not self._as_python
         self._idleness.start_run()
         reply = None
         while reply is None:
@@ -212,8 +168,8 @@ class Launcher:
             fresh = [record for record in self._poll(parts) if not (stops and isinstance(record, Crash))]
             for record in fresh:
                 self._on_record(record)
-            if reply is None and (shortage := memory.shortage(() if self._weightless else fresh)):
-                advice = "" if self._weightless else "; --weightless checks a model of any size"
+            if reply is None and (shortage := memory.shortage(() if self._options.weightless else fresh)):
+                advice = "" if self._options.weightless else "; --weightless checks a model of any size"
                 raise DevfixError(f"{shortage}, so it was stopped{advice}")
             crashes.update(record for record in fresh if isinstance(record, Crash))
             now = time.monotonic()

@@ -9,36 +9,28 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from devfix.common.errors import DevfixError
 from devfix.common.temporary import folder_with_room
 from devfix.launch import environment, shims
 from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
-from devfix.launch.program import Program
+from devfix.launch.workload import Workload
 from devfix.trace.settings import SETTINGS_VARIABLE, Settings
 
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.1
 
 
-def run_plain(
-    program: Program,
-    *,
-    root: Path,
-    cwd: Path,
-    gpus: int | None = None,
-    gpu_memory: int | None = None,
-    python: str | None = None,
-    lift: bool = False,
-) -> int:
+def run_plain(workload: Workload) -> int:
     """The exit status, as a shell would give it."""
+    program, options = workload.program, workload.options
+    python, cwd = options.python, options.cwd
     interpreter = find_python(python, cwd)
     variables = environment.entering(python and interpreter)
     check_program(program, interpreter, cwd, variables)
     variables[SETTINGS_VARIABLE] = environment.encode(
-        Settings(str(root.resolve()), gpus, gpu_memory, lift=lift)
+        Settings(str(options.root.resolve()), options.gpus, options.gpu_memory, lift=options.lift)
     )
     command = program.command(interpreter, cwd)
     with contextlib.ExitStack() as stack:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from devfix.common.addresses import EVERYWHERE
 from devfix.launch import shims, trackers
 from devfix.launch.caches import find_caches, private_compiler_caches
 from devfix.launch.kept_downloads import keep_downloads
+from devfix.launch.options import Options
 from devfix.launch.prepared_data import PreparedData
 from devfix.launch.work_folder import WorkFolder
 from devfix.trace import denials
@@ -34,23 +35,21 @@ _NO_MONITOR = Notice(
 
 
 class Sandbox:
-    def __init__(
-        self, work: WorkFolder, root: Path, cwd: Path, *, allow_writes: bool, allow_network: Sequence[str]
-    ) -> None:
-        self.guards_files = not allow_writes
-        self._guards_network = EVERYWHERE not in allow_network
-        self._allowed = tuple(allow_network)
+    def __init__(self, work: WorkFolder, root: Path, cwd: Path, options: Options) -> None:
+        self.protects_files = not options.allow_writes
+        self._protects_network = EVERYWHERE not in options.allow_network
+        self._allowed = tuple(options.allow_network)
         self._work, self._cwd = work, cwd
         self._caches = find_caches(root, cwd, os.environ)
         self.prepared = PreparedData(self._caches, work)
 
     def environment(self, variables: dict[str, str]) -> dict[str, str]:
         work, variables = self._work, dict(variables)
-        if self.guards_files:
+        if self.protects_files:
             shims.shim_file_commands(work.shims, variables)
             variables |= private_compiler_caches(work.compiled)
             variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(work.temporary))
-        if self.guards_files or self._guards_network:
+        if self.protects_files or self._protects_network:
             shims.shim_downloaders(work.shims, variables)
             # That downloader is native code, which can neither connect nor write to the shadow.
             variables["HF_HUB_DISABLE_XET"] = "1"
@@ -61,10 +60,10 @@ class Sandbox:
         settings = dataclasses.replace(
             settings,
             work_folder=str(work.folder),
-            network_folder=str(work.network) if self._guards_network or self.guards_files else "",
+            network_folder=str(work.network) if self._protects_network or self.protects_files else "",
             allowed_addresses=self._allowed,
         )
-        if not self.guards_files:
+        if not self.protects_files:
             return settings
         chosen = filter(None, os.environ.get(_WRITABLE_VARIABLE, "").split(os.pathsep))
         writable = (
@@ -97,11 +96,11 @@ class Sandbox:
 
     def gaps(self, system: Reply) -> list[Notice]:
         """What this system cannot enforce."""
-        no_monitor = (self.guards_files or self._guards_network) and not system.monitors
-        return [_NO_WRITE_RULES] * (self.guards_files and not system.confines) + [_NO_MONITOR] * no_monitor
+        no_monitor = (self.protects_files or self._protects_network) and not system.monitors
+        return [_NO_WRITE_RULES] * (self.protects_files and not system.confines) + [_NO_MONITOR] * no_monitor
 
     def denials_in(self, output: Iterable[str], system: Reply) -> list[Notice]:
-        if not (self.guards_files and system.confines):
+        if not (self.protects_files and system.confines):
             return []
         notices = (denials.explain(line, self._cwd, self._work.only_in_shadow) for line in output)
         return list(filter(None, notices))[:_MAX_DENIALS]

@@ -4,9 +4,9 @@ import functools
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+from typing import Any
 
-from devfix.launch import Launcher
+from devfix.launch import Launcher, RunSpec
 from devfix.source.patching import patched_files
 from devfix.source.text import Edit, Source
 from devfix.trace.model import Trace
@@ -22,15 +22,13 @@ _LEAST_SECONDS = 60.0
 
 
 class Runner:
-    def __init__(
-        self, launcher: Launcher, root: Path, sources: dict[str, Source], *, fast_forward: bool
-    ) -> None:
+    def __init__(self, launcher: Launcher, sources: dict[str, Source]) -> None:
         self.runs = 0
         self._cuts: tuple[Cut, ...] | None = None
         self._launcher = launcher
-        self._root = root
+        self._root = launcher.workload.options.root
         self._sources = sources
-        self._fast_forward = fast_forward
+        self._fast_forward = launcher.workload.may_cut_loops
         self._overruled: set[str] = set()
         """Each `try` that swallows its mismatches, and in which they are therefore healed."""
         self._tried: set[str] = set()
@@ -58,14 +56,7 @@ class Runner:
         files = patched_files(self._root, self._sources, edits)
         draws = {} if like is None else _draws_in(like)
         trace = self._launcher.run(
-            files,
-            self._overruled,
-            self._fast_forward,
-            self._cuts,
-            True,
-            draws=draws,
-            gpus=gpus,
-            timeout=timeout,
+            self._spec(patched=files, healed_tries=self._overruled, draws=draws, gpus=gpus, timeout=timeout)
         )
         trace = self._mapped(trace, edits)
         return _with(trace, self._quitting(trace) if self._with_gpu and not gpus else None)
@@ -76,6 +67,9 @@ class Runner:
 
     def stop_sharing_data(self) -> None:
         self._launcher.prepared.forget()
+
+    def _spec(self, **fields: Any) -> RunSpec:
+        return RunSpec(fast_forward=self._fast_forward, cuts=self._cuts, quiet=True, **fields)
 
     def _mapped(self, trace: Trace, edits: Sequence[Edit]) -> Trace:
         add_sources(self._sources, self._root, trace, {edit.path for edit in edits})
@@ -93,7 +87,15 @@ class Runner:
         files, started = patched_files(self._root, self._sources, edits), time.monotonic()
         guards = {*self._overruled, *also_healed}
         trace = self._launcher.run(
-            files, guards, self._fast_forward, cuts, quiet, draws=draws, tests=self._tests
+            RunSpec(
+                patched=files,
+                healed_tries=guards,
+                fast_forward=self._fast_forward,
+                cuts=cuts,
+                quiet=quiet,
+                draws=draws,
+                tests=self._tests,
+            )
         )
         if self._cuts is None:
             self._seconds = max(self._seconds, time.monotonic() - started)

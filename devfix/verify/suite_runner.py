@@ -84,9 +84,7 @@ class SuiteRunner(Runner):
     def plain(self, edits: Sequence[Edit], tests: Collection[str] | None, seed: int = 0) -> Trace:
         """As the project's own CI runs them, with nothing lifted."""
         files = patched_files(self._root, self._sources, edits)
-        return self._launcher.run(
-            files, (), self._fast_forward, self._cuts, True, tests=tests, plain=True, seed=seed
-        )
+        return self._launcher.run(self._spec(patched=files, tests=tests, plain=True, seed=seed))
 
     def broken_on_cpu(self, edits: Sequence[Edit]) -> tuple[Trace, list[str]]:
         """The plain run of the whole patched suite, and the tests that fail in it because of the edits."""
@@ -111,7 +109,7 @@ class SuiteRunner(Runner):
                 break
             seed = attempt if is_real else 0
             again = (
-                self._launcher.run(files, self._overruled, self._fast_forward, self._cuts, True, seed=seed)
+                self._launcher.run(self._spec(patched=files, healed_tries=self._overruled, seed=seed))
                 if is_lifted
                 else self.plain(edits, None, seed)
             )

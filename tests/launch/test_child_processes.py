@@ -56,10 +56,10 @@ os.wait()
 """
 DRIVER = """
 import pathlib, sys
-from devfix.launch import Launcher, Program
+from devfix.launch import Launcher, Options, RunSpec, Workload
 here = pathlib.Path.cwd()
-with Launcher(Program.parse(sys.argv[1:], here), root=here, cwd=here) as launcher:
-    print(launcher.run().stopped)
+with Launcher(Workload.parse(sys.argv[1:], Options(here, here))) as launcher:
+    print(launcher.run(RunSpec()).stopped)
 """
 
 

@@ -48,7 +48,7 @@ def piped_stdin(content, close=True):
 @pytest.mark.parametrize("program", PROGRAMS, ids=" ".join)
 def test_run_is_python(probes, program):
     call = "import sys, pathlib; from devfix.launch import *; here = pathlib.Path.cwd(); "
-    call += "sys.exit(run_plain(Program.parse(sys.argv[1:], here), root=here, cwd=here))"
+    call += "sys.exit(run_plain(Workload.parse(sys.argv[1:], Options(here, here))))"
     plain = probes.python(*program, stdin="piped\r\n")
     ours = probes.python("-c", call, *program, stdin="piped\r\n")
     assert (ours.stdout, ours.stderr, ours.returncode) == (plain.stdout, plain.stderr, plain.returncode)
@@ -82,11 +82,11 @@ def test_typed_input_is_replayed(project):
     project.write("main.py", "import sys; print('got', input('name? '), sys.stdin.isatty())")
     driver = """if True:
         import pathlib, sys
-        from devfix.launch import Launcher, Program
+        from devfix.launch import Launcher, Options, RunSpec, Workload
         here = pathlib.Path.cwd()
-        program = Program.parse(["--", sys.executable, "main.py"], here)
-        with Launcher(program, root=here, cwd=here) as launcher:
-            print("statuses", launcher.run().status, launcher.run().status)
+        workload = Workload.parse(["--", sys.executable, "main.py"], Options(here, here))
+        with Launcher(workload) as launcher:
+            print("statuses", launcher.run(RunSpec()).status, launcher.run(RunSpec()).status)
     """
     with pexpect.spawn(sys.executable, ["-c", driver], cwd=project.root, timeout=60) as terminal:
         terminal.expect_exact("name? ")

@@ -26,10 +26,10 @@ def test_no_run_follows_one_that_was_interrupted(project, monkeypatch):
     traces, run = [], Launcher.run
     is_due = False
 
-    def watched(launcher, *arguments, **options):
+    def watched(launcher, spec):
         nonlocal is_due
-        is_due = bool(options.get("plain") and options.get("tests"))
-        traces.append(run(launcher, *arguments, **options))
+        is_due = bool(spec.plain and spec.tests)
+        traces.append(run(launcher, spec))
         return traces[-1]
 
     def press_ctrl_c(_):

@@ -20,9 +20,9 @@ def fixed(project, monkeypatch):
     """Gives a program's findings, its patched text, and how often it was run on the GPU."""
     runs, run = [], Launcher.run
 
-    def counted(*arguments, **options):
-        runs.append(options.get("gpus"))
-        return run(*arguments, **options)
+    def counted(launcher, spec):
+        runs.append(spec.gpus)
+        return run(launcher, spec)
 
     def fixed(program):
         project.write("main.py", START + program)

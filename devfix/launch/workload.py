@@ -1,0 +1,49 @@
+"""What to run, which is the same for every run, and how one run differs from the others."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from devfix.launch.options import Options
+from devfix.launch.program import Program
+from devfix.trace.records import Cut
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A script or a suite of tests, with the user's options."""
+
+    program: Program
+    options: Options
+
+    @classmethod
+    def parse(cls, words: Sequence[object], options: Options) -> "Workload":
+        return cls(Program.parse(words, options.cwd), options)
+
+    @property
+    def may_cut_loops(self) -> bool:
+        """Lifted tests count by whether they pass, which they may not if a loop is cut."""
+        return not self.options.full and not (self.options.lift and self.program.is_suite)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    gpus: int | None = None
+    """Another machine, with this many virtual GPUs. 0 is to tell whether one is needed, so nothing heals."""
+    patched: Mapping[str, bytes] = field(default_factory=dict)
+    """The edited files, by project path, to run in place of the real ones."""
+    healed_tries: Collection[str] = ()
+    """Each `try` in which a mismatch is healed, although the program would catch it."""
+    fast_forward: bool = False
+    cuts: Sequence[Cut] | None = None
+    """With `fast_forward`, where an earlier run ended its loops. None: decide that in this run."""
+    draws: Mapping[str, str] = field(default_factory=dict)
+    """By worker, the devices to draw random numbers on."""
+    tests: Collection[str] | None = None
+    """Of a lifted suite, the only tests to run."""
+    plain: bool = False
+    """Run a lifted suite on torch as it is."""
+    seed: int = 0
+    timeout: float | None = None
+    """The user's timeout holds too."""
+    quiet: bool = False
+    """Hide the program's output."""
