@@ -78,7 +78,7 @@ def test_code_that_the_program_writes_is_told_from_the_projects_own(project, cap
         for name, text in [("same", "old"), ("changed", "other"), ("made", "old")]:
             pathlib.Path(f"{name}.py").write_text(text)
         os.link("untouched.py", "linked.py")
-        print(*sorted(filter(shadow.is_generated, glob.glob("*.py"))))
+        print(*sorted(filter(sandbox.is_generated, glob.glob("*.py"))))
         """,
     )
     with project.launcher("--", sys.executable, "main.py") as launcher:
