@@ -1,5 +1,6 @@
 """What devfix found. Paths are relative to the project root; a notebook cell is `analysis.ipynb#3`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -58,6 +59,10 @@ class Fix:
     @property
     def holds(self) -> bool:
         return self.verified or bool(self.not_run)
+
+
+def edits_of(fixes: Iterable[Fix]) -> list[Edit]:
+    return [edit for fix in fixes for edit in fix.edits]
 
 
 @dataclass(frozen=True)

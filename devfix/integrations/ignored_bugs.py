@@ -6,7 +6,7 @@ from devfix.config import load_options
 from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Mismatch, Record
-from devfix.verify.traced_files import add_sources
+from devfix.verify.running.traced_files import add_sources
 
 
 class IgnoredBugs:

@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 
 from devfix.findings.model import Finding, Fix, Status
+from devfix.trace.model import Trace
+from devfix.verify.phrases import failure_of
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,33 @@ class Verdict:
         return self.status in ("verified", "still-fails")
 
 
+@dataclass(frozen=True)
+class Verification:
+    """Of the fixes that the user chose."""
+
+    verdicts: tuple[Verdict, ...]
+    passes: bool
+    """The patched program ran to its end."""
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """For each fix, why it does not hold, or an empty string."""
+        return tuple("" if each.holds else each.reason for each in self.verdicts)
+
+
 def refuted(reason: str) -> Verdict:
     return Verdict("refuted", reason)
 
 
 def unchecked(reason: str) -> Verdict:
     return Verdict("unchecked", reason)
+
+
+def at_the_end(verdict: Verdict, final: Trace) -> Verdict:
+    """`final` is the run with every fix in place, which may get further than the one behind the verdict."""
+    if not verdict.holds or final.succeeded or final.stopped:
+        return verdict
+    return Verdict("still-fails", f"{verdict.reason}; the program still {failure_of(final)}")
 
 
 def hazard_of(fix: Fix) -> Verdict | None:
@@ -37,14 +60,14 @@ def with_verdict(finding: Finding, verdict: Verdict) -> Finding:
     if finding.fix is None:
         return finding
     others = tuple(
-        _judged(each, hazard) if (hazard := hazard_of(each)) else each for each in finding.alternatives
+        _marked(each, hazard) if (hazard := hazard_of(each)) else each for each in finding.alternatives
     )
     return dataclasses.replace(
-        finding, fix=_judged(finding.fix, hazard_of(finding.fix) or verdict), alternatives=others
+        finding, fix=_marked(finding.fix, hazard_of(finding.fix) or verdict), alternatives=others
     )
 
 
-def _judged(fix: Fix, verdict: Verdict) -> Fix:
+def _marked(fix: Fix, verdict: Verdict) -> Fix:
     return dataclasses.replace(
         fix,
         verdict=verdict.status,

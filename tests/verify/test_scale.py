@@ -38,7 +38,7 @@ def verdicts(findings):
     return [each.fix.verdict for each in findings]
 
 
-def test_one_run_shows_the_companions_of_every_fix(fixed):
+def test_one_run_shows_the_follow_ups_of_every_fix(fixed):
     shared = "shared = torch.ones(3)\n" + repeated("t = torch.ones(3) * shared\nx = x + t\n")
     own = repeated("gain{i} = torch.zeros(3)\nt = torch.zeros(3) * gain{i}\nx = x + t\n")
     findings, text, runs = fixed(shared + own)
@@ -48,7 +48,7 @@ def test_one_run_shows_the_companions_of_every_fix(fixed):
     assert runs == 3
 
 
-def test_a_new_buffer_is_known_to_be_the_cause_of_its_companions_mismatch(fixed):
+def test_a_new_buffer_is_known_to_be_the_cause_of_the_mismatch_that_follows(fixed):
     block = """\
 class Block{i}(nn.Module):
     def __init__(self):

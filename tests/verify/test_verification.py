@@ -223,7 +223,7 @@ assert str(kept) == "tensor([1., 1.])"
 
 
 def test_the_search_says_when_its_runs_are_spent(project, monkeypatch):
-    monkeypatch.setattr("devfix.verify.search.MAX_RUNS", 1)
+    monkeypatch.setattr("devfix.verify.search.search.MAX_RUNS", 1)
     [finding] = fix(project, "x = torch.ones(2).cuda()\nx + torch.ones(2)\n").findings
     assert (finding.fix.verdict, finding.fix.verified) == ("unchecked", False)
     assert finding.fix.unverified_because.startswith("1 runs were not enough")

@@ -1,4 +1,4 @@
-"""`--portable`: plans the rewrites and, given a program, runs them with GPUs and with none."""
+"""Plans the rewrites of hard-coded CUDA, and makes findings of them."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ RULES = (RULE, wording.NEEDS_CUDA)
 T = TypeVar("T", Place, Step)
 
 
-class Portability:
+class Rewrites:
     """`others` are the fixes of mismatches, which the rewrites must fit around."""
 
     def __init__(
@@ -69,7 +69,7 @@ class Portability:
         rewrites = [_not_run(finding, places, "") for finding, places in self._places.items()]
         return rewrites + self._remaining([])
 
-    def judged(
+    def with_verdicts(
         self, verdict_of: Callable[[Fix], Verdict], trace: Trace, failures: Iterable[Step]
     ) -> list[Finding]:
         """`trace` is of the run with GPUs, and `failures` are those of the run with none."""

@@ -19,7 +19,7 @@ from devfix.plan.selection import wanted_problems
 from devfix.trace import held_back
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, HeldBack, Machine, MadeUp, Notice, Outcome, SourceFile, Visit
-from devfix.verify.judge import failure_of
+from devfix.verify.phrases import INTERRUPTED, failure_of
 from devfix.verify.verdict import unchecked, with_verdict
 
 _MOST_UNCALLED = 8
@@ -112,7 +112,7 @@ def _no_verdict(final: Trace, seen: Trace) -> str:
         advice = f"; with --timeout, devfix waits that long instead{_network_advice(final)}"
         return f"the program seemed to wait for ever, so it was stopped{advice}"
     if final.stopped:
-        return "the run was interrupted" if final.stopped == "interrupt" else "the run reached its --timeout"
+        return INTERRUPTED if final.stopped == "interrupt" else "the run reached its --timeout"
     if final.all(Outcome) and not final.succeeded:
         return f"the program {failure_of(final)}{_advice(final, seen)}"
     if seen.records and not seen.all(Machine):

@@ -11,16 +11,16 @@ from devfix.trace.records import Crash, Cut, Mismatch, Notice, Span
 
 def without_harmful_jumps(
     trace: Trace,
-    settled: Collection[Cut] | None,
+    earlier: Collection[Cut] | None,
     root: Path,
     sources: Mapping[str, Source],
     replay: Callable[[tuple[Cut, ...]], Trace],
 ) -> Trace:
     """A last pass may need those before it, as `states[i + 1] = step(states[i])` does.
 
-    The `settled` cuts did no harm in an earlier run, so a failure with them is the patch's.
+    The `earlier` cuts did no harm in an earlier run, so a failure with them is the patch's.
     """
-    known = {(cut.path, cut.loop) for cut in settled or ()}
+    known = {(cut.path, cut.loop) for cut in earlier or ()}
     notices: list[Notice] = []
     while not trace.stopped:
         cuts = trace.all(Cut)
@@ -30,7 +30,7 @@ def without_harmful_jumps(
             break
         # The latest is the likeliest, and the others may have bugs to show.
         for suspects in [jumps[-1:], jumps][: len(jumps)]:
-            again = replay((*(_without_last(cut, suspects) for cut in cuts), *_others(settled, cuts)))
+            again = replay((*(_without_last(cut, suspects) for cut in cuts), *_others(earlier, cuts)))
             if fails:
                 is_better = _failure(again) != _failure(trace)
             else:
@@ -49,10 +49,10 @@ def _without_last(cut: Cut, suspects: Sequence[Cut]) -> Cut:
     return dataclasses.replace(cut, runs_last=False) if cut in suspects else cut
 
 
-def _others(settled: Collection[Cut] | None, cuts: Sequence[Cut]) -> list[Cut]:
+def _others(earlier: Collection[Cut] | None, cuts: Sequence[Cut]) -> list[Cut]:
     """Those of loops that the failed run did not get to."""
     reached = {(cut.path, cut.loop, cut.length) for cut in cuts}
-    return [cut for cut in settled or () if (cut.path, cut.loop, cut.length) not in reached]
+    return [cut for cut in earlier or () if (cut.path, cut.loop, cut.length) not in reached]
 
 
 def _fails_for_no_device(trace: Trace) -> bool:

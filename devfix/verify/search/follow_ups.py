@@ -1,4 +1,4 @@
-"""A tensor that reaches the GPU may have CPU companions, which then have to come too.
+"""A tensor that a fix takes to the GPU may then meet CPU tensors. The fixes for those are its follow-ups.
 
 One run shows those of every fix in a batch, since each new mismatch tells which edit placed its operands.
 """
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from devfix.diagnosis.symptoms import MARKERS, Symptom, span_of
 from devfix.plan.problems import Problem
-from devfix.verify.attempts import Attempt
-from devfix.verify.judge import Comparison
+from devfix.verify.comparison import Comparison
+from devfix.verify.search.attempts import Attempt
 
-_AND_COMPANIONS = ", with the tensors that it is combined with"
-_MAX_COMPANIONS = 4
+_TITLE_END = ", with the tensors that it is combined with"
+_MAX_FOLLOW_UPS = 4
 """For each fix. Past that, a transfer at the use is the smaller patch."""
 
 
@@ -24,23 +24,23 @@ class Need:
     causes: list[Attempt]
     problems: list[Problem]
 
-    def met(self, run: Comparison) -> Attempt | None:
-        """One fix, made of the causes and their companions. None if these may not follow."""
+    def as_one_fix(self, run: Comparison) -> Attempt | None:
+        """One fix, made of the causes and their follow-ups. None if these may not follow."""
         first = self.causes[0]
         others = [Attempt(problem, problem.best) for problem in self.problems]
-        peers = [member for each in self.causes for member in each.members][1:]
-        companions = [*(one for each in self.causes for one in each.companions), *others]
-        if len(companions) > _MAX_COMPANIONS * (1 + len(peers)) or not all(
+        merged = [member for each in self.causes for member in each.members][1:]
+        follow_ups = [*(one for each in self.causes for one in each.follow_ups), *others]
+        if len(follow_ups) > _MAX_FOLLOW_UPS * (1 + len(merged)) or not all(
             _may_follow(cause, other, run) for cause in self.causes for other in others
         ):
             return None
         edits = tuple(dict.fromkeys(edit for each in (*self.causes, *others) for edit in each.fix.edits))
         if set(edits) <= set(run.edits):
             return None
-        title = first.fix.title.removesuffix(_AND_COMPANIONS) + _AND_COMPANIONS
+        title = first.fix.title.removesuffix(_TITLE_END) + _TITLE_END
         fix = dataclasses.replace(first.fix, title=title, edits=edits)
         return Attempt(
-            first.problem, dataclasses.replace(first.finding, fix=fix), tuple(companions), tuple(peers)
+            first.problem, dataclasses.replace(first.finding, fix=fix), tuple(follow_ups), tuple(merged)
         )
 
 

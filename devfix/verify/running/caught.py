@@ -23,12 +23,12 @@ from devfix.trace.records import (
 from devfix.verify import results
 
 
-class Trial:
-    """Of one `try`. In `caught` it gets its mismatches, and in `healed` it does not."""
+class TryBlock:
+    """In `caught` the `try` gets its mismatches, and in `healed` it does not."""
 
-    def __init__(self, guard: str, caught: Trace, healed: Trace, sources: Mapping[str, Source]) -> None:
+    def __init__(self, name: str, caught: Trace, healed: Trace, sources: Mapping[str, Source]) -> None:
         self._caught, self._healed, self._sources = caught, healed, sources
-        self._mismatches = [each for each in caught.all(Mismatch) if each.guard == guard]
+        self._mismatches = [each for each in caught.all(Mismatch) if each.guard == name]
         self._failing = {frame.span for each in self._mismatches for frame in each.frames}
         self._visited = {each.span for each in caught.all(Visit)}
         before, after = _calls(caught), _calls(healed)
@@ -37,7 +37,7 @@ class Trial:
         self._instead = set(before - after)
         """Those that run only because of it."""
 
-    def is_swallowed(self, repeat: Callable[[], Trace]) -> bool:
+    def swallows(self, repeat: Callable[[], Trace]) -> bool:
         """`repeat` runs the program once more as in `caught`."""
         if any(each.action == "healed" for each in self._mismatches):
             return True  # It tried the same step again and again, until the tracer let it through.

@@ -13,42 +13,50 @@ from devfix.plan.problems import Problem, one_per_tensor
 from devfix.plan.selection import wanted_problems
 from devfix.source.text import Edit
 from devfix.trace.records import CHECK, Crash
-from devfix.verify.attempts import Attempt, may_be_needless
-from devfix.verify.companions import needs_of, suspects_in
-from devfix.verify.judge import Comparison, at
-from devfix.verify.verdict import Verdict, hazard_of, refuted, unchecked, with_verdict
-from devfix.verify.verifier import INTERRUPTED, Verifier, at_the_end
+from devfix.verify.checks import mismatch_gone, no_new_failure
+from devfix.verify.comparison import Comparison
+from devfix.verify.phrases import INTERRUPTED, at
+from devfix.verify.search.attempts import Attempt, may_be_needless
+from devfix.verify.search.follow_ups import needs_of, suspects_in
+from devfix.verify.verdict import Verdict, at_the_end, hazard_of, refuted, unchecked, with_verdict
+from devfix.verify.verifier import FIX_CHECKS, Verifier
 
 MAX_RUNS = 40
-_MAX_SECOND_THOUGHTS = 4
+_MAX_REMOVALS = 4
+"""How many accepted fixes are left out, one run each, to see if they are needless."""
 _MAX_OTHER_CANDIDATES = 8
 
 
 class Search:
-    def __init__(self, verifier: Verifier, original: Evidence, options: Options) -> None:
+    def __init__(self, verifier: Verifier, options: Options) -> None:
+        self.verifier, self.runs, self.options = verifier, verifier.runs, options
         self.accepted: list[Attempt] = []
-        self.current = original
+        self.current = self.runs.original
         """The run with every accepted fix in place."""
-        self._verifier, self._original, self._options = verifier, original, options
-        self._known: set[Key] = set(original.keys)
+        self._known: set[Key] = set(self.current.keys)
         self._verdicts: dict[Attempt, Verdict] = {}
         self._failed: dict[tuple[Edit, ...], Verdict] = {}
         """By the edits of each fix that is refuted, or that was run and stays unchecked."""
         self._failed_together: set[frozenset[Edit]] = set()
         """All the edits of each run that refuted a batch."""
-        self._reconsidered: set[frozenset[Edit]] = set()
+        self._tried_instead: set[frozenset[Edit]] = set()
         self._unrelated: set[tuple[tuple[Edit, ...], Key]] = set()
         """A fix that holds, with a symptom that it was offered for and has no bearing on."""
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return [each.fix for each in self.accepted]
 
     def findings(self) -> list[Finding]:
         while (batch := self._next_batch()) and self._may_run():
             # The program's own check may be failing only because of the candidate that was chosen.
             if not (
-                any(key.op == CHECK for each in batch for key in each.problem.keys) and self._reconsider()
+                any(key.op == CHECK for each in batch for key in each.problem.keys)
+                and self._try_other_candidates()
             ):
                 self._try(batch)
         self._drop_needless()
-        self._reconsider()
+        self._try_other_candidates()
         verified = [
             with_verdict(each.finding, at_the_end(self._verdicts[each], self.current.trace))
             for each in self.accepted
@@ -58,12 +66,12 @@ class Search:
     def verify(self, fixes: Sequence[Fix], comments: Collection[Fix]) -> tuple[list[Verdict], Evidence]:
         """Runs the program with just these fixes. Gives a verdict for each, and the run."""
         if not fixes:
-            return [], self._original
-        run = self._verifier.run(self._original, fixes, self._known)
+            return [], self.runs.original
+        run = self.verifier.run(self.runs.original, fixes, self._known)
         attempts = [None if fix in comments else self._attempt_behind(fix) for fix in fixes]
-        shared = run.objection_to_all()
+        shared = no_new_failure.check(run).objection
         own = [
-            shared or run.objection_to(attempt.problem.keys if attempt else (), fix.edits)
+            shared or mismatch_gone.check(run, attempt.problem.keys if attempt else (), fix.edits).objection
             for fix, attempt in zip(fixes, attempts, strict=True)
         ]
         whole = (
@@ -95,9 +103,9 @@ class Search:
 
     @property
     def _stopped(self) -> str:
-        if self._verifier.was_interrupted:
+        if self.runs.was_interrupted:
             return INTERRUPTED
-        is_spent = self._verifier.runs >= MAX_RUNS
+        is_spent = self.runs.runner.count >= MAX_RUNS
         return f"{MAX_RUNS} runs were not enough; apply the others and run again" if is_spent else ""
 
     def _may_run(self) -> bool:
@@ -105,10 +113,12 @@ class Search:
 
     def _verdict(self, run: Comparison, attempts: Sequence[Attempt]) -> Verdict:
         rules = [rule for each in attempts for rule in each.rules]
-        return self._verifier.verdict(run, rules, [symptom for each in attempts for symptom in each.symptoms])
+        return self.verifier.verdict(
+            run, FIX_CHECKS, rules, [symptom for each in attempts for symptom in each.symptoms]
+        )
 
     def _open_problems(self, evidence: Evidence) -> list[Problem]:
-        return wanted_problems(evidence, self._options, self._has_failed)
+        return wanted_problems(evidence, self.options, self._has_failed)
 
     def _has_failed(self, symptom: Symptom, fix: Fix) -> bool:
         return self._is_refuted(fix) or (fix.edits, symptom.key) in self._unrelated
@@ -117,7 +127,7 @@ class Search:
         return fix.edits in self._failed and self._failed[fix.edits].status == "refuted"
 
     def _next_batch(self) -> list[Attempt]:
-        """Leaves for later the problems that another's fix may well end: its fix would then be needless."""
+        """A problem that the fix of another may end waits for a later batch, and may then need no fix."""
         problems = self._open_problems(self.current)
         untried = [
             each for each in problems if (fix := each.candidates[0].fix) and fix.edits not in self._failed
@@ -152,16 +162,16 @@ class Search:
             # The other half of a batch has held, so the fault is in this one.
             self._bisect(batch, [])
             return
-        batch, run = self._run_with_companions(batch)
+        batch, run = self._run_with_follow_ups(batch)
         if not batch:
             return
-        verdict = run.objection_to_all()
+        verdict = no_new_failure.check(run).objection
         if verdict is None:
             objections = [
                 (member, objection)
                 for each in batch
                 for member in each.members
-                if (objection := run.objection_to(member.problem.keys, each.fix.edits))
+                if (objection := mismatch_gone.check(run, member.problem.keys, each.fix.edits).objection)
             ]
             for member, objection in objections:
                 self._reject(member, objection, run.after.keys)
@@ -186,7 +196,7 @@ class Search:
         self._try(last)
 
     def _run(self, batch: Sequence[Attempt]) -> Comparison:
-        return self._verifier.run(self.current, [attempt.fix for attempt in (*self.accepted, *batch)])
+        return self.verifier.run(self.current, [attempt.fix for attempt in (*self.accepted, *batch)])
 
     def _reject(self, attempt: Attempt, objection: Verdict, remaining: set[Key]) -> None:
         """A fix that placed one tensor right is not blamed for the symptoms of another."""
@@ -202,15 +212,15 @@ class Search:
         for member in attempt.members:
             self._reject(member, objection, set())
 
-    def _run_with_companions(self, batch: list[Attempt]) -> tuple[list[Attempt], Comparison]:
-        """Gives the fixes that are left, and their run. One whose companions may not follow is rejected."""
+    def _run_with_follow_ups(self, batch: list[Attempt]) -> tuple[list[Attempt], Comparison]:
+        """Gives the fixes that are left, and their run. One whose follow-ups may not follow is rejected."""
         run = self._run(batch)
         while (new := run.new_mismatches()) and self._may_run():
             problems = one_per_tensor(each for each in self._open_problems(run.after) if each.keys & new)
             if not (needs := needs_of(batch, problems, run)):
                 break
             for need in needs:
-                whole = need.met(run)
+                whole = need.as_one_fix(run)
                 rest = [each for each in batch if each not in need.causes]
                 if whole and self._composes([*self.accepted, *rest, whole]):
                     rest.insert(batch.index(need.causes[0]), whole)
@@ -227,15 +237,15 @@ class Search:
 
     def _drop_needless(self) -> None:
         """One fix may place the same tensor as another, which then does nothing."""
-        for spare, other in list(may_be_needless(self.accepted))[:_MAX_SECOND_THOUGHTS]:
+        for spare, other in list(may_be_needless(self.accepted))[:_MAX_REMOVALS]:
             if spare in self.accepted and other in self.accepted and self._may_run():
                 rest = [each for each in self.accepted if each is not spare]
-                run = self._verifier.run(self.current, [each.fix for each in rest])
+                run = self.verifier.run(self.current, [each.fix for each in rest])
                 if self._is_no_worse(run, spare, other) and self._verdict(run, [spare]).holds:
                     self.accepted, self.current = rest, run.after
                     other.problem.symptoms += spare.problem.symptoms
 
-    def _reconsider(self) -> bool:
+    def _try_other_candidates(self) -> bool:
         """While the program still fails, another candidate may be what it needs. Tells if one was."""
         before = self.current
         others = [
@@ -253,10 +263,10 @@ class Search:
                 [*self.accepted[:index], other, *self.accepted[index + 1 :]],
             )
             edits = _edits_of(trial)
-            if edits in self._reconsidered or not self._composes(trial):
+            if edits in self._tried_instead or not self._composes(trial):
                 continue
-            self._reconsidered.add(edits)
-            run = self._verifier.run(self.current, [each.fix for each in trial])
+            self._tried_instead.add(edits)
+            run = self.verifier.run(self.current, [each.fix for each in trial])
             if run.got_further() and self._is_no_worse(run, other, other):
                 verdict = self._verdict(run, [replaced, other])
                 if verdict.holds:
@@ -265,8 +275,8 @@ class Search:
         return self.current is not before
 
     def _is_no_worse(self, run: Comparison, ended: Attempt, by: Attempt) -> bool:
-        is_sound = run.after.keys <= self.current.keys and not run.objection_to_all()
-        return is_sound and not run.objection_to(ended.problem.keys, by.fix.edits)
+        is_sound = run.after.keys <= self.current.keys and not no_new_failure.check(run).objection
+        return is_sound and not mismatch_gone.check(run, ended.problem.keys, by.fix.edits).objection
 
     def _unresolved(self, problem: Problem) -> Finding:
         finding = problem.best

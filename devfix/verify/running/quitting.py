@@ -21,7 +21,7 @@ from devfix.trace.records import (
     Span,
     Visit,
 )
-from devfix.verify.caught import nodes_around
+from devfix.verify.running.caught import nodes_around
 
 _ERROR = "an early end, before its work is done"
 _LAYERS = ("linear", "conv", "embedding", "lstm", "gru", "rnn_", "multi_head_attention", "scaled_dot_product")
@@ -74,6 +74,10 @@ def quitting(without: Trace, with_gpu: Trace, sources: Mapping[str, Source]) -> 
     ]
     frames, operands = (Frame(places[0], ""),), (Operand((0,), GPU),)
     return DeviceError(QUIT, "no-gpu", QUIT, _ERROR, frames, operands, "cpu", "raised", span=undone[0])
+
+
+def quits_at(trace: Trace) -> Span | None:
+    return next((each.frames[0].span for each in trace.all(DeviceError) if each.op == QUIT), None)
 
 
 def _work(trace: Trace) -> dict[Span, None]:

@@ -1,4 +1,4 @@
-"""Checks that a program which was made to run with no GPU computes there what it does with one.
+"""A program that was made to run with no GPU computes there what it does with one.
 
 With no GPU a transfer makes no copy, so a later write to either tensor reaches both.
 """
@@ -10,24 +10,24 @@ from devfix.source.text import Edit
 from devfix.trace.model import Trace
 from devfix.trace.records import Fingerprint, Machine, Visit
 from devfix.verify import results
-from devfix.verify.judge import at
-from devfix.verify.runner import Runner
-from devfix.verify.verdict import Verdict, unchecked
+from devfix.verify.checks.check import Check, passed, undecided
+from devfix.verify.phrases import at
+from devfix.verify.running.runs import Runs
 
 
-def objection(runner: Runner, edits: Sequence[Edit], with_gpus: Trace, without: Trace) -> Verdict | None:
+def check(runs: Runs, edits: Sequence[Edit], with_gpus: Trace, without: Trace) -> Check:
     """Both traces are of the program with the `edits`."""
     if not _difference(with_gpus, without):
-        return None
+        return passed()
     gpus = max((each.gpus for each in with_gpus.all(Machine)), default=1)
-    drawn_alike = runner.on_other_machine(edits, gpus or 1, like=without)
+    drawn_alike = runs.on_other_machine(edits, gpus or 1, like=without)
     if not _difference(drawn_alike, without):
-        return None
-    noisy = results.left_to_chance(without, [runner.on_other_machine(edits, 0)])
+        return passed()
+    noisy = results.left_to_chance(without, [runs.on_other_machine(edits, 0)])
     if not (found := _difference(drawn_alike, without, noisy)):
-        return None
+        return passed()
     what = f"the result{at(found.span)}" if found.span else f"`{found.label}`"
-    return unchecked(
+    return undecided(
         f"with no GPU {what} is not what it is with one. There `.to()` and `.cpu()` make no copy, "
         "so add `.clone()` where either tensor is written to later"
     )
@@ -47,6 +47,6 @@ def _difference(
         earlier = takewhile(lambda each: results.key_of(each) != results.key_of(found), own)
         return not {each.span for each in earlier} <= {None, *(each.span for each in other.all(Visit))}
 
-    twins = (each for each in without.all(Fingerprint) if results.key_of(each) == results.key_of(found))
-    is_alike = all((each.shape, each.dtype) == (found.shape, found.dtype) for each in twins)
+    matching = (each for each in without.all(Fingerprint) if results.key_of(each) == results.key_of(found))
+    is_alike = all((each.shape, each.dtype) == (found.shape, found.dtype) for each in matching)
     return found if is_alike and not (strays(with_gpus, without) or strays(without, with_gpus)) else None

@@ -17,10 +17,10 @@ class Attempt:
 
     problem: Problem
     finding: Finding
-    companions: tuple["Attempt", ...] = ()
+    follow_ups: tuple["Attempt", ...] = ()
     """The fixes for the mismatches that it caused. Their edits were added to its own."""
-    peers: tuple["Attempt", ...] = ()
-    """The fixes that needed one of the same companions. So were theirs, and they hold or fail with it."""
+    merged: tuple["Attempt", ...] = ()
+    """The fixes that needed one of the same follow-ups. Their edits were added too: all hold, or none."""
 
     @property
     def fix(self) -> Fix:
@@ -29,15 +29,15 @@ class Attempt:
 
     @property
     def members(self) -> tuple["Attempt", ...]:
-        return (self, *self.peers)
+        return (self, *self.merged)
 
     @property
     def rules(self) -> list[str]:
-        return [each.finding.rule for each in (*self.members, *self.companions)]
+        return [each.finding.rule for each in (*self.members, *self.follow_ups)]
 
     @property
     def symptoms(self) -> list[Symptom]:
-        return [symptom for each in (*self.members, *self.companions) for symptom in each.problem.symptoms]
+        return [symptom for each in (*self.members, *self.follow_ups) for symptom in each.problem.symptoms]
 
     def edits(self, span: Span) -> bool:
         return any((span.path, line) in self._lines for line in range(span.line, span.end_line + 1))

@@ -1,0 +1,1 @@
+"""One check per file. Its `check` gives passed, failed or skipped. `verifier` lists them in order."""

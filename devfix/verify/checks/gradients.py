@@ -1,0 +1,25 @@
+"""Each parameter that was trained still is."""
+
+from devfix.trace.model import Trace
+from devfix.trace.records import Gradients
+from devfix.verify.checks.check import Check, Trial, failed, passed
+from devfix.verify.comparison import Line, first_line
+
+
+def check(trial: Trial) -> Check:
+    run = trial.run
+    before, after = _gradients(run.before.trace), _gradients(run.after.trace)
+    for (path, line), count in before.items():
+        if (path, line) not in after and not run.after.trace.succeeded:
+            continue
+        if after.get((path, line), 0) < count:
+            return failed(f"a parameter loses its gradient at {path}:{line}")
+    return passed()
+
+
+def _gradients(trace: Trace) -> dict[Line, int]:
+    """The most that any pass had, since layers may be dropped at random."""
+    return {
+        first_line(each.span): each.count
+        for each in sorted(trace.all(Gradients), key=lambda each: each.count)
+    }

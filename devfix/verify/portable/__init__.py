@@ -1,0 +1,1 @@
+"""`--portable`: plans the rewrites, verifies them and reports them."""

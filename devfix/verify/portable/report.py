@@ -1,0 +1,33 @@
+"""Verifies the rewrites on top of the fixes that the search accepted, and reports both."""
+
+import dataclasses
+import functools
+
+from devfix.findings.model import Finding, Report
+from devfix.source.text import Source
+from devfix.trace.model import Trace
+from devfix.verify.portable.rewrites import Rewrites
+from devfix.verify.portable.with_and_without_gpu import verify_rewrites
+from devfix.verify.reporting.assembly import assemble
+from devfix.verify.search.search import Search
+
+
+def portable_report(findings: list[Finding], search: Search, sources: dict[str, Source]) -> Report:
+    search.runs.on_phase("searching the project")
+    options, fixed = search.options, search.current
+    verify = functools.partial(verify_rewrites, search.verifier, fixed, search.fixes)
+    rewrites = Rewrites(fixed.trace, sources, options, search.fixes)
+    outcome = verify(rewrites.fixes)
+    if outcome.faults:
+        # The cause may be a name for the device that only the trace showed to be right, so plan without it.
+        untraced = Rewrites(Trace(), sources, options, search.fixes)
+        if untraced.fixes != rewrites.fixes and (second := verify(untraced.fixes)).faults <= outcome.faults:
+            rewrites, outcome = untraced, second
+    findings = findings + rewrites.with_verdicts(outcome.verdicts.__getitem__, fixed.trace, outcome.failed_at)
+    report = assemble(findings, search.runs.original, outcome.with_gpus, options, outcome.visits)
+    run = dataclasses.replace(
+        report.run,
+        no_verdict=report.run.no_verdict or outcome.failure,
+        passes_when_fixed=report.run.passes_when_fixed and not outcome.failure,
+    )
+    return rewrites.described(dataclasses.replace(report, run=run), source_only=False)

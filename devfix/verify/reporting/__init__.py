@@ -1,0 +1,1 @@
+"""Makes the report from the findings and the runs."""

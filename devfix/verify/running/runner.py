@@ -1,0 +1,166 @@
+"""Runs the program, original or patched, and gives each trace in the positions of the original."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from devfix.launch import Launcher, RunSpec
+from devfix.source.patching import patched_files
+from devfix.source.text import Edit, Source
+from devfix.trace.model import Trace
+from devfix.trace.records import Cut, DeviceError, Draws, Machine, Mismatch
+from devfix.verify.running.caught import TryBlock
+from devfix.verify.running.last_items import without_harmful_jumps
+from devfix.verify.running.positions import in_original_positions
+from devfix.verify.running.suite import Suite, interrupted, with_outcome
+from devfix.verify.running.traced_files import add_sources
+
+_PATIENCE = 5
+"""As a multiple of the first run's time. Work that is meant for a real GPU could take days without one."""
+_LEAST_SECONDS = 60.0
+
+
+class Runner:
+    def __init__(self, launcher: Launcher, sources: dict[str, Source]) -> None:
+        self.workload, self.prepared_data = launcher.workload, launcher.prepared
+        self.is_lifted = self.workload.options.lift
+        self.suite = Suite(Trace())
+        self.count = 0
+        """Of the runs on the main machine, without those that only explain another."""
+        self._launcher, self._root, self._sources = launcher, self.workload.options.root, sources
+        self._spec = RunSpec(fast_forward=self.workload.may_cut_loops, quiet=True)
+        """What all runs have in common."""
+        self._healed_tries: set[str] = set()
+        """Each `try` that swallows its mismatches, and in which they are therefore healed."""
+        self._tested_tries: set[str] = set()
+        self._with_gpu: Trace | None = None
+        """The original program, to compare with a run that has no GPU."""
+        self._seconds = 0.0
+
+    def first(self) -> Trace:
+        """The original program, with its output shown. Later runs end their loops where this one did."""
+        trace = self._healed_run((), self._spec, quiet=False)
+        self._spec = replace(self._spec, cuts=trace.all(Cut))
+        if any(each.gpus for each in trace.all(Machine)) and not trace.is_lifted:
+            self._with_gpu = trace
+        self.suite = Suite(trace)
+        return with_outcome(trace, ())
+
+    def patched(self, edits: Sequence[Edit], like: Trace) -> Trace:
+        """Draws the random numbers that `like` drew."""
+        from devfix.analysis.workspace import Workspace
+
+        # `like` may have left out some tests.
+        draws = _draws_in(Trace([*like.all(Draws), *self.suite.first.all(Draws)]) if self.is_lifted else like)
+
+        def run(edits: Sequence[Edit], tests: Collection[str] | None) -> Trace:
+            return self._healed_run(edits, replace(self._spec, draws=draws, tests=tests))
+
+        if not self.suite.has_tests:
+            return run(edits, None)
+        edited = Workspace(self._sources).lines_of(edits)
+        return self.suite.run_patched(edited, like, partial(run, edits), partial(run, ()))
+
+    def on_other_machine(self, edits: Sequence[Edit], gpus: int, like: Trace | None = None) -> Trace:
+        """With that many virtual GPUs, whatever the other runs have, and any random numbers of `like`."""
+        timeout = max(_LEAST_SECONDS, _PATIENCE * self._seconds)
+        draws = {} if like is None else _draws_in(like)
+        trace = self._run(edits, replace(self._spec, gpus=gpus, draws=draws, timeout=timeout))
+        trace = _with(trace, self._quitting(trace) if self._with_gpu and not gpus else None)
+        return with_outcome(trace, self.suite.newly_failed(trace))
+
+    def run_tests(
+        self, edits: Sequence[Edit], tests: Collection[str] | None, *, plain: bool, seed: int = 0
+    ) -> Trace:
+        """Only to see which pass. With `plain` nothing is lifted, as in the project's own CI."""
+        return self._launch(edits, replace(self._spec, tests=tests, plain=plain, seed=seed))
+
+    def _launch(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
+        files, tries = (
+            patched_files(self._root, self._sources, edits),
+            {*self._healed_tries, *spec.healed_tries},
+        )
+        return self._launcher.run(replace(spec, patched=files, healed_tries=tries))
+
+    def _run(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
+        started = time.monotonic()
+        trace = self._launch(edits, spec)
+        if self._spec.cuts is None and spec.gpus is None:
+            self._seconds = max(self._seconds, time.monotonic() - started)
+        add_sources(self._sources, self._root, trace, {edit.path for edit in edits})
+        return in_original_positions(trace, self._sources, edits)
+
+    def _healed_run(self, edits: Sequence[Edit], spec: RunSpec, *, quiet: bool = True) -> Trace:
+        """Each `try` that catches a mismatch gets one run that heals it there, to see what that changes."""
+        self.count += 1
+        trace = self._run(edits, replace(spec, quiet=quiet))
+        trace = without_harmful_jumps(
+            trace,
+            spec.cuts,
+            self._root,
+            self._sources,
+            lambda cuts: self._run(edits, replace(spec, cuts=cuts)),
+        )
+        while trace.stopped != "interrupt" and (block := self._untested_try(trace)):
+            self._tested_tries.add(block)
+            alike = replace(spec, draws=_draws_in(trace), cuts=trace.all(Cut))
+            healed = self._run(edits, replace(alike, healed_tries=[block]))
+            if healed.stopped == "interrupt":
+                return interrupted(trace, healed)
+            if TryBlock(block, trace, healed, self._sources).swallows(partial(self._run, edits, alike)):
+                self._healed_tries.add(block)
+                trace = healed
+        return self._past_refusals(trace, edits, spec)
+
+    def _untested_try(self, trace: Trace) -> str:
+        # A fallback from a missing GPU may well compute other tensors, so `_past_refusals` handles it.
+        caught = (each for each in trace.all(Mismatch) if each.action == "guarded" and each.kind != "no-gpu")
+        return next(
+            (each.guard for each in caught if each.guard and each.guard not in self._tested_tries), ""
+        )
+
+    def _past_refusals(self, trace: Trace, edits: Sequence[Edit], spec: RunSpec) -> Trace:
+        """A program that catches the lack of a GPU, and then leaves its work undone, is healed there."""
+        if any(each.gpus for each in trace.all(Machine)):
+            return _with(trace, None)
+        from devfix.verify.running import quitting
+
+        if not (quitting.ended_without_gpu(trace) and quitting.may_have_quit(trace, self._sources)):
+            return _with(trace, None)
+        if self._with_gpu is None:
+            with_gpu = self.on_other_machine((), 1)
+            if with_gpu.stopped == "interrupt":
+                return interrupted(trace, with_gpu)
+            self._with_gpu = with_gpu
+        found = self._quitting(trace)
+        blocks = [
+            each.guard for each in quitting.refusals(trace) if each.guard not in {"", *self._healed_tries}
+        ]
+        if found and blocks:
+            # An earlier one may be a probe that the program got over.
+            self._healed_tries.add(blocks[-1])
+            return self._healed_run(edits, spec)
+        return _with(trace, found)
+
+    def _quitting(self, trace: Trace) -> DeviceError | None:
+        from devfix.verify.running import quitting
+
+        if self._with_gpu is None or not quitting.ended_without_gpu(trace):
+            return None
+        return quitting.quitting(trace, self._with_gpu, self._sources)
+
+
+def _with(trace: Trace, found: DeviceError | None) -> Trace:
+    """Of the device errors that the program caught, only the one `found` to make it quit is a finding."""
+    kept = (each for each in trace if not (isinstance(each, DeviceError) and each.action == "guarded"))
+    return Trace([*kept, *filter(None, [found])])
+
+
+def _draws_in(trace: Trace) -> dict[str, str]:
+    devices: dict[str, str] = defaultdict(str)
+    for each in trace.all(Draws):
+        if each.start == len(devices[each.worker]):
+            devices[each.worker] += each.devices
+    return devices

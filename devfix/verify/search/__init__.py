@@ -1,0 +1,1 @@
+"""Chooses which candidate fixes to run together, and keeps those that hold."""
