@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from devfix.findings.lines import Lines
-from devfix.findings.model import Fix, Location, Report
+from devfix.findings.model import Location, Report
 from devfix.source.text import Source
 
 MAX_FINDINGS = 1000
@@ -15,12 +15,12 @@ def check_report(report: Report) -> None:
     """Raises ValueError, naming the first fault."""
     if len(report.findings) > MAX_FINDINGS:
         raise ValueError(f"it has more than {MAX_FINDINGS} findings")
-    edits = [edit for fix in _fixes(report) for edit in fix.edits]
+    edits = [edit for fix in report.all_fixes for edit in fix.edits]
     if len(edits) > MAX_EDITS:
         raise ValueError(f"it has more than {MAX_EDITS} edits")
-    if any(fix.verified and fix.not_run for fix in _fixes(report)):
+    if any(fix.verified and fix.not_run for fix in report.all_fixes):
         raise ValueError("it calls a fix verified that was not run")
-    if any(fix.holds and fix.hazard for fix in _fixes(report)):
+    if any(fix.holds and fix.hazard for fix in report.all_fixes):
         raise ValueError("it calls a fix verified that has a hazard")
     for path, source in report.sources.items():
         _check_path(path)
@@ -41,19 +41,12 @@ def check_report(report: Report) -> None:
         _check_encoding(edit.path, edit.text, report.sources[edit.path])
 
 
-def _fixes(report: Report) -> Iterator[Fix]:
-    for finding in report.findings:
-        if finding.fix:
-            yield finding.fix
-        yield from finding.alternatives
-
-
 def _locations(report: Report) -> Iterator[Location]:
     for finding in report.findings:
         yield finding.location
         yield from (step.location for step in finding.steps)
-    yield from (fix.hazard.location for fix in _fixes(report) if fix.hazard)
-    yield from (at for fix in _fixes(report) for at in fix.not_run)
+    yield from (fix.hazard.location for fix in report.all_fixes if fix.hazard)
+    yield from (at for fix in report.all_fixes for at in fix.not_run)
     yield from (cut.location for cut in report.run.cuts)
     yield from report.run.never_ran
 

@@ -14,6 +14,7 @@ Status = Literal[
     "unchecked",  # it was not run, the run proves nothing, or it has a hazard
     "refuted",  # a check failed
 ]
+VERIFIED: tuple[Status, ...] = ("verified", "still-fails")
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,10 @@ class Fix:
     title: str
     safety: Safety
     edits: tuple[Edit, ...]
-    verified: bool = False
-    unverified_because: str = ""
     verdict: Status | None = None
-    """None in a report from before verdicts, and for a candidate that was not tried."""
-    evidence: str = ""
-    """What the patched run was compared in and, with `still-fails`, where it fails."""
+    """None for a candidate that was not tried, and for an unverified fix in a report from before verdicts."""
+    reason: str = ""
+    """Why it is not verified or, if it `holds`, what was compared and where the program still fails."""
     hazard: Step | None = None
     """What could go wrong in code that did not run. A fix with one is never verified."""
     bytes_copied: int = 0
@@ -57,8 +56,22 @@ class Fix:
     check of the others failed. The fix is not verified, and `--apply` writes it all the same."""
 
     @property
+    def verified(self) -> bool:
+        return self.verdict in VERIFIED
+
+    @property
     def holds(self) -> bool:
         return self.verified or bool(self.not_run)
+
+    @property
+    def unverified_because(self) -> str:
+        if self.not_run:
+            return "where it did not run, the source shows that a machine with a GPU does the same"
+        return "" if self.verified else self.reason
+
+    @property
+    def evidence(self) -> str:
+        return self.reason if self.holds else ""
 
 
 def edits_of(fixes: Iterable[Fix]) -> list[Edit]:
@@ -138,3 +151,8 @@ class Report:
     """Every file that a finding or a cut refers to."""
     rules: tuple[Rule, ...] = ()
     """The rules that the findings name."""
+
+    @property
+    def all_fixes(self) -> list[Fix]:
+        """With the alternatives."""
+        return [fix for each in self.findings for fix in (each.fix, *each.alternatives) if fix]

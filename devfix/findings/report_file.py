@@ -1,6 +1,7 @@
 """The JSON report. docs/report-format.md describes it."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from devfix.common.errors import DevfixError
 from devfix.common.redaction import Secrets
 from devfix.common.version import __version__
 from devfix.findings.consistency import check_report
-from devfix.findings.model import Report
+from devfix.findings.model import VERIFIED, Report, Status
 from devfix.findings.redacted import without_secrets
 
 FORMAT = "devfix-report"
@@ -17,8 +18,46 @@ VERSION = 1
 MAX_BYTES = 16 * 2**20
 
 
+@dataclass(frozen=True)
+class _StoredVerdict:
+    """What the file has in place of a fix's `verdict` and `reason`. 0.1.0 wrote no `verdict`."""
+
+    verified: bool = False
+    unverified_because: str = ""
+    verdict: Status | None = None
+    evidence: str = ""
+
+
 def report_document(report: Report) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, "devfix": __version__, **plaindata.dump(report)}
+    document = {"format": FORMAT, "version": VERSION, "devfix": __version__, **plaindata.dump(report)}
+    for fix, stored in zip(report.all_fixes, _fixes_in(document), strict=True):
+        del stored["reason"]
+        stored |= plaindata.dump(
+            _StoredVerdict(fix.verified, fix.unverified_because, fix.verdict, fix.evidence)
+        )
+    return document
+
+
+def _fixes_in(document: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        fix
+        for each in document["findings"]
+        for fix in (each.get("fix"), *each.get("alternatives", ()))
+        if fix
+    ]
+
+
+def _load(document: dict[str, Any]) -> Report:
+    plaindata.load(Report, document)  # Checks the shape that `_fixes_in` relies on.
+    for fix in _fixes_in(document):
+        stored = plaindata.load(_StoredVerdict, fix)
+        # Every release writes `verified`, so it decides.
+        if stored.verified != (stored.verdict in VERIFIED):
+            fix["verdict"] = "verified" if stored.verified else None
+        fix["reason"] = (
+            stored.evidence if stored.verified or fix.get("not_run") else stored.unverified_because
+        )
+    return plaindata.load(Report, document)
 
 
 def read_report(path: Path) -> Report:
@@ -47,7 +86,7 @@ def _parse(content: bytes) -> Report:
     for key in ("findings", "run", "sources"):
         if key not in document:
             raise ValueError(f"it lacks `{key}`")
-    report = plaindata.load(Report, document)
+    report = _load(document)
     check_report(report)
     # An earlier release may have written it, and the job that posts it has secrets of its own.
     return without_secrets(report, Secrets())

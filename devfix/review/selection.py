@@ -47,7 +47,7 @@ def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applie
         if not failed:
             status: Status = "verified" if verdict.passes else "still-fails"
             held = {
-                at: fix if fix.not_run else replace(fix, verified=True, unverified_because="", verdict=status)
+                at: fix if fix.not_run else replace(fix, verdict=status, reason=fix.evidence)
                 for at, fix in kept.items()
             }
             return Applied(held, dropped=dropped, passes=verdict.passes)

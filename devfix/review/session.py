@@ -172,14 +172,7 @@ class Review:
         insisted, key = {}, ""
         for at, reason in sorted(failures.items()):
             offered = self._report.findings[at].fix
-            fix = replace(
-                self._accepted[at],
-                verified=False,
-                unverified_because=reason,
-                verdict="unchecked",
-                evidence="",
-                not_run=(),
-            )
+            fix = replace(self._accepted[at], verdict="unchecked", reason=reason, not_run=())
             if self._accepted[at] == offered and not offered.holds:
                 insisted[at] = fix  # It was accepted with that warning on the screen.
                 continue

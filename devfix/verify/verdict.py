@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from devfix.findings.model import Finding, Fix, Status
+from devfix.findings.model import VERIFIED, Finding, Fix, Status
 from devfix.trace.model import Trace
 from devfix.verify.phrases import failure_of
 
@@ -16,7 +16,7 @@ class Verdict:
 
     @property
     def holds(self) -> bool:
-        return self.status in ("verified", "still-fails")
+        return self.status in VERIFIED
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,4 @@ def with_verdict(finding: Finding, verdict: Verdict) -> Finding:
 
 
 def _marked(fix: Fix, verdict: Verdict) -> Fix:
-    return dataclasses.replace(
-        fix,
-        verdict=verdict.status,
-        verified=verdict.holds,
-        unverified_because="" if verdict.holds else verdict.reason,
-        evidence=verdict.reason if verdict.holds else "",
-    )
+    return dataclasses.replace(fix, verdict=verdict.status, reason=verdict.reason)

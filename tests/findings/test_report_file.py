@@ -35,7 +35,7 @@ def test_a_version_1_report_opens():
     report = read_report(VERSION_1)
     first, second = report.findings
     edit = Edit("src/model.py", 35, 35, ", device=x.device")
-    assert first.fix == Fix("Make it on `x.device`", "safe", (edit,), verified=True)
+    assert first.fix == Fix("Make it on `x.device`", "safe", (edit,), verdict="verified")
     assert (first.rule, first.location) == ("missing-device", Location("src/model.py", 3, 8, 3, 22))
     assert first.alternatives[0].unverified_because == "not run"
     assert (second.severity, second.fix, second.choices) == (
@@ -58,6 +58,34 @@ def test_a_version_1_report_opens():
 def test_what_is_written_reads_back(read):
     report = read_report(VERSION_1)
     assert read(render("json", report)) == report
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"verified": True, "verdict": "still-fails", "unverified_because": "", "evidence": "the same layout"},
+        {"verified": False, "verdict": "refuted", "unverified_because": "it fails", "evidence": ""},
+        {
+            "verified": False,
+            "verdict": "unchecked",
+            "unverified_because": "where it did not run, "
+            "the source shows that a machine with a GPU does the same",
+            "evidence": "the same layout",
+            "not_run": [{"path": "src/model.py", "line": 1, "column": 0, "end_line": 1, "end_column": 1}],
+        },
+    ],
+    ids=lambda stored: stored["verdict"],
+)
+def test_a_stored_verdict_keeps_its_meaning(read, stored):
+    report = read(changed("findings", 0, "fix", to={"title": "", "safety": "safe", "edits": [], **stored}))
+    written = json.loads(render("json", report))["findings"][0]["fix"]
+    assert {key: written[key] for key in stored} == stored
+    assert "reason" not in written
+
+
+def test_a_verdict_alone_does_not_make_a_fix_verified(read):
+    fix = {"title": "", "safety": "safe", "edits": [], "verified": False, "verdict": "verified"}
+    assert not read(changed("findings", 0, "fix", to=fix)).findings[0].fix.verified
 
 
 def test_unknown_fields_are_skipped(read):
@@ -83,6 +111,7 @@ REFUSALS = {
     "no valid version": changed("version", to=True),
     "severity cannot be '## \\[x": changed("findings", 0, "severity", to="##[x]"),
     "line cannot be '3'": changed("findings", 0, "location", "line", to="3"),
+    "verified cannot be 'yes'": changed("findings", 0, "fix", "verified", to="yes"),
     "lacks a required field": changed("findings", 0, to={"rule": "x"}),
     "a location lies outside": changed("findings", 0, "location", "end_line", to=99),
     "an edit lies outside": changed(*EDIT, "start", to=-1),

@@ -32,7 +32,7 @@ def test_a_clean_report_posts_nothing(forge, suggest):
 
 def test_an_unverified_fix_is_no_suggestion(forge, suggest):
     change(forge, 10)
-    suggest(report_on(forge, finding(10, add_device(10), verified=False, unverified_because="it timed out")))
+    suggest(report_on(forge, finding(10, add_device(10), verdict="unchecked", reason="it timed out")))
     assert forge.inline_bodies() == []
     assert "not verified (it timed out)" in forge.summary()
     assert split_markdown(forge.summary())[0] == []

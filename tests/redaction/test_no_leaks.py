@@ -153,7 +153,7 @@ def test_an_old_report_is_redacted_but_for_its_code(tmp_path, monkeypatch):
     monkeypatch.setenv("GITLAB_TOKEN", "LeakedByTheJob")
 
     def saying(secret, other):
-        fix = Fix("Pass it", "safe", (Edit("m.py", 0, 0, f"'{TOKEN}'"),), unverified_because=f"no {secret}")
+        fix = Fix("Pass it", "safe", (Edit("m.py", 0, 0, f"'{TOKEN}'"),), reason=f"no {secret}")
         finding = Finding("rule", "error", f"no {other}", Location("m.py", 1, 0, 1, 1), fix=fix)
         run = Run(no_verdict=f"fails with {secret}", notices=(f"held back {other}",))
         return Report((finding,), run, {"m.py": Source(f"password = 'LeakedByTheJob', '{TOKEN}'\n")})

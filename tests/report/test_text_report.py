@@ -30,9 +30,9 @@ def insertion(before, text, code=CODE, path="model.py"):
     return Edit(path, code.index(before), code.index(before), text)
 
 
-FIX = Fix("Keep the result", "safe", (insertion("right.to", "right = "),), verified=True)
-UNSAFE = Fix("Move it", "unsafe", (insertion(", 1)", "[:2]"),), verified=True)
-UNVERIFIED = Fix("Try this", "safe", (insertion("x2)\n", "*"),), unverified_because="its line did not run")
+FIX = Fix("Keep the result", "safe", (insertion("right.to", "right = "),), verdict="verified")
+UNSAFE = Fix("Move it", "unsafe", (insertion(", 1)", "[:2]"),), verdict="verified")
+UNVERIFIED = Fix("Try this", "safe", (insertion("x2)\n", "*"),), reason="its line did not run")
 FINDING = Finding(
     "discarded-to",
     "error",
@@ -95,7 +95,7 @@ def test_only_the_changed_words_are_marked():
 def test_source_text_is_neither_markup_nor_a_terminal_command():
     nasty = "[bold]x[/red] :smile: \x1b[2J\x07\x9b\f\u202e"
     code, path = f"y = x  # {nasty}\r\n", f"{nasty}.py"
-    fix = Fix(nasty, "safe", (insertion("x", "-", code, path),), unverified_because=nasty)
+    fix = Fix(nasty, "safe", (insertion("x", "-", code, path),), reason=nasty)
     finding = Finding("r", "error", nasty, at(1, path), (Step(at(1, path), nasty),), fix, choices=(nasty,))
     run = Run(nasty, nasty, cuts=finding.steps, never_ran=(at(1, path),), notices=(nasty,))
     text = shown(Report((finding,), run, {path: Source(code)}), 400, terminal=True)
@@ -105,7 +105,7 @@ def test_source_text_is_neither_markup_nor_a_terminal_command():
 
 def test_a_notebook_is_shown_by_cell_and_an_added_line_has_context():
     path = "a.ipynb#3"
-    fix = Fix("Move", "safe", (insertion("    return", "    move()\n", path=path),), verified=True)
+    fix = Fix("Move", "safe", (insertion("    return", "    move()\n", path=path),), verdict="verified")
     text = shown(Report((Finding("r", "warning", "m", at(4, path), fix=fix),), RUN, {path: Source(CODE)}))
     assert "  a.ipynb:cell 3:4  return torch.cat((left, right), 1)\n" in text
     assert "@@ a.ipynb:cell 3:4\n     right.to(gpu0)\n+    move()\n     return" in text

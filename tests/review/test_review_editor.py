@@ -12,7 +12,7 @@ TEXT = "# coding: latin-1\r\na = 'é'\ry = f(a, b)\r\nz = 1"
 SOURCES = {"m.py": Source(TEXT, "iso-8859-1")}
 IMPORT = Edit("m.py", TEXT.index("a ="), TEXT.index("a ="), "import torch\r\n", order=-5)
 MOVE = Edit("m.py", TEXT.index(", b"), TEXT.index(", b"), ".to(d)")
-FIX = Fix("Move a", "safe", (IMPORT, MOVE), verified=True)
+FIX = Fix("Move a", "safe", (IMPORT, MOVE), verdict="verified")
 
 
 def edited_by(command, monkeypatch):

@@ -6,11 +6,7 @@ from collections.abc import Iterator
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import Evidence, span_of
 from devfix.trace.model import Trace
-from devfix.trace.records import (
-    Machine,
-    Span,
-    Visit,
-)
+from devfix.trace.records import Machine, Span, Visit
 from devfix.verify.checks import cpu_results, no_new_failure
 from devfix.verify.checks.check import Check, Trial, failed, passed, skipped, undecided
 from devfix.verify.comparison import Comparison, Line, first_line, lines_in

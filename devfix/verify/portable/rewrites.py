@@ -160,11 +160,6 @@ def _is_among(at: Location, others: Iterable[Location]) -> bool:
 
 
 def _not_run(finding: Finding, places: Sequence[Place], evidence: str) -> Finding:
-    fix = dataclasses.replace(
-        _fix_of(finding),
-        verdict="unchecked",
-        not_run=tuple(each.location for each in places),
-        unverified_because="where it did not run, the source shows that a machine with a GPU does the same",
-        evidence=evidence,
-    )
+    not_run = tuple(each.location for each in places)
+    fix = dataclasses.replace(_fix_of(finding), verdict="unchecked", reason=evidence, not_run=not_run)
     return dataclasses.replace(finding, fix=fix)

@@ -7,10 +7,7 @@ from devfix.common.phrases import some_of
 from devfix.findings.model import Report, edits_of
 from devfix.source.text import Edit
 from devfix.trace.model import Trace
-from devfix.trace.records import (
-    Machine,
-    SuiteTest,
-)
+from devfix.trace.records import Machine, SuiteTest
 from devfix.verify.phrases import INTERRUPTED
 from devfix.verify.running.runner import Runner
 from devfix.verify.running.runs import Runs

@@ -5,9 +5,7 @@ import shlex
 
 from devfix.common.redaction import Secrets
 from devfix.findings.model import Report, edits_of
-from devfix.trace.records import (
-    Machine,
-)
+from devfix.trace.records import Machine
 from devfix.verify.phrases import at, failure_of
 from devfix.verify.running.quitting import quits_at
 from devfix.verify.running.runs import Interrupted
