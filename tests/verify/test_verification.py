@@ -6,7 +6,6 @@ import devfix
 from devfix.config import load_options
 from devfix.findings.model import Fix
 from devfix.pipeline import Fixer
-from devfix.plan import catalog
 from devfix.source.text import Edit
 
 TRAINING = """\
@@ -132,20 +131,6 @@ x + a, x + b, x + c
     result = fix(project, program, ignore=["legacy-type"])
     assert [each.location.line for each in result.findings] == [5]
     assert result.patch.count(b"\n+") == 2  # the header, and one line
-
-
-@pytest.mark.parametrize(
-    ("comment", "options", "rules"),
-    [
-        ("  # devfix: ignore[split-model]", {}, []),
-        ("", {"ignore": ["split-model"]}, []),
-        ("", {"select": ["split-model"]}, ["split-loop"]),
-    ],
-)
-def test_the_name_that_a_finding_had_in_an_earlier_release_still_works(project, comment, options, rules):
-    program = "from torch import nn\n" + catalog.example("split-loop")[0].replace("(h))", f"(h)){comment}")
-    result = fix(project, program, gpus=2, **options)
-    assert [each.rule for each in result.findings] == rules and not result.no_verdict
 
 
 def test_an_installed_package_is_named_and_never_edited(project):

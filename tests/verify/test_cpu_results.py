@@ -1,8 +1,13 @@
 """A program that is made to run with no GPU must compute there what it does with one."""
 
+import signal
+
 import pytest
 
 import devfix
+from devfix.config import load_options
+from devfix.pipeline import Fixer
+from devfix.trace.records import Outcome
 
 SAME_INTENT = """\
 import torch
@@ -53,3 +58,17 @@ def test_a_copy_that_becomes_an_alias_is_in_no_patch(project, program, options):
     [finding] = result.findings
     assert result.patch == b""
     assert finding.fix.unverified_because.startswith("with no GPU the result at main.py:5 is not what it is")
+
+
+def test_ctrl_c_before_a_difference_is_confirmed_leaves_the_fix_unverified(project):
+    project.write("main.py", WRITES_TO_THE_COPY)
+    phases = []
+
+    def press_ctrl_c(record):
+        if isinstance(record, Outcome) and phases[-1] == "verifying with the GPU that was missing":
+            phases.append("pressed")
+            signal.raise_signal(signal.SIGINT)
+
+    with Fixer(["main.py"], load_options(project.root, gpus=0), phases.append, press_ctrl_c) as fixer:
+        [finding] = fixer.report().findings
+    assert (finding.fix.verdict, finding.fix.unverified_because) == ("unchecked", "the run was interrupted")
