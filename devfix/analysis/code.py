@@ -14,7 +14,9 @@ from typing import NamedTuple, TypeVar, cast
 
 import libcst as cst
 
+from devfix.analysis.imports import Import, aliases_in
 from devfix.analysis.parsing import parse_source
+from devfix.analysis.unknown import Unknown
 from devfix.analysis.unreached import lines_seen
 from devfix.analysis.workspace import Site, Workspace
 from devfix.findings.model import Location
@@ -51,12 +53,14 @@ class Code:
         self._found: dict[object, Sequence[ast.AST]] = {}
         self._paths: dict[ast.AST, str] = {}
         self._parents: dict[ast.AST, ast.AST] = {}
-        self._imports: dict[str, dict[str, str]] = defaultdict(dict)
         self._named: dict[str, dict[str, list[ast.AST]]] = {}
         self._by_line: dict[tuple[str, str], list[tuple[int, int]]] = {}
 
     def named(self, name: str, kind: type[N], within: ast.AST | None = None) -> list[N]:
-        """The variables, attributes, calls, keywords, imports or definitions that bear `name`."""
+        """The variables, attributes, calls, keywords, imports or definitions that bear `name`.
+
+        Unless it is `within` a node, this may miss some. To show that there is no other, use `all_named`.
+        """
         key = name, kind, within
         if key not in self._found:
             paths = [self.path_of(within)] if within else self._files_with(name, kind)
@@ -67,6 +71,28 @@ class Code:
                 if isinstance(each, kind) and (not within or self.contains(within, each))
             ]
         return cast(list[N], self._found[key])
+
+    def all_named(self, name: str, kind: type[N]) -> list[N] | Unknown:
+        """As `named`, but Unknown if a limit was reached, or other code of the project may have the name."""
+        return self._unknown_about(name) or self.named(name, kind)
+
+    def searches_all(self, name: str) -> bool:
+        """Whether `named` looks in every one of its files that mentions the name."""
+        return self._most_files is None or not any(
+            itertools.islice(self._mentioning(name), self._most_files, None)
+        )
+
+    def _unknown_about(self, name: str) -> Unknown | None:
+        for index, path in enumerate(self._mentioning(name)):
+            if index == self._most_files:
+                return Unknown(path, f"`{name}` is looked for in only {index} files")
+            if self.tree(path) is None:
+                return Unknown(path, "it cannot be parsed")
+        return self._unknown_beyond
+
+    @cached_property
+    def _unknown_beyond(self) -> Unknown | None:
+        return self._workspace.unknown_beyond(frozenset(self._files))
 
     def strings(self, text: str) -> list[ast.Constant]:
         """The literals that spell `text`, such as the keys of a dict."""
@@ -182,9 +208,11 @@ class Code:
 
     def imports_at(self, node: ast.AST) -> dict[str, str]:
         """Each name that the node's file imports, with its top-level package."""
-        return self._imports[self.path_of(node)]
+        path = self.path_of(node)
+        aliases = aliases_in(path, self._workspace.text_of(path))
+        return {name: target.lstrip(".").partition(".")[0] for name, target in aliases.items()}
 
-    def import_statements(self, path: str) -> list[ast.Import | ast.ImportFrom]:
+    def import_statements(self, path: str) -> list[Import]:
         index = _index(path, self._workspace.text_of(path))
         return sorted(index.import_statements, key=start_of) if self.tree(path) else []
 
@@ -225,10 +253,12 @@ class Code:
 
     def _files_with(self, name: str, kind: type[ast.AST]) -> list[str]:
         """A name that is all over a large project tells little, so only the nearest files are searched."""
-        found = (path for path in self._nearest_first if self._workspace.mentions(path, name))
-        nearest = sorted(itertools.islice(found, self._most_files))
+        nearest = sorted(itertools.islice(self._mentioning(name), self._most_files))
         spelling = re.compile(_SPELLINGS.get(kind, "{}").format(re.escape(name)))
         return [path for path in nearest if spelling.search(self._workspace.text_of(path))]
+
+    def _mentioning(self, word: str) -> Iterator[str]:
+        return (path for path in self._nearest_first if self._workspace.mentions(path, word))
 
     @cached_property
     def _nearest_first(self) -> list[str]:
@@ -251,7 +281,7 @@ class Code:
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
             index = _index(path, self._workspace.text_of(path))
-            self._trees[path], self._named[path], self._imports[path] = index.tree, index.named, index.imports
+            self._trees[path], self._named[path] = index.tree, index.named
             self._parents.update(index.parents)
             if index.tree is not None:
                 self._paths[index.tree] = path
@@ -272,20 +302,18 @@ class _Index(NamedTuple):
     tree: ast.Module | None
     named: dict[str, list[ast.AST]]
     parents: dict[ast.AST, ast.AST]
-    imports: dict[str, str]
-    import_statements: list[ast.Import | ast.ImportFrom]
+    import_statements: list[Import]
 
 
 @lru_cache(maxsize=512)
 def _index(path: str, text: str) -> _Index:
     """Each run of a search has a `Code` of its own, and all have the same files."""
-    index = _Index(parse_source(path, text), defaultdict(list), {}, {}, [])
+    index = _Index(parse_source(path, text), defaultdict(list), {}, [])
     nodes: list[ast.AST] = [index.tree] if index.tree else []
     for node in nodes:
         if isinstance(node, _NAMED):
             index.named[last_name(node)].append(node)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            index.imports.update(_imported_by(node))
+        elif isinstance(node, Import):
             index.import_statements.append(node)
         # Most nodes are names and constants, and have nothing of interest below them.
         if not isinstance(node, _LEAVES):
@@ -311,12 +339,6 @@ def last_name(node: ast.AST | None) -> str:
         case ast.keyword(str(name)) | ast.alias(name) | ast.AsyncFunctionDef(name):
             return name
     return ""
-
-
-def _imported_by(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
-    for alias in node.names:
-        package = (getattr(node, "module", None) or alias.name).partition(".")[0]
-        yield alias.asname or alias.name.partition(".")[0], package
 
 
 def start_of(node: ast.AST) -> tuple[int, int]:

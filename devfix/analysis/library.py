@@ -1,51 +1,45 @@
 """In a lifted run: which files are the library, and how much of its tensor code ran on a GPU."""
 
 import ast
-import contextlib
-import itertools
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from importlib.util import decode_source
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 
 from devfix.analysis.parsing import parse_source
 from devfix.analysis.unreached import lines_seen, tensor_statements
 from devfix.common.device_names import is_gpu
 from devfix.findings.model import Checked
+from devfix.source.listing import list_files, read_files
 from devfix.source.suites import is_test_code
 from devfix.source.text import Source
 from devfix.trace.model import Trace
-from devfix.trace.records import Lifting, Visit
-
-_MAX_FILES = 3000
+from devfix.trace.records import Lifting, SourceFile, Visit
 
 
-def only_library(trace: Trace, nearby: Mapping[str, str], traced: Collection[str]) -> dict[str, str]:
-    """Of the files that did not run. Examples and tests use the CPU, which says nothing against a fix."""
-    callers, folders = _callers(trace), set(map(_top_folder, traced))
+def library_files(trace: Trace, untraced: Mapping[str, Source]) -> dict[str, Source]:
+    """Leaves out examples and tests. They use the CPU, which says nothing against a fix."""
+    callers = {path for each in trace.all(Lifting) for path in each.callers}
+    folders = {_top_folder(each.path) for each in trace.all(SourceFile)}
     return {
-        path: text
-        for path, text in nearby.items()
-        if _top_folder(path) in folders and path not in callers and not is_test_code(path, text)
+        path: source
+        for path, source in untraced.items()
+        if _top_folder(path) in folders and path.endswith(".py") and path not in callers
+        if "examples" not in path.split("/") and not is_test_code(path, source.text)
     }
 
 
 def untraced_library(trace: Trace, root: Path, traced: Mapping[str, Source]) -> dict[str, Source]:
     """The other files of the packages that ran."""
     packages = {
-        next((root / each for each in reversed(Path(path).parents[:-1]) if _is_package(root / each)), None)
+        next(
+            (f"{each}/" for each in reversed(PurePosixPath(path).parents[:-1]) if _is_package(root / each)),
+            "",
+        )
         for path in traced
-    }
-    files = (file for package in sorted(filter(None, packages)) for file in sorted(package.rglob("*.py")))
-    callers, found = _callers(trace), {}
-    for file in itertools.islice(files, _MAX_FILES):
-        path = file.relative_to(root).as_posix()
-        with contextlib.suppress(OSError, SyntaxError, ValueError):
-            if path not in traced and path not in callers and path.isprintable():
-                text = decode_source(file.read_bytes())
-                if not is_test_code(path, text) and "examples" not in file.parts[len(root.parts) :]:
-                    found[path] = Source(text)
-    return found
+    } - {""}
+    listed = list_files(root, (".py",), trees=packages).paths
+    paths = (each for each in listed if each.startswith(tuple(packages)) and each not in traced)
+    return library_files(trace, read_files(root, filter(str.isprintable, paths)).sources)
 
 
 def checked(trace: Trace, sources: Mapping[str, Source]) -> Checked:
@@ -70,10 +64,6 @@ def checked(trace: Trace, sources: Mapping[str, Source]) -> Checked:
                 elif (path, node.lineno) in sure and not seen[path] & lines:
                     counts["never_ran"] += 1
     return Checked(**counts)
-
-
-def _callers(trace: Trace) -> set[str]:
-    return {path for each in trace.all(Lifting) for path in each.callers}
 
 
 def _top_folder(path: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
+from devfix.analysis.imports import Import, bound_by
 from devfix.source.patching import split_cell
 
 _OPERATOR = re.compile(r"torch\.(nn\.functional\.|linalg\.|fft\.|special\.)?(?P<name>[a-z]\w*)")
@@ -41,12 +42,10 @@ class Vocabulary:
         for path, tree in trees.items():
             imports = self.imports[_file_of(path)]
             for node in ast.walk(tree):
-                if isinstance(node, ast.Import):
-                    packages = (alias.name.partition(".")[0] for alias in node.names if not alias.asname)
-                    self.packages |= {*packages, *(alias.asname for alias in node.names if alias.asname)}
-                    imports |= {alias.asname: alias.name for alias in node.names if alias.asname}
-                elif isinstance(node, ast.ImportFrom):
-                    imports |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
+                if isinstance(node, Import):
+                    imports.update(bound_by(node))
+                    if isinstance(node, ast.Import):
+                        self.packages.update(name for name, _ in bound_by(node))
                 elif isinstance(node, FUNCTIONS):
                     self.methods.discard(node.name)
                 elif isinstance(node, ast.Call):

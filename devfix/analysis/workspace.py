@@ -1,4 +1,4 @@
-"""The traced sources, parsed when first needed."""
+"""The project's sources, read and parsed when first needed."""
 
 import contextlib
 import re
@@ -10,13 +10,15 @@ from pathlib import Path, PurePosixPath
 
 import libcst as cst
 
-from devfix.analysis.library import only_library
-from devfix.analysis.parsing import parse_source
+from devfix.analysis.imports import Import, Imports, imports_in
+from devfix.analysis.library import library_files
+from devfix.analysis.parsing import parse_source, parse_until_last_import, shares_globals
+from devfix.analysis.unknown import Unknown
 from devfix.common.bundled import codemods
 from devfix.findings.lines import Lines
 from devfix.findings.model import Location
-from devfix.source.magics import mask_magics, written_module
-from devfix.source.nearby import linked_files, nearby_files
+from devfix.source.listing import Contents, read_untraced
+from devfix.source.magics import mask_magics
 from devfix.source.patching import is_cell, split_cell
 from devfix.source.text import Edit, Source
 from devfix.trace.model import Trace
@@ -76,7 +78,7 @@ class Workspace:
         root: Path | None = None,
         trace: Trace | None = None,
     ) -> None:
-        """With a `root`, the files that lie near the traced ones are read too, but never rewritten.
+        """With a `root`, the files that did not run are read too, but never rewritten.
 
         If `trace` is of a lifted run, only the library's are.
         """
@@ -84,7 +86,7 @@ class Workspace:
         self.sources = sources
         self._root = root
         self._words: dict[str, frozenset[str]] = {}
-        self._grouped: dict[str, frozenset[str]] | None = None
+        self._resolved: Imports | None = None
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._parsed: dict[str, codemods.ParsedSource | None] = {}
         self._lines: dict[str, list[bytes]] = {}
@@ -115,11 +117,11 @@ class Workspace:
         return self._parsed[path]
 
     def text_of(self, path: str) -> str:
-        return self.sources[path].text if path in self.sources else self._untraced.get(path, "")
+        source = self.sources.get(path) or self._untraced.sources.get(path)
+        return source.text if source else ""
 
     def shares_globals(self, path: str) -> bool:
-        """The cells of a notebook do, but for one that writes a module."""
-        return is_cell(path) and not written_module(self.text_of(path))
+        return shares_globals(path, self.text_of(path))
 
     def words_in(self, path: str) -> frozenset[str]:
         if path not in self._words:
@@ -131,22 +133,35 @@ class Workspace:
         return (path in self._words or word in self.text_of(path)) and word in self.words_in(path)
 
     def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
-        """These files, and all that imports join them to. A repository may hold unrelated programs."""
-        return frozenset(other for path in paths for other in self._programs.get(path, (path,)))
+        """These files, and those that imports join them to. `unknown_beyond` tells whether that is all."""
+        return frozenset().union(*map(self._imports.linked_to, paths))
+
+    def unknown_beyond(self, files: frozenset[str]) -> Unknown | None:
+        """Why other code of the project may use these files, or be used by them. None if none can."""
+        for path, reason in self._untraced.unread.items():
+            if path not in self.sources:
+                return Unknown(path, reason)
+        return self._imports.unknown_beyond(files)
 
     @property
-    def _programs(self) -> dict[str, frozenset[str]]:
+    def _imports(self) -> Imports:
         # A patched run may reach files that the first did not.
-        if self._grouped is None or not self.sources.keys() <= self._grouped.keys():
-            self._grouped = linked_files(
-                {path: self.text_of(path) for path in (*self.sources, *self._untraced)}
-            )
-        return self._grouped
+        if self._resolved is None or not self.sources.keys() <= self._resolved.files:
+            self._resolved = Imports({*self.sources, *self._untraced.sources}, self.text_of, self._imports_in)
+        return self._resolved
+
+    def _imports_in(self, path: str) -> list[Import] | None:
+        tree = parse_until_last_import(path, self.text_of(path))
+        return list(imports_in(tree)) if tree else None
 
     @cached_property
-    def _untraced(self) -> dict[str, str]:
-        nearby = nearby_files(self._root, self.sources) if self._root else {}
-        return nearby if self._lifted is None else only_library(self._lifted, nearby, self.sources)
+    def _untraced(self) -> Contents:
+        if self._root is None:
+            return Contents(unread={".": "only the files that were given are read"})
+        found = read_untraced(self._root, self.sources)
+        kept = library_files(self._lifted, found.sources) if self._lifted is not None else found.sources
+        callers = (path for path in found.sources if path not in kept)
+        return Contents(kept, found.unread | dict.fromkeys(callers, "it is no part of the library"))
 
     def line(self, path: str, number: int) -> bytes:
         if path not in self._lines:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from devfix.common.errors import DevfixError
 from devfix.source.ipynb import read_cells
+from devfix.source.suites import runs_tests
 
 _RUN_NOTEBOOK = (
     "import sys; from devfix.runtime.notebook.runner import run; del sys.argv[0]; run(sys.argv.pop(0))"
@@ -53,8 +54,7 @@ class Program:
     @property
     def is_suite(self) -> bool:
         """Whether its words name a test runner, or a file of tests."""
-        names = (Path(word).stem for word in (self.target, *self.arguments[: 4 * (self.kind == "command")]))
-        return any("test" in name or name in ("tox", "nox") for name in names)
+        return any(map(runs_tests, (self.target, *self.arguments[: 4 * (self.kind == "command")])))
 
     def command(self, python: str, cwd: Path) -> tuple[str, ...]:
         if self.kind == "command":

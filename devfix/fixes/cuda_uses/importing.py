@@ -5,9 +5,10 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
+from devfix.analysis.imports import Import, modules_in
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.evaluation import globals_named
-from devfix.fixes.cuda_uses.project import Import, Project, bound_by, module_of
+from devfix.fixes.cuda_uses.project import Project
 from devfix.source.patching import split_lines
 from devfix.source.text import Edit
 
@@ -95,5 +96,4 @@ def _imported_before(project: Project, path: str, line: int) -> Iterator[str]:
     tree = project.code.tree(path) or ast.Module([], [])
     for statement in tree.body:
         if isinstance(statement, Import) and statement.lineno < line:
-            yield from filter(None, [module_of(statement), *(target for _, target in bound_by(statement))])
-            yield from (each.name for each in statement.names if isinstance(statement, ast.Import))
+            yield from modules_in(statement)

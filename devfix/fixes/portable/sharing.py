@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.imports import bound_by, module_of
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.devices import Devices, Named
 from devfix.fixes.cuda_uses.evaluation import evaluate, globals_named, index_of
 from devfix.fixes.cuda_uses.layout import are_one_gpu
-from devfix.fixes.cuda_uses.project import Project, bound_by, module_of, placed
+from devfix.fixes.cuda_uses.project import Project, placed
 
 _COMMON_GROUND = re.compile(
     r"(?i)\w*(utils?|conf(igs?)?|cfg|settings|common|helpers?|constants|globals?|misc)"

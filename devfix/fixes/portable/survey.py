@@ -14,7 +14,7 @@ from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location, Step
 from devfix.fixes.cuda_uses.change import Change
 from devfix.fixes.cuda_uses.guards import is_guarded
-from devfix.fixes.cuda_uses.project import Project, bound_by, module_of
+from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.uses import uses_in
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.files import read_project
@@ -76,9 +76,7 @@ class Survey:
         needing = {each for each in others if not self._is_unwanted(each) and uses_in(project, each)}
         for path in self._own if needing else ():
             for statement in project.code.import_statements(path):
-                modules = [module_of(statement), *(target for _, target in bound_by(statement))]
-                modules += [each.name for each in statement.names if isinstance(statement, ast.Import)]
-                files = {project.file_of(each, path) for each in modules if each} & others
+                files = project.files_of(statement, path) & others
                 reached = needing & frozenset().union(*map(project.imported_by, files))
                 if reached and not is_guarded(project, statement):
                     why = f"this imports hard-coded CUDA that gets no rewrite: {some_of(sorted(reached))}"
