@@ -13,6 +13,8 @@ from devfix.source.magics import written_module
 from devfix.source.patching import is_cell, split_cell
 
 Import = ast.Import | ast.ImportFrom
+_KEYWORD = re.compile(r"import\b(?=([ \t]*\((?:#.*|[^#)])*+\)|(?:\\\n|[^\n#;])*+))")
+_BEFORE_KEYWORD = re.compile(r"(?:^|[:;])\s*(from\b[\w.\s]+)?\Z", re.MULTILINE)
 _IMPORTS_BY_CALL = re.compile(r"\b(import_module|__import__|spec_from_file_location|run_path|run_module)\(")
 
 
@@ -147,9 +149,7 @@ class Imports:
         found: set[str] = set()
         for statement in self._statements_in(path) or ():
             match statement:
-                case ast.Import([ast.alias(name, None)], col_offset=0) if "." not in name and not is_cell(
-                    path
-                ):
+                case ast.Import([ast.alias(name, None)]) if "." not in name and not is_cell(path):
                     found.update([name] if self._text_of(path).count(name) > 1 else [])
                 case _:
                     found.update(modules_in(statement))
@@ -203,6 +203,22 @@ def imports_in(node: ast.AST) -> Iterator[Import]:
             yield from imports_in(child)
 
 
+def quick_imports(path: str, text: str) -> list[Import] | None:
+    """Parses only what looks like an import, which is many times quicker than to parse the file.
+
+    It may also give one that stands in a string. The positions are not the file's. None if it cannot tell.
+    """
+    plain, statements = text.replace("\r\n", "\n").replace("\r", "\n"), []
+    for keyword in _KEYWORD.finditer(plain):
+        start = plain.rfind("\n", 0, keyword.start())
+        while start > 0 and plain[start - 1] == "\\":
+            start = plain.rfind("\n", 0, start)
+        if before := _BEFORE_KEYWORD.search(plain[start + 1 : keyword.start()].replace("\\\n", "\n")):
+            statements.append((before[1] or "").replace("\n", " ") + keyword[0] + keyword[1])
+    tree = parse_source.__wrapped__("", "\n".join(statements)) or parse_source(path, text)
+    return list(imports_in(tree)) if tree else None
+
+
 @functools.lru_cache(maxsize=512)
 def aliases_in(path: str, text: str) -> dict[str, str]:
     """What each name stands for that one file or cell imports, in any scope."""
@@ -234,9 +250,8 @@ def modules_in(statement: Import) -> list[str]:
 
 def _searched(module: str, importer: str) -> list[str]:
     """The folders in which to look for it, nearest first."""
-    folders = [posixpath.dirname(importer)]
-    while folders[-1]:
-        folders.append(posixpath.dirname(folders[-1]))
+    parts = importer.split("/")
+    folders = ["/".join(parts[:end]) for end in reversed(range(len(parts)))]
     level = len(module) - len(module.lstrip("."))
     return folders[level - 1 : level] if level else [*folders, "src", "lib"]
 

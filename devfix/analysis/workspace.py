@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 
 import libcst as cst
 
-from devfix.analysis.imports import Import, Imports, imports_in
+from devfix.analysis.imports import Imports, quick_imports
 from devfix.analysis.library import library_files
-from devfix.analysis.parsing import parse_source, parse_until_last_import, shares_globals
+from devfix.analysis.parsing import parse_source, shares_globals
 from devfix.analysis.unknown import Unknown
 from devfix.common.bundled import codemods
 from devfix.findings.lines import Lines
@@ -129,8 +129,13 @@ class Workspace:
         return self._words[path]
 
     def mentions(self, path: str, word: str) -> bool:
-        # A search for the letters is far quicker than splitting a file into words.
-        return (path in self._words or word in self.text_of(path)) and word in self.words_in(path)
+        if path in self._words:
+            return word in self._words[path]
+        # A search that starts with the letters is far quicker than splitting a file into words.
+        text = self.text_of(path)
+        if word not in text or not re.fullmatch(r"\w+", word):
+            return False
+        return bool(re.search(rf"{word}(?<!\w{word})\b", text))
 
     def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
         """These files, and those that imports join them to. `unknown_beyond` tells whether that is all."""
@@ -147,12 +152,11 @@ class Workspace:
     def _imports(self) -> Imports:
         # A patched run may reach files that the first did not.
         if self._resolved is None or not self.sources.keys() <= self._resolved.files:
-            self._resolved = Imports({*self.sources, *self._untraced.sources}, self.text_of, self._imports_in)
+            files = {*self.sources, *self._untraced.sources}
+            self._resolved = Imports(
+                files, self.text_of, lambda path: quick_imports(path, self.text_of(path))
+            )
         return self._resolved
-
-    def _imports_in(self, path: str) -> list[Import] | None:
-        tree = parse_until_last_import(path, self.text_of(path))
-        return list(imports_in(tree)) if tree else None
 
     @cached_property
     def _untraced(self) -> Contents:

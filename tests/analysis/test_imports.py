@@ -5,8 +5,8 @@ import ast
 import pytest
 
 from devfix.analysis.code import MAX_FILES_PER_NAME, Code
-from devfix.analysis.imports import Imports, imports_in
-from devfix.analysis.parsing import parse_source, parse_until_last_import
+from devfix.analysis.imports import Imports, imports_in, quick_imports
+from devfix.analysis.parsing import parse_source
 from devfix.analysis.unknown import Unknown
 from devfix.analysis.workspace import Workspace
 from devfix.source.listing import MAX_FILES
@@ -91,7 +91,7 @@ def test_cells_share_their_imports_but_for_one_that_writes_a_module():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('"""\nimport data\n"""', ""),
+        ("# from data import f", ""),
         ("from torch.utils import data", ""),
         ("import data", ""),
         ("import data\nprint(data)", "data.py"),
@@ -117,16 +117,19 @@ def test_the_files_that_an_import_joins(text, expected):
         "def f(): ...\nx = 1; from a import b\ndef g(): ...\n",
         "def f(): ...\nfrom a \\\n    import b\ndef g(): ...\n",
         'import a\nx = """\ndef f(): ...\n"""\n',
+        "from a import (  # not (b)\n    c,\n)\nimport d, \\\n    e  # import f\n",
+        '"""\nimport this and that\n"""\nimport a; import b\n',
+        "# a comment \\\nimport a\n",
         "def f(): ...\rimport a\rdef g(): ...\r",
     ],
 )
 def test_the_quick_parse_misses_no_import(text):
-    quick, whole = (imports_in(parse("m.py", text)) for parse in (parse_until_last_import, parse_source))
+    quick, whole = quick_imports("m.py", text), imports_in(ast.parse(text))
     assert list(map(ast.dump, quick)) == list(map(ast.dump, whole))
 
 
-def test_the_quick_parse_stops_early():
-    assert len(parse_until_last_import("m.py", "import a\ndef f(): ...  # no import here\n").body) == 1
+def test_the_quick_parse_needs_no_more_than_the_imports():
+    assert len(quick_imports("m.py", "print 1\nimport a\n")) == 1
 
 
 def test_a_name_is_found_in_the_whole_project_but_not_in_another_program(calls_of_scale):
@@ -140,7 +143,7 @@ def test_a_name_is_found_in_the_whole_project_but_not_in_another_program(calls_o
         ({f"m{index}.py": USES_LIB for index in range(MAX_FILES_PER_NAME)}, "looked for in only"),
         ({f"m{index}.py": "" for index in range(MAX_FILES + 1)}, "files that did not run"),
         ({"old.py": USES_LIB + "def f():\n    print 1\n"}, "cannot be parsed"),
-        ({"old.py": "print 1\n" + USES_LIB}, "imports are not known"),
+        ({"old.py": "from lib import\n"}, "imports are not known"),
         ({"run.py": "importlib.import_module(name).scale(1)\n"}, "as it runs"),
         ({"run.py": "import lib\n"}, "only one of the two"),
     ],
