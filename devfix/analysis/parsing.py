@@ -4,7 +4,7 @@ import ast
 import functools
 import warnings
 
-from devfix.source.magics import mask_magics
+from devfix.source.magics import mask_magics, written_module
 from devfix.source.patching import is_cell
 
 
@@ -15,3 +15,8 @@ def parse_source(path: str, text: str) -> ast.Module | None:
             return ast.parse(mask_magics(text) if is_cell(path) else text)
     except (SyntaxError, ValueError):
         return None
+
+
+def shares_globals(path: str, text: str) -> bool:
+    """The cells of a notebook do, but for one that writes a module."""
+    return is_cell(path) and not written_module(text)

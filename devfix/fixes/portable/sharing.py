@@ -13,10 +13,11 @@ from devfix.analysis.code import last_name, start_of
 from devfix.analysis.device_strings import index_of
 from devfix.analysis.programs import globals_named
 from devfix.analysis.values.evaluation import evaluate
+from devfix.analysis.imports import bound_by, module_of
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.devices import Devices, Named
 from devfix.fixes.cuda_uses.layout import are_one_gpu
-from devfix.fixes.cuda_uses.project import Project, bound_by, module_of, placed
+from devfix.fixes.cuda_uses.project import Project, placed
 
 _COMMON_GROUND = re.compile(
     r"(?i)\w*(utils?|conf(igs?)?|cfg|settings|common|helpers?|constants|globals?|misc)"
