@@ -76,12 +76,6 @@ class Code:
         """As `named`, but Unknown if a limit was reached, or other code of the project may have the name."""
         return self._unknown_about(name) or self.named(name, kind)
 
-    def searches_all(self, name: str) -> bool:
-        """Whether `named` looks in every one of its files that mentions the name."""
-        return self._most_files is None or not any(
-            itertools.islice(self._mentioning(name), self._most_files, None)
-        )
-
     def _unknown_about(self, name: str) -> Unknown | None:
         for index, path in enumerate(self._mentioning(name)):
             if index == self._most_files:

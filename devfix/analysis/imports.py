@@ -32,7 +32,7 @@ class Imports:
         self._statements_in = functools.cache(statements_in)
         self.aliases = functools.cache(self._aliases)
         self.starred_by = functools.cache(self._starred_by)
-        self.imported_by = functools.cache(self._imported_by)
+        self.all_imports_of = functools.cache(self._imported_by)
         self.program = functools.cache(self._program)
         self._direct = functools.cache(self._find_direct)
         self._groups: dict[str, frozenset[str]] = {}
@@ -63,7 +63,7 @@ class Imports:
         )
         return sorted(found - {path})
 
-    def cells_beside(self, path: str) -> list[str]:
+    def cells_sharing_globals(self, path: str) -> list[str]:
         """All the cells that share its globals, in order, or else just the file."""
         return self._cells[split_cell(path)[0]] if shares_globals(path, self._text_of(path)) else [path]
 
@@ -90,7 +90,7 @@ class Imports:
         return None
 
     def _statements(self, path: str) -> list[Import]:
-        return [each for cell in self.cells_beside(path) for each in self._statements_in(cell) or ()]
+        return [each for cell in self.cells_sharing_globals(path) for each in self._statements_in(cell) or ()]
 
     def _aliases(self, path: str) -> dict[str, str]:
         """What each imported name stands for."""
@@ -103,7 +103,7 @@ class Imports:
 
     def _find_direct(self, path: str) -> set[str]:
         imported = (self.files_of(each, path) for each in self._statements(path))
-        return set(self.cells_beside(path)).union(*imported) - {path}
+        return set(self.cells_sharing_globals(path)).union(*imported) - {path}
 
     def _imported_by(self, path: str) -> frozenset[str]:
         """The file, and all that it imports, however indirectly."""
@@ -111,7 +111,7 @@ class Imports:
 
     def _program(self, path: str) -> frozenset[str]:
         """Every file that may be in one process with this one."""
-        return frozenset().union(*map(self.imported_by, _closure(path, self.importers)))
+        return frozenset().union(*map(self.all_imports_of, _closure(path, self.importers)))
 
     @functools.cached_property
     def _importers(self) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import libcst as cst
 
+from devfix.analysis.imports import aliases_in
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom, is_direct
@@ -248,14 +249,12 @@ def _is_method(site: Site, call: cst.Call) -> bool:
     if text in site.bindings:
         return site.bindings[text].kind == "tensor"
     root = text.partition(".")[0]
-    return root not in codemods.imports.imported(site.source, call) and root not in ("torch", "F", "nn", "np")
+    return root not in aliases_in(site.path, site.source.text) and root not in ("torch", "F", "nn", "np")
 
 
 def _imported_as(site: Site, call: cst.Call) -> str:
     name = syntax.callee(call)
     original = (
-        codemods.imports.imported(site.source, call).get(name, name)
-        if isinstance(call.func, cst.Name)
-        else name
+        aliases_in(site.path, site.source.text).get(name, name) if isinstance(call.func, cst.Name) else name
     )
     return original.rpartition(".")[2]

@@ -112,7 +112,7 @@ class Launcher:
             gpu_memory=options.gpu_memory,
             weightless=options.weightless,
             heal=spec.gpus != 0 and not self._as_python,
-            heal_guarded=tuple(spec.healed_tries),
+            healed_tries=tuple(spec.healed_tries),
             parts_folder=str(work.parts),
             fast_forward=spec.fast_forward,
             cuts=None if spec.cuts is None else tuple(spec.cuts),

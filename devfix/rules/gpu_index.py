@@ -127,9 +127,11 @@ def _read_for_first(visible: ast.expr) -> set[str]:
 def _is_always_set(project: Project, visible: ast.expr, use: ast.expr) -> bool:
     """Where it is not, the index is right as it stands. Another script may share the file of `use`."""
     home, path = project.code.path_of(visible), project.code.path_of(use)
-    users = (each for each in project.program(path) if path in project.imported_by(each))
+    users = (each for each in project.program(path) if path in project.all_imports_of(each))
     scripts = (each for each in users if not project.importers(each))
-    return all(home in project.imported_by(each) for each in scripts) and _always_runs(project, visible, use)
+    return all(home in project.all_imports_of(each) for each in scripts) and _always_runs(
+        project, visible, use
+    )
 
 
 def _always_runs(project: Project, node: ast.AST, use: ast.AST, hops: int = 3) -> bool:

@@ -6,10 +6,9 @@ import weakref
 from pathlib import Path
 
 from devfix.runtime import callers, sandbox, written_modules
+from devfix.source.ownership import is_in_packages, is_installed
 
 OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
-_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _projects: "weakref.WeakSet[Project]" = weakref.WeakSet()
 
 
@@ -61,12 +60,11 @@ class Project:
             return self._cell_behind(file)
         if not file.is_relative_to(self.root):
             return ""
-        if _PACKAGE_FOLDERS.intersection(file.parts) or any(map(file.is_relative_to, self._foreign)):
-            return ""
         relative = file.relative_to(self.root)
-        for folder in relative.parents[:-1]:
-            if any(os.path.exists(self.root / folder / marker) for marker in _ENVIRONMENT_MARKERS):
-                return ""
+        if is_in_packages(file) or any(map(file.is_relative_to, self._foreign)):
+            return ""
+        if any(is_installed(self.root / folder) for folder in relative.parents[:-1]):
+            return ""
         return relative.as_posix()
 
     def _cell_behind(self, file: Path) -> str:

@@ -40,7 +40,7 @@ class Settings:
     """That variable as devfix was started with it, when it is about the real cards."""
     heal: bool = False
     """Get past each mismatch. Off, the first one raises."""
-    heal_guarded: tuple[str, ...] = ()
+    healed_tries: tuple[str, ...] = ()
     """Each `try` to heal in, as `Mismatch.guard` names it."""
     parts_folder: str = ""
     """Where each process appends its records. Empty: record nothing."""

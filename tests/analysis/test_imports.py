@@ -67,7 +67,7 @@ def test_programs_that_share_a_module():
     imports = resolved(
         {"a.py": "import b, c", "b.py": "import a", "c.py": "", "d.py": "import c", "e.py": ""}
     )
-    assert imports.imported_by("b.py") == imports.program("b.py") == {"a.py", "b.py", "c.py"}
+    assert imports.all_imports_of("b.py") == imports.program("b.py") == {"a.py", "b.py", "c.py"}
     assert imports.program("c.py") == {"a.py", "b.py", "c.py", "d.py"}
     assert imports.importers("c.py") == ["a.py", "d.py"]
 
@@ -82,7 +82,7 @@ def test_a_star_is_followed_to_the_end():
 def test_cells_share_their_imports_but_for_one_that_writes_a_module():
     cells = {"n.ipynb#10": "", "n.ipynb#2": "import net", "n.ipynb#1": "%%writefile net.py\nimport os"}
     imports = resolved(cells)
-    assert imports.cells_beside("n.ipynb#10") == ["n.ipynb#2", "n.ipynb#10"]
+    assert imports.cells_sharing_globals("n.ipynb#10") == ["n.ipynb#2", "n.ipynb#10"]
     assert imports.aliases("n.ipynb#10") == {"net": "net"}
     assert imports.file_of("net", "n.ipynb#2") == "n.ipynb#1"
     assert imports.linked_to("n.ipynb#10") == set(cells)

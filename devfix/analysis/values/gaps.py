@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from devfix.analysis.calls import callees, callers, has_stars, passed_to
 from devfix.analysis.code import Code, last_name
+from devfix.analysis.unknown import Unknown
 from devfix.analysis.variables import assigned_value, has_known_writers, is_bound_only_by, writers
 from devfix.analysis.vocabulary import package_of
 
@@ -64,9 +65,11 @@ def _gaps_in_callers(code: Code, parameter: ast.arg) -> Iterator[Gap]:
 def _has_known_callers(code: Code, function: ast.AST) -> bool:
     """Whether the project calls it, and uses its name for nothing else."""
     name, called = last_name(function), {each.func for each in callers(code, function)}
-    if not (called and _is_plain(code, function) and code.searches_all(name)):
+    if not (called and _is_plain(code, function)) or isinstance(
+        names := code.all_named(name, ast.Name), Unknown
+    ):
         return False
-    mentions = {*code.named(name, ast.Name), *code.named(name, ast.Attribute), *code.strings(name)}
+    mentions = {*names, *code.named(name, ast.Attribute), *code.strings(name)}
     return mentions <= called and not any(each.asname for each in code.named(name, ast.alias))
 
 

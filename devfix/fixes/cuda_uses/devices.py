@@ -79,7 +79,7 @@ class Devices:
     def _unnamed(self, path: str) -> list[Use]:
         """The uses of a fixed GPU for which the file, or the notebook, has no name."""
         project = self.project
-        uses = (each for cell in project.cells_beside(path) for each in uses_in(project, cell))
+        uses = (each for cell in project.cells_sharing_globals(path) for each in uses_in(project, cell))
         named = (each for each in uses if each.kind in PLACING and project.site(each.node))
         return [
             each
@@ -101,7 +101,7 @@ class Devices:
             for each in project.star_importers(path)
         ):
             return False
-        for cell in project.cells_beside(path):
+        for cell in project.cells_sharing_globals(path):
             defined = {last_name(each) for each in getattr(code.tree(cell), "body", ())}
             if name in defined or name in project.aliases(cell) or globals_named(project, name, cell):
                 return False
@@ -131,7 +131,7 @@ class Devices:
         project, uses = self.project, self.unnamed(path)
         home = project.code.path_of(uses[0].node) if uses else path
         # In a notebook it goes with the imports.
-        cells = project.cells_beside(path)
+        cells = project.cells_sharing_globals(path)
         earlier = (each for each in cells[: cells.index(home)] if project.evidence.workspace.parsed(each))
         home = next(
             (each for each in earlier if "import torch" in project.evidence.workspace.text_of(each)), home

@@ -85,5 +85,5 @@ def _open_branch(project: Project, gate: ast.If, statement: cst.If) -> Change:
 
 def _unused_imports(project: Project, gate: ast.AST, removed: cst.CSTNode) -> list[codemods.Edit]:
     path = project.code.path_of(gate)
-    is_shared = project.star_importers(path) or len(project.cells_beside(path)) > 1
+    is_shared = project.star_importers(path) or len(project.cells_sharing_globals(path)) > 1
     return [] if is_shared else codemods.gates.drop_unused_sys(project.source(gate), removed)

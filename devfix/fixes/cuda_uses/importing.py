@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from devfix.analysis.imports import Import, modules_in
-from devfix.common.bundled import codemods
 from devfix.analysis.programs import globals_named
+from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.project import Project
 from devfix.source.patching import split_lines
 from devfix.source.text import Edit
@@ -30,7 +30,7 @@ def objection_to_imports(project: Project, edits: Iterable[Edit]) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _objection(project: Project, path: str, offset: int, package: str, name: str) -> str:
-    sharers = {*project.cells_beside(path), *project.star_importers(path)} - {path}
+    sharers = {*project.cells_sharing_globals(path), *project.star_importers(path)} - {path}
     if any(
         project.aliases(each).get(name, package) != package or globals_named(project, name, each, hops=0)
         for each in sharers
@@ -42,7 +42,7 @@ def _objection(project: Project, path: str, offset: int, package: str, name: str
         return ""
     if not _uses_torch(project, path):
         return "this program does not use torch, which a rewrite would need to ask for a GPU"
-    users = (each for each in project.program(path) if path in project.imported_by(each))
+    users = (each for each in project.program(path) if path in project.all_imports_of(each))
     if any(
         each == path or not _has_loaded_torch(project, each, _END)
         for each in users
@@ -73,7 +73,7 @@ def _prepares_later(project: Project, path: str, line: int) -> bool:
             is_later = (
                 at >= line
                 if other == path
-                else any(path in project.imported_by(each) for each in earlier if each)
+                else any(path in project.all_imports_of(each) for each in earlier if each)
             )
             if is_later and (other == path or not _has_loaded_torch(project, other, at)):
                 return True
@@ -82,7 +82,7 @@ def _prepares_later(project: Project, path: str, line: int) -> bool:
 
 def _has_loaded_torch(project: Project, path: str, line: int, hops: int = 3) -> bool:
     """Surely, by then, so that another import of it does nothing."""
-    cells = project.cells_beside(path)
+    cells = project.cells_sharing_globals(path)
     modules = [each for cell in cells[: cells.index(path)] for each in _imported_before(project, cell, _END)]
     modules += _imported_before(project, path, line)
     files = {project.file_of(each, path) for each in modules} - {""} if hops else set()

@@ -10,7 +10,7 @@ from devfix.analysis.device_strings import index_of, on_index, spelled
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.project import Project, bound_by, module_of
+from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
 
 _SETS_THE_GPU = frozenset(
@@ -181,7 +181,7 @@ def _split_files(project: Project) -> frozenset[str]:
                 found |= {each for group in indices for each in group if each.isdigit()}
         return frozenset(found)
 
-    programs = (project.imported_by(path) for path in project.files)
+    programs = (project.all_imports_of(path) for path in project.files)
     split = (each for each in programs if len(frozenset().union(*map(numbers, each))) > 1)
     return frozenset(path for each in split for path in each if numbers(path))
 
@@ -202,13 +202,9 @@ def _asks_late(project: Project, path: str) -> bool:
     tree = code.tree(path)
     imports = [each for each in getattr(tree, "body", ()) if isinstance(each, ast.Import | ast.ImportFrom)]
     first = min((start_of(each) for each in imports if "torch" in ast.unparse(each)), default=(0, 0))
-    own = (each for each in imports if any(project.file_of(name, path) for name in _modules(each)))
+    own = (each for each in imports if project.files_of(each, path))
     first = min([first, *map(start_of, own)])
     settings = (
         each for each in project.nodes(path) if _READ_AT_START.fullmatch(spelled(each) or last_name(each))
     )
     return any(code.scope_of(each) is not tree or start_of(each) > first for each in settings)
-
-
-def _modules(statement: ast.Import | ast.ImportFrom) -> list[str]:
-    return [module_of(statement), *(target for _, target in bound_by(statement))]

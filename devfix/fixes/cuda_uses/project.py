@@ -9,8 +9,6 @@ import libcst as cst
 
 from devfix.analysis.code import Code, end_of, last_name, start_of
 from devfix.analysis.imports import Import, Imports
-from devfix.analysis.imports import bound_by as bound_by
-from devfix.analysis.imports import module_of as module_of
 from devfix.analysis.variables import writers
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods

@@ -133,7 +133,7 @@ def _spellings(project: Project, path: str) -> frozenset[str]:
         for name in ("device", "DEVICE")
     }
     found |= {"device", "DEVICE", *filter(NAMES_A_DEVICE.search, project.aliases(path))}
-    for node in (each for cell in project.cells_beside(path) for each in project.nodes(cell)):
+    for node in (each for cell in project.cells_sharing_globals(path) for each in project.nodes(cell)):
         if isinstance(node, ast.arg) and NAMES_A_DEVICE.search(node.arg):
             found.add(node.arg)
         elif isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
@@ -163,7 +163,7 @@ def _is_defined(project: Project, read: ast.AST, at: ast.AST, was_seen: bool) ->
     assert isinstance(name, ast.Name)
     binders = [each for each in writers(code, name) if code.path_of(each) == path]
     if project.evidence.workspace.shares_globals(path) and not binders:
-        cells = project.cells_beside(path)
+        cells = project.cells_sharing_globals(path)
         return any(globals_named(project, root, each) for each in cells[: cells.index(path)])
     if not codemods.flow.is_bound(site.source, root, site.node):
         is_starred = not binders and root not in project.aliases(path) and globals_named(project, root, path)

@@ -10,6 +10,7 @@ from typing import Literal
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name, start_of
 from devfix.analysis.device_strings import index_of, on_index, spelled
+from devfix.analysis.imports import bound_by
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.variables import readers
@@ -17,7 +18,7 @@ from devfix.common.device_names import GPU
 from devfix.fixes.cuda_uses import cuda_api
 from devfix.fixes.cuda_uses.guards import availability, ends_program, is_guarded
 from devfix.fixes.cuda_uses.literals import gpu_literal, is_device_argument
-from devfix.fixes.cuda_uses.project import Project, bound_by
+from devfix.fixes.cuda_uses.project import Project
 from devfix.source.patching import split_lines
 
 Kind = Literal[

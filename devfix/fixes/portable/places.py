@@ -115,7 +115,7 @@ def _without_repeated_import(project: Project, place: Place) -> Place:
     """A cell is rewritten as if it were a file, though an earlier one may have imported torch."""
 
     def is_repeated(edit: Edit) -> bool:
-        cells = project.cells_beside(edit.path)
+        cells = project.cells_sharing_globals(edit.path)
         earlier = map(project.evidence.workspace.text_of, cells[: cells.index(edit.path)])
         return edit.text.strip() == "import torch" and any(map(_IMPORTS_TORCH.search, earlier))
 

@@ -11,9 +11,9 @@ import libcst as cst
 
 from devfix.analysis.code import last_name, start_of
 from devfix.analysis.device_strings import index_of
+from devfix.analysis.imports import bound_by, module_of
 from devfix.analysis.programs import globals_named
 from devfix.analysis.values.evaluation import evaluate
-from devfix.analysis.imports import bound_by, module_of
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.devices import Devices, Named
 from devfix.fixes.cuda_uses.layout import are_one_gpu
@@ -59,7 +59,7 @@ def share(devices: Devices) -> dict[str, Named]:
 
 def _links(devices: Devices, path: str) -> Iterator[_Link]:
     project = devices.project
-    if project.cells_beside(path) != [path] or path.endswith("__init__.py"):
+    if project.cells_sharing_globals(path) != [path] or path.endswith("__init__.py"):
         return
     first_use = min((start_of(each.node) for each in devices.unnamed(path)), default=(0, 0))
     for statement in getattr(project.code.tree(path), "body", ()):
@@ -80,8 +80,8 @@ def _is_sure(project: Project, path: str, module: str, host: str) -> bool:
     if project.evidence.workspace.parsed(host) is None or host.endswith("__init__.py"):
         return False
     package = posixpath.join(posixpath.dirname(host), "__init__.py")
-    if path in project.imported_by(host) or (
-        package in project.files and path in project.imported_by(package)
+    if path in project.all_imports_of(host) or (
+        package in project.files and path in project.all_imports_of(package)
     ):
         return False
     own = module.replace(".", "/") + ".py"

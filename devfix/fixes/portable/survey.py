@@ -39,12 +39,12 @@ class Survey:
         own = [path for path in sorted(files.sources) if not workspace.is_excluded(path)]
         # Excluded code is read only as far as the project imports it, since there may be a great deal.
         everything = Project(self.evidence, files.sources)
-        self._imported = frozenset().union(*map(everything.imported_by, own))
+        self._imported = frozenset().union(*map(everything.all_imports_of, own))
         # What imports the folder from outside shows how its functions are called, and which names are taken.
         beside = (
             each for each in files.sources if workspace.is_excluded(each) and not self._is_foreign(each)
         )
-        users = (each for each in map(everything.imported_by, beside) if not each.isdisjoint(own))
+        users = (each for each in map(everything.all_imports_of, beside) if not each.isdisjoint(own))
         self.project = Project(self.evidence, self._imported.union(*users))
         self.unparsed = [
             Step(Location(path, 1, 0, 1, 0), why)
@@ -77,7 +77,7 @@ class Survey:
         for path in self._own if needing else ():
             for statement in project.code.import_statements(path):
                 files = project.files_of(statement, path) & others
-                reached = needing & frozenset().union(*map(project.imported_by, files))
+                reached = needing & frozenset().union(*map(project.all_imports_of, files))
                 if reached and not is_guarded(project, statement):
                     why = f"this imports hard-coded CUDA that gets no rewrite: {some_of(sorted(reached))}"
                     yield Place(statement, project.code.location(statement), Change(why))

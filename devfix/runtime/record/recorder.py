@@ -94,7 +94,7 @@ class Recorder:
         self._incidents: dict[object, Incident] = {}
         self._healed_errors: set[object] = set()
         self._gave_way: set[tuple[str, str]] = set()
-        self._heal_guarded, self._retries = set(settings.heal_guarded), Retries()
+        self._healed_tries, self._retries = set(settings.healed_tries), Retries()
         self._last_guarded: tuple[Mismatch, int] | None = None
 
     def install(self) -> None:
@@ -223,7 +223,7 @@ class Recorder:
         if incident.mismatch.action == "guarded":
             self._last_guarded = (incident.mismatch, len(self._visited))
             if (guard := incident.mismatch.guard) and self._retries.is_stuck(guard, len(self._visited)):
-                self._heal_guarded.add(guard)
+                self._healed_tries.add(guard)
                 self._incidents.clear()
         return incident.heal_onto
 
@@ -390,7 +390,7 @@ class Recorder:
         return guard_against(TypeError if "numpy" in conflict.error.lower() else RuntimeError, self.project)
 
     def _heals(self, guard: Guard | None) -> bool:
-        return self._settings.heal and (guard is None or guard.name in self._heal_guarded)
+        return self._settings.heal and (guard is None or guard.name in self._healed_tries)
 
     def _non_leaf(self, tensor: torch.Tensor, op: str) -> bool:
         device = device_of(tensor)
