@@ -10,12 +10,14 @@ from devfix.trace.model import Trace
 
 
 @pytest.fixture
-def asked():
+def asked(tmp_path):
     """From source text, the project and the argument of its one call of `ask`."""
 
     def build(text, **modules):
         sources = {f"{name}.py": Source(each) for name, each in {"main": text, **modules}.items()}
-        project = Project(Evidence(Trace(), Workspace(sources)), sources)
+        for path, source in sources.items():
+            (tmp_path / path).write_text(source.text)
+        project = Project(Evidence(Trace(), Workspace(sources, root=tmp_path)), sources)
         [call] = project.code.named("ask", ast.Call)
         return project, call.args[0]
 
