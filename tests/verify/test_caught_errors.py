@@ -54,6 +54,14 @@ def penalty(y):
         return y.cpu().cuda() * 0
 penalty(torch.full((2,), 3.0).cuda()).sum()
 """,
+    "picks_the_same_by_another_method": """
+def choose(x):
+    try:
+        return (x.cuda() + torch.ones(3)).exp().argmax()
+    except RuntimeError:
+        return (5 - (x + 1)).argmin()
+choose(torch.arange(3.0))
+""",
     "quits": """
 try:
     torch.ones(2).cuda() + torch.ones(2)

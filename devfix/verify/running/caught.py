@@ -1,6 +1,7 @@
 """Tells whether a handler swallows a mismatch, from one run in which it is raised and one that heals it."""
 
 import ast
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -120,13 +121,20 @@ class TryBlock:
         return is_listed or bool(_placed(self._caught, "transfer") - _placed(self._healed))
 
     def _has_same_result(self) -> bool:
-        """Whether the code that runs instead comes to a value that the skipped code comes to."""
-        wanted = [each for each in self._healed.all(Fingerprint) if each.span in self._skipped]
+        """Whether the code that runs instead comes to the value that the skipped code ends with."""
+        wanted = [
+            each
+            for each in self._healed.all(Fingerprint)
+            # One index or flag is often the same by chance.
+            if each.span in self._skipped and ("float" in each.dtype or math.prod(each.shape) > 1)
+        ]
+        last = [None, *dict.fromkeys(each.span for each in wanted)][-1]
         return any(
             results.are_alike(each, other)
             for each in self._caught.all(Fingerprint)
             if each.span in self._instead
             for other in wanted
+            if other.span == last
         )
 
     def _nodes_around(self, span: Span) -> list[ast.AST]:

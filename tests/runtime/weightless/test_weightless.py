@@ -50,18 +50,18 @@ def test_made_up_weights_never_reach_a_real_file(idioms, project):
     assert refused.returncode == 2 and "does not go with --allow-writes" in refused.stderr
 
 
-def test_made_up_weights_reach_no_cache_but_a_download_does(project, tmp_path, monkeypatch):
+def test_made_up_weights_reach_no_cache(project, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
     kept = [tmp_path / "torch" / "converted.pt", tmp_path / "hf" / "datasets" / "embedded.pt"]
     for path in kept:
         path.parent.mkdir(parents=True)
         path.write_text("real")
-    downloaded = tmp_path / "hf" / "hub" / "blob"
+    (new := tmp_path / "hf" / "hub" / "blob").parent.mkdir()
     program = "import sys, torch\n[torch.save(torch.nn.Linear(512, 512).weight, at) for at in sys.argv[1:]]\n"
-    result = project.devfix("run", "--weightless", project.write("main.py", program), *kept, downloaded)
+    result = project.devfix("run", "--weightless", project.write("main.py", program), *kept, new)
     assert result.returncode == 0, result.stderr
-    assert [path.read_bytes() for path in kept] == [b"real"] * 2 and downloaded.exists()
+    assert [path.read_bytes() for path in kept] == [b"real"] * 2 and not new.exists()
 
 
 def test_the_report_says_what_was_not_checked(project):
