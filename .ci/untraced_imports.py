@@ -1,4 +1,4 @@
-"""Pauses coverage while a large package is imported. `.ci/run` puts this in its own environment."""
+"""Pauses coverage while a large package is imported. `.ci/coverage` puts this in its own environment."""
 
 import sys
 from importlib.machinery import PathFinder, SourceFileLoader
