@@ -35,6 +35,17 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """Whether the source shows that an edit changes nothing wherever the original worked."""
+
+    status: Literal["proved", "unknown", "harmful"]
+    reason: str
+    """One plain line: why it is safe, what is not known, or what would break."""
+    location: Location | None = None
+    """The code that is not known, or that would break."""
+
+
+@dataclass(frozen=True)
 class Fix:
     """One decision. Two fixes may hold an equal edit, such as an import: it is made once."""
 
@@ -54,6 +65,8 @@ class Fix:
     not_run: tuple[Location, ...] = ()
     """Those that no run was seen to reach. The source shows that a GPU machine does the same there, and no
     check of the others failed. The fix is not verified, and `--apply` writes it all the same."""
+    proof: Proof | None = None
+    """None in a report from before proofs."""
 
     @property
     def verified(self) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from devfix.analysis.workspace import Workspace
 from devfix.diagnosis import story
 from devfix.diagnosis.symptoms import Evidence, Symptom
-from devfix.findings.model import Finding, Fix, Location, Step
+from devfix.findings.model import Finding, Fix, Location, Proof, Step
 from devfix.fixes.checks import evades_check
 from devfix.fixes.cost import Cost, cost_of
 from devfix.fixes.other_callers import leaves_other_caller
@@ -130,7 +130,9 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
     effects = proposal.rewrite.effects if proposal.rewrite else ()
     cost = cost_of(symptom, effects)
     if finding.fix:
-        fix = replace(finding.fix, hazard=first_hazard(symptom, effects), bytes_copied=cost.each_time)
+        hazard = first_hazard(symptom, effects)
+        proof = Proof("harmful", hazard.note, hazard.location) if hazard else Proof("proved", "no hazard")
+        fix = replace(finding.fix, hazard=hazard, proof=proof, bytes_copied=cost.each_time)
         finding = replace(finding, fix=fix)
     return _Candidate(
         finding,
