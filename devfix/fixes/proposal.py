@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
-from devfix.findings.model import Severity, Step
+from devfix.findings.model import Proof, Severity, Step
 from devfix.fixes.effects import Effect
 from devfix.trace.records import Frame
 
@@ -39,6 +39,8 @@ class Rewrite:
     """Empty if the codemod did not apply, and then the proposal is dropped."""
     effects: Sequence[Effect] = ()
     """Each value that changes device. The files in `hazards/` look at these."""
+    proof: Proof | None = None
+    """Given by the rewrites of hard-coded CUDA. For any other, `safety/` reads the edits."""
 
 
 @dataclass(frozen=True)
