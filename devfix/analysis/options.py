@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.device_strings import spelled
-from devfix.analysis.programs import Programs
+from devfix.analysis.programs import Project
 
 NAMES_SETTINGS = re.compile(r"(?i)(^|_)(args|opts?|options|conf|config|cfg|settings|flags|hparams)$")
 _PARSING = ("parse_args", "parse_known_args")
@@ -91,7 +91,7 @@ def parser_of_group(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def other_defaults(project: Programs, read: ast.Attribute) -> list[ast.expr]:
+def other_defaults(project: Project, read: ast.Attribute) -> list[ast.expr]:
     """Those from argparse's `set_defaults`, which override an option's own, and those of absl's flags."""
     calls = project.named("set_defaults", ast.Call, read)
     flags = (each for name in _ABSL_FLAGS for each in project.named(name, ast.Call, read))
@@ -101,7 +101,7 @@ def other_defaults(project: Programs, read: ast.Attribute) -> list[ast.expr]:
     ]
 
 
-def click_option(project: Programs, parameter: ast.arg) -> Option | None:
+def click_option(project: Project, parameter: ast.arg) -> Option | None:
     """click calls a command with the values of its options."""
     for call in getattr(project.code.scope_of(parameter), "decorator_list", ()):
         if project.called(call) == "click.option":
@@ -111,6 +111,6 @@ def click_option(project: Programs, parameter: ast.arg) -> Option | None:
     return None
 
 
-def typer_default(project: Programs, node: ast.AST) -> ast.expr | None:
+def typer_default(project: Project, node: ast.AST) -> ast.expr | None:
     is_option = isinstance(node, ast.Call) and project.called(node) == "typer.Option"
     return next(iter(getattr(node, "args", ())), None) if is_option else None

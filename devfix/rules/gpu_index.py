@@ -13,14 +13,15 @@ import libcst as cst
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Code, last_name, start_of
+from devfix.analysis.cuda import indices
 from devfix.analysis.device_strings import spelled
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import SOME_INDEX, evaluate
 from devfix.analysis.values.steps import sources_of
 from devfix.common.bundled import codemods
 from devfix.common.device_names import index_in
 from devfix.diagnosis.symptoms import Symptom
-from devfix.fixes.cuda_uses import indices, project_around
-from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.cuda_uses import project_around
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN

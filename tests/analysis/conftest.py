@@ -2,9 +2,8 @@ import ast
 
 import pytest
 
+from devfix.analysis.programs import Project
 from devfix.analysis.workspace import Workspace
-from devfix.diagnosis.symptoms import Evidence
-from devfix.fixes.cuda_uses.project import Project
 from devfix.source.text import Source
 from devfix.trace.model import Trace
 
@@ -17,7 +16,7 @@ def asked(tmp_path):
         sources = {f"{name}.py": Source(each) for name, each in {"main": text, **modules}.items()}
         for path, source in sources.items():
             (tmp_path / path).write_text(source.text)
-        project = Project(Evidence(Trace(), Workspace(sources, root=tmp_path)), sources)
+        project = Project(Workspace(sources, root=tmp_path), Trace(), sources)
         [call] = project.code.named("ask", ast.Call)
         return project, call.args[0]
 

@@ -4,10 +4,9 @@ import ast
 
 import pytest
 
+from devfix.analysis.cuda.uses import uses_in
+from devfix.analysis.programs import Project
 from devfix.analysis.workspace import Workspace
-from devfix.diagnosis.symptoms import Evidence
-from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.uses import uses_in
 from devfix.fixes.portable.coverage import Coverage
 from devfix.source.text import Source
 from devfix.trace.model import Trace
@@ -42,6 +41,6 @@ def test_ran(what):
         if ast.unparse(each.func) == "seen"
     )
     trace = Trace([*(Visit(each, "cuda:0") for each in spans), Outcome(0)])
-    project = Project(Evidence(trace, Workspace({"main.py": Source(text)})), ["main.py"])
+    project = Project(Workspace({"main.py": Source(text)}), trace, ["main.py"])
     [use] = uses_in(project, "main.py")
     assert Coverage(project, trace).ran(use.node) == has_run

@@ -49,9 +49,9 @@ def one_file(body):
 
 
 LEFT_ALONE = {
-    "an option guards it": "if args.cuda:\n    net.cuda()\n",
-    "a check guards it": f"T = torch.cuda.FloatTensor if {HAS_GPU} else torch.FloatTensor\n",
-    "each caller is guarded": f"def up(x):\n    return x.cuda()\nif {HAS_GPU}:\n    up(x)\n",
+    "it is behind an option": "if args.cuda:\n    net.cuda()\n",
+    "it is behind a check": f"T = torch.cuda.FloatTensor if {HAS_GPU} else torch.FloatTensor\n",
+    "each caller checks": f"def up(x):\n    return x.cuda()\nif {HAS_GPU}:\n    up(x)\n",
     "an index with a fallback": f'card = 0 if {HAS_GPU} else "cpu"\nx.to(card)\ntorch.device(card)\n',
     "it is only compared": 'print(x.device.type == "cuda", isinstance(x, torch.cuda.FloatTensor))\n',
     "it does no harm": "torch.cuda.manual_seed_all(0)\ntorch.cuda.empty_cache()\n",
@@ -207,7 +207,7 @@ REWRITTEN = {
         +    torch.cuda.set_device(args.gpu)
         +    torch.cuda.synchronize()
         """,
-    "a query that guards a command": f"""
+    "a command behind a query": f"""
         -if torch.cuda.get_device_capability()[0] >= 8:
         +if (torch.cuda.get_device_capability() if {HAS_GPU} else (0, 0))[0] >= 8:
             torch.cuda.synchronize()
@@ -483,7 +483,7 @@ def test_a_setting_is_read_only_from_what_has_it(project, what):
     assert f"x.to({device})" in rewritten(project, body)
 
 
-PARTNERS = {
+OTHER_OPERANDS = {
     "a set": ("seen.add(x.cuda())\n    len(seen)", "device"),
     "a buffer with a shape": ("seen.add(x.cuda())\n    seen.shape[0]", "device"),
     "another argument of its method": ("seen.add(x.cuda(), y)\n    y.size(0)", "device"),
@@ -495,9 +495,9 @@ PARTNERS = {
 }
 
 
-@pytest.mark.parametrize("what", PARTNERS)
+@pytest.mark.parametrize("what", OTHER_OPERANDS)
 def test_only_a_tensor_lends_its_device(project, what):
-    body, device = PARTNERS[what]
+    body, device = OTHER_OPERANDS[what]
     assert f"x.to({device})" in rewritten(project, f"def push(seen, x, y):\n    {body}\n")
 
 

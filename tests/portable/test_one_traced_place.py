@@ -70,7 +70,7 @@ def test_a_legacy_type_is_followed_through_its_alias():
     }
 
 
-def test_a_command_is_guarded():
+def test_a_command_is_called_only_with_a_gpu():
     assert patched({"main.py": "import torch\ntorch.cuda.synchronize()\n"}, "torch.cuda.synchronize()") == {
         "main.py": "import torch\nif torch.cuda.is_available():\n    torch.cuda.synchronize()\n"
     }

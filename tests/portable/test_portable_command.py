@@ -176,9 +176,9 @@ def test_part_of_the_rewrites_is_verified_again(project):
     assert ([each.verdict for each in applied.fixes.values()], applied.passes) == (["still-fails"], False)
 
 
-def test_without_the_option_the_unguarded_placements_that_ran_are_counted(project):
-    guarded = "if torch.cuda.is_available():\n    torch.ones(2).cuda()\n"
-    project.write("main.py", MOVES + guarded + "def unused():\n    torch.ones(2).cuda()\n")
+def test_without_the_option_the_unconditional_placements_that_ran_are_counted(project):
+    tested = "if torch.cuda.is_available():\n    torch.ones(2).cuda()\n"
+    project.write("main.py", MOVES + tested + "def unused():\n    torch.ones(2).cuda()\n")
     with Fixer(["main.py"], load_options(project.root, gpus=1)) as fixer:
         assert fixer.report().run.hard_coded == 2
 

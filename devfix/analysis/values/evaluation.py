@@ -18,7 +18,7 @@ from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import on_index, spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import options_named
-from devfix.analysis.programs import Programs, callers_in_program, globals_named
+from devfix.analysis.programs import Project, callers_in_program, globals_named
 from devfix.analysis.values.gaps import Gap, Reason
 from devfix.analysis.values.steps import fields_named, items_of
 from devfix.analysis.values.walk import Answer, Walk
@@ -43,7 +43,7 @@ def is_index(value: object) -> bool:
 
 
 @functools.lru_cache(maxsize=2**14)
-def evaluate(project: Programs, node: ast.AST) -> Answer[Value]:
+def evaluate(project: Project, node: ast.AST) -> Answer[Value]:
     """There is always at least one value, if only `UNKNOWN`."""
     return Evaluation(project).answer(node)
 
@@ -52,7 +52,7 @@ class Evaluation(Walk[Value]):
     MOST_STEPS, MOST_DEPTH = 300, 30
     VISITS_ONCE = False
 
-    def __init__(self, project: Programs) -> None:
+    def __init__(self, project: Project) -> None:
         super().__init__(project.code)
         self._project = project
 
@@ -223,7 +223,7 @@ def compared(left: object, operator: ast.cmpop, right: object) -> bool | None:
     return orders.get(type(operator))
 
 
-def _imported(project: Programs, read: ast.Name | ast.Attribute) -> list[ast.AST]:
+def _imported(project: Project, read: ast.Name | ast.Attribute) -> list[ast.AST]:
     code, path = project.code, project.code.path_of(read)
     if isinstance(read, ast.Name):
         is_own = any(code.path_of(each) == path for each in writers(code, read))
@@ -245,14 +245,14 @@ def _has_same_owner(read: ast.AST, binder: ast.AST) -> bool:
     return owners[0] == owners[1] or (is_settings and owners[1] != "self")
 
 
-def _is_overwritten(project: Programs, read: ast.AST, binders: list[ast.AST]) -> bool:
+def _is_overwritten(project: Project, read: ast.AST, binders: list[ast.AST]) -> bool:
     """As an option is by `args.device = torch.device(...)`, for all but that statement itself."""
     code = project.code
     plain = [each for each in binders if not any(conditions_of(project.code, each))]
     return bool(plain) and not any(code.contains(code.parent(each) or each, read) for each in plain)
 
 
-def _is_field(project: Programs, name: ast.Name) -> bool:
+def _is_field(project: Project, name: ast.Name) -> bool:
     statement = project.code.parent(name)
     return isinstance(name.ctx, ast.Store) and isinstance(
         project.code.parent(statement or name), ast.ClassDef

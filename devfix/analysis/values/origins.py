@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callees, passed_to, results_of
 from devfix.analysis.options import parse_unpacked_into, parser_of_group
-from devfix.analysis.programs import Programs, callers_in_program
+from devfix.analysis.programs import Project, callers_in_program
 from devfix.analysis.values.gaps import Reason
 from devfix.analysis.values.walk import Answer, Walk
 from devfix.analysis.variables import assigned_value, is_on_self, writers
 
 
-def origins_of(project: Programs, node: ast.AST) -> Answer[ast.AST]:
+def origins_of(project: Project, node: ast.AST) -> Answer[ast.AST]:
     """Where the trail is lost, the variable or the parameter at which it ends stands for the value."""
     return _Origins(project).answer(node)
 
@@ -19,7 +19,7 @@ def origins_of(project: Programs, node: ast.AST) -> Answer[ast.AST]:
 class _Origins(Walk[ast.AST]):
     MOST_STEPS, MOST_DEPTH = 200, 100
 
-    def __init__(self, project: Programs) -> None:
+    def __init__(self, project: Project) -> None:
         super().__init__(project.code)
         self._project = project
 

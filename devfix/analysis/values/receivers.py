@@ -12,7 +12,7 @@ from devfix.analysis.calls import classes_of, methods, root_name
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.options import NAMES_SETTINGS
-from devfix.analysis.programs import Programs
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.variables import is_on_self, writers
@@ -32,7 +32,7 @@ _NUMPY_DRAWS = {"normal": 2, "uniform": 2, "randint": 2, "random": 0, "rand": 0,
 """With more arguments than this, each gives an array."""
 
 
-def overriding_class(project: Programs, move: ast.Call) -> ast.ClassDef | None:
+def overriding_class(project: Project, move: ast.Call) -> ast.ClassDef | None:
     """A class of the project's that the receiver may be, in which the method, or `.to()`, is not torch's."""
     code = project.code
     assert isinstance(move.func, ast.Attribute)
@@ -53,7 +53,7 @@ def overriding_class(project: Programs, move: ast.Call) -> ast.ClassDef | None:
     return next((each for each in suspects if methods(code, each, method) or _is_module(each)), None)
 
 
-def goes_to_own_method(project: Programs, argument: ast.AST) -> bool:
+def goes_to_own_method(project: Project, argument: ast.AST) -> bool:
     """Such a method may compare its argument with a string, so the argument must keep its type."""
     parent = project.code.parent(argument)
     call = project.code.parent(parent) if isinstance(parent, ast.keyword) else parent
@@ -62,7 +62,7 @@ def goes_to_own_method(project: Programs, argument: ast.AST) -> bool:
     return overriding_class(project, call) is not None
 
 
-def is_tensor(project: Programs, node: ast.AST, hops: int = 4) -> bool:
+def is_tensor(project: Project, node: ast.AST, hops: int = 4) -> bool:
     match node:
         case ast.Call(ast.Attribute(inner, name)) if not project.called(node):
             is_in_place = name.endswith("_") and name != "requires_grad_"
@@ -81,7 +81,7 @@ def is_tensor(project: Programs, node: ast.AST, hops: int = 4) -> bool:
     return bool(sources) and all(is_tensor(project, each, hops - 1) for each in sources)
 
 
-def is_storage(project: Programs, move: ast.Call) -> bool:
+def is_storage(project: Project, move: ast.Call) -> bool:
     """Whether what is moved comes from a tensor's `storage()`, or from `torch.load` by its `map_location`."""
     assert isinstance(move.func, ast.Attribute)
     if any(last_name(each) == "map_location" for each in project.code.ancestors(move)):
@@ -95,7 +95,7 @@ def is_storage(project: Programs, move: ast.Call) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _location_hooks(project: Programs, path: str) -> list[ast.AST]:
+def _location_hooks(project: Project, path: str) -> list[ast.AST]:
     """The functions that the program gives as a `map_location`."""
     tree = project.code.tree(path)
     assert tree is not None
@@ -110,7 +110,7 @@ def _location_hooks(project: Programs, path: str) -> list[ast.AST]:
     return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 
 
-def is_size(project: Programs, node: ast.AST, hops: int = 3) -> bool:
+def is_size(project: Project, node: ast.AST, hops: int = 3) -> bool:
     """A whole number or a `torch.Size`, which a legacy type takes for a shape."""
     match node:
         case ast.Call(func):
@@ -127,7 +127,7 @@ def is_size(project: Programs, node: ast.AST, hops: int = 3) -> bool:
     return all(is_index(each.value) for each in evaluate(project, node).found)
 
 
-def is_data(project: Programs, node: ast.AST, hops: int = 3) -> bool:
+def is_data(project: Project, node: ast.AST, hops: int = 3) -> bool:
     """A list or an array, which a legacy type copies."""
     if isinstance(node, ast.List | ast.ListComp):
         return True
@@ -142,7 +142,7 @@ def is_data(project: Programs, node: ast.AST, hops: int = 3) -> bool:
     return bool(sources) and all(is_data(project, each, hops - 1) for each in sources)
 
 
-def is_never_none(project: Programs, device: ast.AST) -> bool:
+def is_never_none(project: Project, device: ast.AST) -> bool:
     def is_device(origin: ast.AST) -> bool:
         match origin:
             case ast.arg(annotation=ast.expr() as kind):
@@ -155,7 +155,7 @@ def is_never_none(project: Programs, device: ast.AST) -> bool:
     return all(map(is_device, origins_of(project, device).found))
 
 
-def _assigned(project: Programs, read: ast.AST) -> list[ast.expr]:
+def _assigned(project: Project, read: ast.AST) -> list[ast.expr]:
     """All that a variable may hold, if plain assignments tell."""
     if not isinstance(read, ast.Name | ast.Attribute) or (
         isinstance(read, ast.Attribute) and not is_on_self(read)

@@ -6,17 +6,17 @@ import re
 import libcst as cst
 
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda import api
+from devfix.analysis.cuda.availability import is_behind_gpu_test, is_message
+from devfix.analysis.cuda.layout import fallback_for
+from devfix.analysis.cuda.literals import is_for_device
+from devfix.analysis.cuda.uses import Use, items_read, reads_of
 from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.programs import Project
 from devfix.analysis.variables import readers, statement_of
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses import cuda_api
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.guards import is_guarded, is_message
-from devfix.fixes.cuda_uses.layout import fallback_for
-from devfix.fixes.cuda_uses.literals import is_for_device
-from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.random_state import rewrite_random_state
-from devfix.fixes.cuda_uses.uses import Use, items_read, reads_of
 
 _NUMBER_FORMAT = re.compile(r"%[-+ .\d]*[dif]|:[-+ <>.\d]*[df]\}")
 
@@ -45,7 +45,7 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
     query: ast.AST = node
     if isinstance(field := project.code.parent(node), ast.Attribute):
         query, name = field, f"{name}.{field.attr}"
-    answers = cuda_api.ANSWERS | (cuda_api.SHOWN_ANSWERS if _is_only_shown(project, query) else {})
+    answers = api.ANSWERS | (api.SHOWN_ANSWERS if _is_only_shown(project, query) else {})
     if name == "current_device" and is_for_device(project, node):
         return _current_device(project, node, title)
     if name in answers:
@@ -61,7 +61,7 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
 def command_of(project: Project, use: Use) -> ast.Call | None:
     """The whole of a statement that only tells CUDA something, as `current_stream().synchronize()` does."""
     statement = statement_of(project.code, use.node)
-    if use.kind != "api" or use.name not in cuda_api.COMMANDS | cuda_api.ANSWERS.keys():
+    if use.kind != "api" or use.name not in api.COMMANDS | api.ANSWERS.keys():
         return None
     match statement:
         case ast.Expr(ast.Call() as call) if use.node in (call, getattr(call.func, "value", None)):
@@ -77,7 +77,7 @@ def _current_device(project: Project, call: ast.Call, title: str) -> Change:
             continue
         if project.code.path_of(read) != project.code.path_of(call) or not _is_only_shown(project, read):
             return Change("this is used both as a device and as a number, and the CPU has no number")
-        number = repr(cuda_api.SHOWN_ANSWERS["current_device"])
+        number = repr(api.SHOWN_ANSWERS["current_device"])
         edits += choices_at(project, read).or_else(project.syntax(read, cst.BaseExpression), number)
     return change(project, call, title, edits)
 
@@ -101,7 +101,7 @@ def _needs_number(project: Project, read: ast.AST) -> bool:
     """In a sum, an ordering or a format such as `%d`, outside of what runs only with a GPU."""
     code, parent = project.code, project.code.parent(read)
     around = code.parent(parent) if isinstance(parent, ast.Tuple | ast.FormattedValue) else parent
-    if is_guarded(project, read) or index_of(spelled(around)) is not None:
+    if is_behind_gpu_test(project, read) or index_of(spelled(around)) is not None:
         return False
     if isinstance(parent, ast.FormattedValue):
         return parent.format_spec is not None
@@ -159,7 +159,7 @@ def _event(project: Project, made: ast.Call) -> Change:
     calls = [
         _timing_call(project, each, made)
         for each in reads
-        if project.share_program(made, each) and not is_guarded(project, each)
+        if project.share_program(made, each) and not is_behind_gpu_test(project, each)
     ]
     if not calls or None in calls:
         return Change("this event does more than time a stretch of code, so no clock can stand in for it")

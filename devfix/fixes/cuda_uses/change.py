@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from devfix.analysis.cuda.layout import fallback_for
+from devfix.analysis.programs import Project, placed
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.layout import fallback_for
-from devfix.fixes.cuda_uses.project import Project, placed
 from devfix.source.text import Edit
 
 

@@ -5,12 +5,11 @@ import ast
 import libcst as cst
 
 from devfix.analysis.code import last_name
-from devfix.analysis.programs import callers_above
+from devfix.analysis.cuda.availability import availability, ends_program, gated_work, is_gpu_setup
+from devfix.analysis.cuda.literals import gpu_literal
+from devfix.analysis.programs import Project, callers_above
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.guards import availability, ends_program, gated_work, is_gpu_setup
-from devfix.fixes.cuda_uses.literals import gpu_literal
-from devfix.fixes.cuda_uses.project import Project
 
 _TITLE = "Carry on where there is no GPU"
 

@@ -7,7 +7,11 @@ from collections.abc import Iterable
 import libcst as cst
 
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda.layout import fallback_for, names_other_gpus
+from devfix.analysis.cuda.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
+from devfix.analysis.cuda.uses import Use
 from devfix.analysis.device_strings import index_of
+from devfix.analysis.programs import Project, placed
 from devfix.analysis.values.evaluation import UNKNOWN, evaluate, is_index
 from devfix.analysis.values.receivers import (
     goes_to_own_method,
@@ -20,11 +24,7 @@ from devfix.analysis.values.receivers import (
 )
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.devices import Devices, Named
-from devfix.fixes.cuda_uses.layout import fallback_for, names_other_gpus
-from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
-from devfix.fixes.cuda_uses.project import Project, placed
-from devfix.fixes.cuda_uses.uses import Use
+from devfix.fixes.naming.hard_coded import Devices, Named
 
 transfer, modern_types = codemods.transfer, codemods.modern_types
 _FALL_BACK = "Fall back where there is no GPU"

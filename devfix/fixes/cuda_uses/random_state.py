@@ -6,10 +6,10 @@ import libcst as cst
 
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda.availability import is_behind_gpu_test
+from devfix.analysis.programs import Project, placed
 from devfix.analysis.values.evaluation import evaluate
 from devfix.fixes.cuda_uses.change import Change, choices_at
-from devfix.fixes.cuda_uses.guards import is_guarded
-from devfix.fixes.cuda_uses.project import Project, placed
 
 
 def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
@@ -22,7 +22,7 @@ def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
     states = {
         each: next(iter(each.args), None) or keyword(each, "new_state")
         for each in on_gpu
-        if not is_guarded(project, each)
+        if not is_behind_gpu_test(project, each)
     }
     is_replayed = len(states) == len(calls) > 0 and all(
         state and all(last_name(each.origin) == "get_rng_state" for each in evaluate(project, state).found)

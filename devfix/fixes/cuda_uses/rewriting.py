@@ -2,15 +2,15 @@
 
 import libcst as cst
 
+from devfix.analysis.added_imports import objection_to_imports
+from devfix.analysis.cuda.layout import is_split
+from devfix.analysis.cuda.scripted import is_scripted
+from devfix.analysis.cuda.uses import Use
 from devfix.fixes.cuda_uses import placements
 from devfix.fixes.cuda_uses.api_calls import rewrite_call
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.devices import Devices
 from devfix.fixes.cuda_uses.gates import open_gate
-from devfix.fixes.cuda_uses.importing import objection_to_imports
-from devfix.fixes.cuda_uses.layout import is_split
-from devfix.fixes.cuda_uses.scripted import is_scripted
-from devfix.fixes.cuda_uses.uses import Use
+from devfix.fixes.naming.hard_coded import Devices
 
 
 def rewrite(devices: Devices, use: Use, *, joins_previous: bool = False) -> Change:

@@ -3,16 +3,16 @@
 import ast
 import functools
 
+from devfix.analysis.cuda.uses import Use, uses_in
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Evidence
-from devfix.fixes.cuda_uses.devices import Devices
-from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.rewriting import rewrite
-from devfix.fixes.cuda_uses.settings import Seen
-from devfix.fixes.cuda_uses.uses import Use, uses_in
+from devfix.fixes.naming.hard_coded import Devices
+from devfix.fixes.naming.settings import Seen
 from devfix.fixes.proposal import Rewrite
 
 
@@ -54,7 +54,8 @@ def project_around(evidence: Evidence, site: Site) -> Project:
 
 @functools.lru_cache(maxsize=8)
 def _devices(evidence: Evidence, files: frozenset[str], follows_user: bool) -> Devices:
-    return Devices(Project(evidence, files), Seen(follows_user=follows_user), is_file_by_file=True)
+    project = Project(evidence.workspace, evidence.trace, files)
+    return Devices(project, Seen(follows_user=follows_user), is_file_by_file=True)
 
 
 def _behind(project: Project, node: ast.AST) -> list[Use]:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from devfix.analysis.device_strings import spelled
-from devfix.fixes.cuda_uses.project import Project
+from devfix.analysis.programs import Project
 
 _YAML = ("yaml", "ruamel", "omegaconf", "hydra", "yacs")
 _TOML = ("tomllib", "tomli", "toml", "tomlkit")

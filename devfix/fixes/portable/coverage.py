@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.cuda.api import LEGACY_TYPE
+from devfix.analysis.cuda.literals import is_device_argument
+from devfix.analysis.programs import Project
 from devfix.analysis.variables import statement_of
-from devfix.fixes.cuda_uses.cuda_api import LEGACY_TYPE
-from devfix.fixes.cuda_uses.literals import is_device_argument
-from devfix.fixes.cuda_uses.project import Project
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash, Gradients, Mismatch, Placement, Reached, SourceFile, Span, Visit
 

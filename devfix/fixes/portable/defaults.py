@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from devfix.analysis.calls import keyword, root_name
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda.availability import gpu_tests_of
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import (
@@ -16,11 +17,10 @@ from devfix.analysis.options import (
     other_defaults,
     typer_default,
 )
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import SOME_INDEX, UNKNOWN, Evaluation, Value, compared
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.values.steps import items_of
-from devfix.fixes.cuda_uses.guards import guards_of
-from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.portable.config_files import PARSERS, ConfigFiles
 
 _ANSWERS = {
@@ -166,7 +166,7 @@ class Defaults(Evaluation):
         if not isinstance(code.parent(constant), ast.Assign | ast.IfExp | ast.Return):
             return True
         truths = dict(conditions_of(self._project.code, constant))
-        return all(truths[each] in self.outcomes(each) for each in guards_of(self._project, constant))
+        return all(truths[each] in self.outcomes(each) for each in gpu_tests_of(self._project, constant))
 
     def _holds_settings(self, owner: ast.expr) -> bool:
         """Unlike a tensor, which has a `device` too."""

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from devfix.analysis import vocabulary
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda.availability import availability, gpu_tests_of
+from devfix.analysis.cuda.uses import Use
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import Project
+from devfix.analysis.values.memory import sources_of
 from devfix.analysis.values.origins import origins_of
-from devfix.fixes.cuda_uses.guards import availability, guards_of
-from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.uses import Use
-from devfix.fixes.portable.aliases import sources_of
 from devfix.fixes.portable.copies import is_on_gpu, transfer_at
 
 _FLOAT64 = re.compile(r"(torch|numpy)\.(float64|double|complex128|cdouble|(cuda\.)?DoubleTensor)")
@@ -121,7 +121,7 @@ def _names_double(project: Project, kind: ast.AST) -> bool:
 def _is_for_some_devices(project: Project, node: ast.AST) -> bool:
     """The program asks which device it has before it gets here."""
     tests = (test for test, _ in conditions_of(project.code, node))
-    return any(guards_of(project, node)) or any("mps" in ast.unparse(each) for each in tests)
+    return any(gpu_tests_of(project, node)) or any("mps" in ast.unparse(each) for each in tests)
 
 
 def _names_a_backend(project: Project, value: ast.AST) -> bool:

@@ -8,8 +8,14 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.calls import has_stars, keyword
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.cuda.availability import is_behind_gpu_test
+from devfix.analysis.cuda.layout import fallback_for, is_split
+from devfix.analysis.cuda.scripted import is_scripted
+from devfix.analysis.cuda.uses import PLACING, Use, candidates_in, placings_in, uses_in
+from devfix.analysis.programs import Project
 from devfix.analysis.variables import statement_of
 from devfix.common.bundled import codemods
 from devfix.diagnosis.suppression import is_ignored_at
@@ -17,19 +23,13 @@ from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location
 from devfix.fixes.cuda_uses.api_calls import command_of
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
-from devfix.fixes.cuda_uses.devices import Devices, call_of
-from devfix.fixes.cuda_uses.guards import is_guarded
-from devfix.fixes.cuda_uses.importing import objection_to_imports
-from devfix.fixes.cuda_uses.layout import fallback_for, is_split
-from devfix.fixes.cuda_uses.project import Project
 from devfix.fixes.cuda_uses.rewriting import rewrite
-from devfix.fixes.cuda_uses.scripted import is_scripted
-from devfix.fixes.cuda_uses.uses import PLACING, Use, candidates_in, placings_in, uses_in
+from devfix.fixes.naming.hard_coded import Devices, call_of
+from devfix.fixes.naming.shared_global import share
 from devfix.fixes.portable import mps
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.copies import NeededCopy, needed_copies
 from devfix.fixes.portable.coverage import Coverage
-from devfix.fixes.portable.sharing import share
 from devfix.fixes.portable.switches import Switches
 from devfix.source.text import Edit
 from devfix.trace.records import Span
@@ -85,7 +85,8 @@ def count_placements(evidence: Evidence) -> int:
     """The hard-coded placements that ran. It reads only the files in which one was seen, so it is quick."""
     bare = (each for each in evidence.trace.placements.values() if each.chosen == "current" and each.frames)
     paths = {each.frames[0].span.path for each in bare} & evidence.workspace.sources.keys()
-    project = Project(evidence, [each for each in paths if not evidence.workspace.is_excluded(each)])
+    own = [each for each in paths if not evidence.workspace.is_excluded(each)]
+    project = Project(evidence.workspace, evidence.trace, own)
     coverage = Coverage(project, evidence.trace)
     return sum(
         coverage.ran(use.node)
@@ -116,7 +117,7 @@ def _without_repeated_import(project: Project, place: Place) -> Place:
 
     def is_repeated(edit: Edit) -> bool:
         cells = project.cells_sharing_globals(edit.path)
-        earlier = map(project.evidence.workspace.text_of, cells[: cells.index(edit.path)])
+        earlier = map(project.workspace.text_of, cells[: cells.index(edit.path)])
         return edit.text.strip() == "import torch" and any(map(_IMPORTS_TORCH.search, earlier))
 
     edits = [each for each in place.change.edits if not is_repeated(each)]
@@ -124,7 +125,7 @@ def _without_repeated_import(project: Project, place: Place) -> Place:
 
 
 def _has_own_lines(project: Project, statement: ast.AST) -> bool:
-    line = project.evidence.workspace.line
+    line = project.workspace.line
     path, (first, start), (last, end) = (
         project.code.path_of(statement),
         start_of(statement),
@@ -153,7 +154,7 @@ def _loads(project: Project, path: str) -> Iterator[Place]:
         if (
             is_unplaced
             and _CHECKPOINT.search(ast.unparse(statement_of(project.code, call)))
-            and not is_guarded(project, call)
+            and not is_behind_gpu_test(project, call)
             and _is_wanted(project, call)
         ):
             edits = choices_at(project, call).loaded_anywhere(project.syntax(call, cst.Call))
@@ -193,13 +194,9 @@ def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None
 
 def _is_wanted(project: Project, *nodes: ast.AST) -> bool:
     """A comment on any line of these protects the place."""
-    return not any(
-        is_ignored_at(project.evidence.workspace, _location(project, each), RULE) for each in nodes
-    )
+    return not any(is_ignored_at(project.workspace, _location(project, each), RULE) for each in nodes)
 
 
 def _location(project: Project, node: ast.AST) -> Location:
     shown = node.test if isinstance(node, ast.If) else node
-    return project.evidence.workspace.location(
-        Span(project.code.path_of(node), *start_of(shown), *end_of(shown))
-    )
+    return project.workspace.location(Span(project.code.path_of(node), *start_of(shown), *end_of(shown)))

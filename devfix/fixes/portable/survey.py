@@ -8,14 +8,14 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from devfix.analysis.cuda.availability import is_behind_gpu_test
+from devfix.analysis.cuda.uses import uses_in
+from devfix.analysis.programs import Project
 from devfix.analysis.workspace import Workspace
 from devfix.common.phrases import some_of
 from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location, Step
 from devfix.fixes.cuda_uses.change import Change
-from devfix.fixes.cuda_uses.guards import is_guarded
-from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.uses import uses_in
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.files import read_project
 from devfix.fixes.portable.places import Place, places_in
@@ -38,14 +38,14 @@ class Survey:
         self.evidence = Evidence(trace, workspace)
         own = [path for path in sorted(files.sources) if not workspace.is_excluded(path)]
         # Excluded code is read only as far as the project imports it, since there may be a great deal.
-        everything = Project(self.evidence, files.sources)
+        everything = Project(workspace, trace, files.sources)
         self._imported = frozenset().union(*map(everything.all_imports_of, own))
         # What imports the folder from outside shows how its functions are called, and which names are taken.
         beside = (
             each for each in files.sources if workspace.is_excluded(each) and not self._is_foreign(each)
         )
         users = (each for each in map(everything.all_imports_of, beside) if not each.isdisjoint(own))
-        self.project = Project(self.evidence, self._imported.union(*users))
+        self.project = Project(workspace, trace, self._imported.union(*users))
         self.unparsed = [
             Step(Location(path, 1, 0, 1, 0), why)
             for path, why in files.unreadable.items()
@@ -78,7 +78,7 @@ class Survey:
             for statement in project.code.import_statements(path):
                 files = project.files_of(statement, path) & others
                 reached = needing & frozenset().union(*map(project.all_imports_of, files))
-                if reached and not is_guarded(project, statement):
+                if reached and not is_behind_gpu_test(project, statement):
                     why = f"this imports hard-coded CUDA that gets no rewrite: {some_of(sorted(reached))}"
                     yield Place(statement, project.code.location(statement), Change(why))
 

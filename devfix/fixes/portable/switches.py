@@ -1,4 +1,4 @@
-"""Finds the settings that choose the GPU by default, so that a guard is passed where there is none."""
+"""Finds the settings that choose the GPU by default, so that its code runs even where there is none."""
 
 import ast
 import functools
@@ -6,26 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda.availability import (
+    ends_program,
+    explicit_calls,
+    gpu_tests_of,
+    implies_gpu,
+    is_behind_gpu_test,
+    is_tried,
+)
+from devfix.analysis.cuda.literals import is_device_argument
+from devfix.analysis.cuda.uses import Use, candidates_in, uses_in
 from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import declares_option
+from devfix.analysis.programs import Project
 from devfix.analysis.vocabulary import device_given
 from devfix.common.device_names import GPU
-from devfix.fixes.cuda_uses.guards import (
-    ends_program,
-    guarding_calls,
-    guards_of,
-    implies_gpu,
-    is_guarded,
-    is_tried,
-)
-from devfix.fixes.cuda_uses.literals import is_device_argument
-from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.uses import Use, candidates_in, uses_in
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.defaults import Defaults
 
-Guard = tuple[ast.expr, bool]
+Condition = tuple[ast.expr, bool]
 """A test, and the outcome at which it lets the code run."""
 
 
@@ -53,11 +53,11 @@ class Switches:
             defaults = self._defaults()
             values = defaults.values(given)
             gpus = [each for each in values if _names_gpu(each.value, each in defaults.read_from)]
-            if not gpus or (defaults.has_asked and gpus != values) or is_guarded(project, given):
+            if not gpus or (defaults.has_asked and gpus != values) or is_behind_gpu_test(project, given):
                 continue
             for each in gpus:
                 at = each.origin
-                if at in self._rewritten or is_guarded(project, at) or not self._is_own(at):
+                if at in self._rewritten or is_behind_gpu_test(project, at) or not self._is_own(at):
                     continue
                 if place := defaults.read_from.get(each):
                     self._rewritten[at] = "cpu"
@@ -68,17 +68,17 @@ class Switches:
 
     def _switches(self, candidates: Sequence[Use]) -> Iterator[Use]:
         for use in candidates:
-            for guard in self._passed_by(use.node) or ():
-                if not self._is_passed(guard):
+            for condition in self._passed_by(use.node) or ():
+                if not self._is_passed(condition):
                     continue
-                flags = [each for each in self._flags_behind(*guard) if self._is_own(each.node)]
+                flags = [each for each in self._flags_behind(*condition) if self._is_own(each.node)]
                 flags = list(filter(self._can_rewrite, flags))
                 changed = {each.node: each.name == "False" for each in flags}
                 self._rewritten |= changed
                 yield from flags
-                if self._is_passed(guard) and self._is_own(guard[0]):
-                    self._rewritten[guard[0]] = not guard[1]
-                    yield Use("switch", guard[0], name=str(guard[1]))
+                if self._is_passed(condition) and self._is_own(condition[0]):
+                    self._rewritten[condition[0]] = not condition[1]
+                    yield Use("switch", condition[0], name=str(condition[1]))
 
     def _checks(self) -> Iterator[Use]:
         """Those that end the program for lack of a GPU, or because a switch is now off."""
@@ -103,23 +103,23 @@ class Switches:
         sides = ((True, check.body), (False, check.orelse))
         return next((truth for truth, block in sides if block and ends_program(self._project, block)), None)
 
-    def _passed_by(self, node: ast.AST, hops: int = 2) -> list[Guard] | None:
-        """The outermost guard on each way to `node` that is open with no GPU. None if no way is."""
+    def _passed_by(self, node: ast.AST, hops: int = 2) -> list[Condition] | None:
+        """The outermost test for a GPU on each way to `node` that is open with none. None if no way is."""
         project = self._project
         truths = dict(conditions_of(project.code, node))
-        own = [(each, truths[each]) for each in guards_of(project, node)]
+        own = [(each, truths[each]) for each in gpu_tests_of(project, node)]
         if is_tried(project, node) or not all(map(self._is_passed, own)):
             return None
         if last_name(project.code.scope_of(node)) == "cuda":
             return None
-        ways = [self._passed_by(each, hops - 1) for each in guarding_calls(project, node)] if hops else []
+        ways = [self._passed_by(each, hops - 1) for each in explicit_calls(project, node)] if hops else []
         if ways and all(each is None for each in ways):
             return None
-        return own[-1:] or ([] if [] in ways else [guard for each in ways for guard in each or ()])
+        return own[-1:] or ([] if [] in ways else [condition for each in ways for condition in each or ()])
 
-    def _is_passed(self, guard: Guard) -> bool:
+    def _is_passed(self, condition: Condition) -> bool:
         """What the source does not tell is taken to be set with care."""
-        (test, truth), defaults = guard, self._defaults()
+        (test, truth), defaults = condition, self._defaults()
         if isinstance(test, ast.BoolOp) and test not in self._rewritten:
             needs = all if isinstance(test.op, ast.And) == truth else any
             return needs(self._is_passed((each, truth)) for each in self._about_gpu(test, truth))

@@ -9,16 +9,16 @@ from typing import Literal
 
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.cuda import api
+from devfix.analysis.cuda.availability import availability, ends_program, is_behind_gpu_test
+from devfix.analysis.cuda.literals import gpu_literal, is_device_argument
 from devfix.analysis.device_strings import index_of, on_index, spelled
 from devfix.analysis.imports import bound_by
 from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.variables import readers
 from devfix.common.device_names import GPU
-from devfix.fixes.cuda_uses import cuda_api
-from devfix.fixes.cuda_uses.guards import availability, ends_program, is_guarded
-from devfix.fixes.cuda_uses.literals import gpu_literal, is_device_argument
-from devfix.fixes.cuda_uses.project import Project
 from devfix.source.patching import split_lines
 
 Kind = Literal[
@@ -56,8 +56,8 @@ class Use:
 
 @functools.lru_cache(maxsize=4096)
 def uses_in(project: Project, path: str) -> list[Use]:
-    """Those that nothing guards, in source order."""
-    kept = _unguarded(project, candidates_in(project, path))
+    """Those that are behind no test for a GPU, in source order."""
+    kept = _untested(project, candidates_in(project, path))
     return sorted(kept, key=lambda each: start_of(each.node))
 
 
@@ -65,7 +65,7 @@ def placings_in(project: Project, path: str, is_of_use: Callable[[ast.stmt], boo
     """The uses of a `PLACING` kind, leaving out each statement that is of no use and all inside it."""
     torchs = [name for name, target in project.aliases(path).items() if target.startswith("torch.")]
     words = re.compile("|".join([_MAY_PLACE, *(rf"\b{re.escape(each)}\b" for each in torchs)]))
-    lines = split_lines(project.evidence.workspace.text_of(path))
+    lines = split_lines(project.workspace.text_of(path))
     pending: list[ast.AST] = [tree] if (tree := project.code.tree(path)) else []
     candidates: list[Use] = []
     while pending:
@@ -76,11 +76,11 @@ def placings_in(project: Project, path: str, is_of_use: Callable[[ast.stmt], boo
                 continue
         candidates += filter(None, [_use_at(project, node)])
         pending += ast.iter_child_nodes(node)
-    return [each for each in _unguarded(project, candidates) if each.kind in PLACING]
+    return [each for each in _untested(project, candidates) if each.kind in PLACING]
 
 
-def _unguarded(project: Project, candidates: Iterable[Use]) -> list[Use]:
-    found = [each for each in candidates if not is_guarded(project, each.node)]
+def _untested(project: Project, candidates: Iterable[Use]) -> list[Use]:
+    found = [each for each in candidates if not is_behind_gpu_test(project, each.node)]
     outer = [
         each.device if each.kind == "move" else each.node
         for each in found
@@ -116,10 +116,10 @@ def gpus_of(project: Project, use: Use) -> set[str]:
 
 @functools.lru_cache(maxsize=4096)
 def candidates_in(project: Project, path: str) -> list[Use]:
-    """Guarded or not."""
-    text = project.evidence.workspace.text_of(path)
+    """Also those that are behind a test for a GPU."""
+    text = project.workspace.text_of(path)
     if not _MENTIONS_CUDA.search(text) and not any(
-        map(cuda_api.CUDA_PACKAGE.match, project.aliases(path).values())
+        map(api.CUDA_PACKAGE.match, project.aliases(path).values())
     ):
         return []
     return [use for node in project.nodes(path) if (use := _use_at(project, node))]
@@ -158,7 +158,7 @@ def _use_at(project: Project, node: ast.AST) -> Use | None:
         project.aliases(project.code.path_of(node)).get(node.id, "") if isinstance(node, ast.Name) else ""
     )
     is_spelled_like_type = text or (imported or last_name(node)).endswith("Tensor")
-    if is_spelled_like_type and cuda_api.LEGACY_TYPE.fullmatch(name := text or project.qualified(node)):
+    if is_spelled_like_type and api.LEGACY_TYPE.fullmatch(name := text or project.qualified(node)):
         return None if _is_only_named(project, node) else Use("legacy", node, name=name)
     if isinstance(parent, ast.keyword) and parent.arg == "accelerator" and text in ("gpu", GPU):
         return Use("literal", node)
@@ -198,16 +198,16 @@ def _call(project: Project, call: ast.Call) -> Use | None:
         and is_device_argument(project, call)
     ):
         return Use("literal", call, call)
-    if match := cuda_api.MIXED_PRECISION.fullmatch(called):
+    if match := api.MIXED_PRECISION.fullmatch(called):
         return Use("precision", call) if _is_always_on(call, called, match["name"]) else None
     match project.code.parent(call):
         case ast.BinOp(_, ast.Div() | ast.FloorDiv() | ast.Mod(), right) as division if (
             right is call and called == "torch.cuda.device_count" and spelled(division.left) is None
         ):
             return Use("divisor", call)
-    if called.startswith("torch.cuda.") and not cuda_api.LEGACY_TYPE.fullmatch(called):
+    if called.startswith("torch.cuda.") and not api.LEGACY_TYPE.fullmatch(called):
         short = called.removeprefix("torch.cuda.").removeprefix("memory.").removeprefix("random.")
-        is_harmless = short in cuda_api.HARMLESS or (short == "device" and _may_be_minus_one(project, call))
+        is_harmless = short in api.HARMLESS or (short == "device" and _may_be_minus_one(project, call))
         if short == "memory_stats":
             is_harmless = not items_read(project, call)
         return None if is_harmless else Use("api", call, name=short)
@@ -242,7 +242,7 @@ def _lightning_devices(project: Project, given: ast.keyword) -> Use | None:
     if not is_for_gpu and not re.match(r"(pytorch_)?lightning", project.called(call)):
         return None
     values = evaluate(project, value).found
-    if any(is_guarded(project, each.origin) for each in values):
+    if any(is_behind_gpu_test(project, each.origin) for each in values):
         return None
     unfit = [each for each in values if not re.fullmatch(r"auto|[1-9]\d*", str(each.value))]
     is_shown = any(
@@ -269,7 +269,7 @@ def items_read(project: Project, mapping: ast.expr) -> list[ast.Subscript]:
         for item in map(project.code.parent, reads)
         if isinstance(item, ast.Subscript)
         and isinstance(item.ctx, ast.Load)
-        and not is_guarded(project, item)
+        and not is_behind_gpu_test(project, item)
         and not any(
             project.code.contains(test, each)
             for test, _ in conditions_of(project.code, item)
@@ -313,10 +313,10 @@ def _import(project: Project, statement: ast.Import | ast.ImportFrom) -> Use | N
     path = project.code.path_of(statement)
     names = [each.name for each in statement.names] if isinstance(statement, ast.Import) else []
     for target in names or [target for _, target in bound_by(statement)]:
-        match = cuda_api.CUDA_PACKAGE.match(target)
+        match = api.CUDA_PACKAGE.match(target)
         if match and not target.startswith("torch.") and not project.file_of(match[0], path):
             owner = project.file_of(match[0].rpartition(".")[0] or ".", path) if "." in match[0] else ""
-            if not owner or last_word(match[0]) not in project.evidence.workspace.words_in(owner):
+            if not owner or last_word(match[0]) not in project.workspace.words_in(owner):
                 return Use("need", statement, name=f"`{match[0].lstrip('.')}` needs CUDA")
     return None
 

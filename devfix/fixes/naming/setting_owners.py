@@ -6,9 +6,9 @@ from devfix.analysis.calls import has_stars, keyword, root_name
 from devfix.analysis.code import last_name
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import NAMES_SETTINGS, options_named, parses_arguments
+from devfix.analysis.programs import Project
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.variables import is_on_self, writers
-from devfix.fixes.cuda_uses.project import Project
 
 
 def has_setting(project: Project, read: ast.AST) -> bool:

@@ -10,14 +10,13 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.cuda.layout import are_one_gpu
 from devfix.analysis.device_strings import index_of
 from devfix.analysis.imports import bound_by, module_of
-from devfix.analysis.programs import globals_named
+from devfix.analysis.programs import Project, globals_named, placed
 from devfix.analysis.values.evaluation import evaluate
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.devices import Devices, Named
-from devfix.fixes.cuda_uses.layout import are_one_gpu
-from devfix.fixes.cuda_uses.project import Project, placed
+from devfix.fixes.naming.hard_coded import Devices, Named
 
 _COMMON_GROUND = re.compile(
     r"(?i)\w*(utils?|conf(igs?)?|cfg|settings|common|helpers?|constants|globals?|misc)"
@@ -77,7 +76,7 @@ def _links(devices: Devices, path: str) -> Iterator[_Link]:
 
 def _is_sure(project: Project, path: str, module: str, host: str) -> bool:
     """Whether the import can mean no other file, and finds this one fully run."""
-    if project.evidence.workspace.parsed(host) is None or host.endswith("__init__.py"):
+    if project.workspace.parsed(host) is None or host.endswith("__init__.py"):
         return False
     package = posixpath.join(posixpath.dirname(host), "__init__.py")
     if path in project.all_imports_of(host) or (

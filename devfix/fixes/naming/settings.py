@@ -9,18 +9,17 @@ from dataclasses import dataclass
 
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.cuda.layout import are_one_gpu
+from devfix.analysis.cuda.literals import NAMES_A_DEVICE, is_device_argument
 from devfix.analysis.device_strings import index_of
-from devfix.analysis.programs import globals_named
+from devfix.analysis.programs import Project, globals_named
 from devfix.analysis.settings import follows_tensor
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import is_on_self, statement_of, writers
 from devfix.common.bundled import codemods
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import is_direct, is_module_move
-from devfix.fixes.cuda_uses.layout import are_one_gpu
-from devfix.fixes.cuda_uses.literals import NAMES_A_DEVICE, is_device_argument
-from devfix.fixes.cuda_uses.owners import has_setting
-from devfix.fixes.cuda_uses.project import Project
+from devfix.fixes.naming.setting_owners import has_setting
 from devfix.trace.hidden import has_hidden_name
 from devfix.trace.records import Placement
 
@@ -97,9 +96,10 @@ def settings_for(project: Project, at: ast.AST, gpu: str, seen: Seen) -> Iterato
 
 def seen_at(project: Project, call: ast.AST) -> Seen:
     placements = _placements(project).get((project.code.path_of(call), *end_of(call)), [])
+    recorded = ((project.trace.scopes.get(each.frames[0].scope), each.device) for each in placements)
     scopes = [
-        {each for each in project.evidence.bindings(placement.frames[0]) if each.device == placement.device}
-        for placement in placements
+        {each for each in scope.bindings if each.device == device} if scope else set()
+        for scope, device in recorded
     ]
 
     def always(kind: str) -> frozenset[str]:
@@ -116,7 +116,7 @@ def seen_at(project: Project, call: ast.AST) -> Seen:
 @functools.lru_cache(maxsize=4)
 def _placements(project: Project) -> dict[tuple[str, int, int], list[Placement]]:
     found = defaultdict(list)
-    for each in project.evidence.trace.placements.values():
+    for each in project.trace.placements.values():
         if each.frames and is_gpu(each.device) and (is_direct(each) or is_module_move(each)):
             span = each.frames[0].span
             if each.kind in ("factory", "transfer", "move"):
@@ -162,7 +162,7 @@ def _is_defined(project: Project, read: ast.AST, at: ast.AST, was_seen: bool) ->
     name = code.stand_in(root, at)
     assert isinstance(name, ast.Name)
     binders = [each for each in writers(code, name) if code.path_of(each) == path]
-    if project.evidence.workspace.shares_globals(path) and not binders:
+    if project.workspace.shares_globals(path) and not binders:
         cells = project.cells_sharing_globals(path)
         return any(globals_named(project, root, each) for each in cells[: cells.index(path)])
     if not codemods.flow.is_bound(site.source, root, site.node):

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Function, last_name
+from devfix.analysis.cuda import api
+from devfix.analysis.cuda.literals import gpu_literal
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import UNKNOWN, compared
 from devfix.analysis.values.steps import sources_of
 from devfix.common.device_names import GPU
-from devfix.fixes.cuda_uses import cuda_api
-from devfix.fixes.cuda_uses.literals import gpu_literal
-from devfix.fixes.cuda_uses.project import Project
 from devfix.trace.records import DeviceError
 
 _FOR = re.compile(r"cuda|gpu", re.IGNORECASE)
@@ -33,23 +33,23 @@ _CAUGHT = {
 _SHORT_TRY = 3
 
 
-def is_guarded(project: Project, node: ast.AST, hops: int = 2) -> bool:
-    if any(guards_of(project, node)) or is_tried(project, node):
+def is_behind_gpu_test(project: Project, node: ast.AST, hops: int = 2) -> bool:
+    if any(gpu_tests_of(project, node)) or is_tried(project, node):
         return True
     if last_name(_function_around(project, node)) == "cuda":
         return True  # Whoever calls it asks for the GPU.
-    calls = guarding_calls(project, node) if hops else []
-    return bool(calls) and all(is_guarded(project, each, hops - 1) for each in calls)
+    calls = explicit_calls(project, node) if hops else []
+    return bool(calls) and all(is_behind_gpu_test(project, each, hops - 1) for each in calls)
 
 
-def guarding_calls(project: Project, node: ast.AST) -> list[ast.Call]:
+def explicit_calls(project: Project, node: ast.AST) -> list[ast.Call]:
     """The calls of the function around `node`, unless Python or torch may call it too."""
     function = _function_around(project, node)
     is_plain = function and not last_name(function).startswith(("__", "forward"))
     return callers(project.code, function) if is_plain else []
 
 
-def guards_of(project: Project, node: ast.AST) -> Iterator[ast.expr]:
+def gpu_tests_of(project: Project, node: ast.AST) -> Iterator[ast.expr]:
     for test, truth in conditions_of(project.code, node):
         branch = project.code.parent(test)
         if (
@@ -97,7 +97,7 @@ def gated_work(project: Project, gate: ast.If) -> list[ast.stmt]:
         or all(is_gpu_setup(project, each) for each in work)
     ):
         return []
-    line = functools.partial(project.evidence.workspace.line, code.path_of(gate))
+    line = functools.partial(project.workspace.line, code.path_of(gate))
     statements = (gate, gate.body[0], gate.orelse[0])
     is_plain = all(not line(each.lineno)[: each.col_offset].strip() for each in statements) and not any(
         line(each.lineno).lstrip().startswith(b"elif") for each in statements
@@ -107,7 +107,7 @@ def gated_work(project: Project, gate: ast.If) -> list[ast.stmt]:
         """A string of several lines, or a call whose own rewrite may add an `if`."""
         if isinstance(part, ast.Call) and project.called(part).startswith("torch.cuda."):
             name = project.called(part).removeprefix("torch.cuda.")
-            return name not in cuda_api.HARMLESS or name == "set_rng_state"
+            return name not in api.HARMLESS or name == "set_rng_state"
         if isinstance(part, ast.Call) and last_name(part) in ("cuda", "pin_memory"):
             return (
                 last_name(part) != "cuda"
@@ -175,7 +175,7 @@ def implies_gpu(project: Project, test: ast.AST, truth: bool, hops: int = 2) -> 
             return truth == (spelled(prefix) == GPU) and spelled(prefix) in (GPU, "cpu")
         case ast.Call(ast.Name("isinstance"), [_, kind]):
             return truth and project.qualified(kind).startswith("torch.cuda.")
-    name = _subject(test)
+    name = _setting_name(test)
     if _AGAINST.search(name):
         return not truth
     if _FOR.search(name) and not _ABOUT_SEVERAL.search(name):
@@ -194,7 +194,7 @@ def _comparison_implies_gpu(
             return holds
         if word in ("cpu", "-1"):
             return not holds
-    if not (_DEVICE.search(_subject(left)) or _is_count(project, left)):
+    if not (_DEVICE.search(_setting_name(left)) or _is_count(project, left)):
         return False
     try:
         bound = ast.literal_eval(right)
@@ -203,15 +203,17 @@ def _comparison_implies_gpu(
     if isinstance(bound, bool):
         return implies_gpu(project, left, holds == bound)
     if bound in (None, "", []):
-        return not holds and _FOR.search(_subject(left)) is not None
+        return not holds and _FOR.search(_setting_name(left)) is not None
     is_count = (
-        _is_count(project, left) or last_name(left) == "len" or re.search(r"^n|num|count|s$", _subject(left))
+        _is_count(project, left)
+        or last_name(left) == "len"
+        or re.search(r"^n|num|count|s$", _setting_name(left))
     )
     # With no GPU a count is 0 and an index is -1.
     return compared(0 if is_count else -1, operator, bound) is (not truth)
 
 
-def _subject(node: ast.AST) -> str:
+def _setting_name(node: ast.AST) -> str:
     """The name of the setting that an expression reads."""
     match node:
         case ast.Subscript(_, ast.Constant(str(key))) | ast.Call(
@@ -221,7 +223,7 @@ def _subject(node: ast.AST) -> str:
         case ast.Call(ast.Name("getattr"), [_, ast.Constant(str(key)), *_]):
             return key
         case ast.Call(ast.Name("len" | "int" | "bool"), [inner]) | ast.Subscript(inner) | ast.IfExp(_, inner):
-            return _subject(inner)
+            return _setting_name(inner)
     return last_name(node)
 
 
@@ -254,9 +256,7 @@ def _has_cuda_on_both_sides(branch: ast.AST | None) -> bool:
 def is_tried(project: Project, node: ast.AST) -> bool:
     """In a short `try` that carries on after the error. A long one is there for other errors."""
     # A run heals inside a `try` only if it has seen that the handler does not carry on.
-    healed = (
-        each for each in project.evidence.trace.all(DeviceError) if each.guard and each.kind == "no-gpu"
-    )
+    healed = (each for each in project.trace.all(DeviceError) if each.guard and each.kind == "no-gpu")
     calls = [project.code.node_at(frame.span) for each in healed for frame in each.frames]
     for around in project.code.ancestors(node):
         if isinstance(around, Function):

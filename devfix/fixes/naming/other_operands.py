@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from devfix.analysis import vocabulary
 from devfix.analysis.code import last_name, start_of
 from devfix.analysis.narrowing import conditions_of
+from devfix.analysis.programs import Project
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.values.receivers import is_tensor
 from devfix.analysis.variables import is_on_self, readers, statement_of, writers
-from devfix.fixes.cuda_uses.project import Project
 
 _ELEMENTWISE = frozenset(
     {"add", "sub", "mul", "div", "masked_fill", "matmul", "mm", "bmm", "where", "max", "min"}

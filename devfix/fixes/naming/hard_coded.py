@@ -8,19 +8,18 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import Function, last_name, start_of
+from devfix.analysis.cuda.layout import are_one_gpu, fallback_for
+from devfix.analysis.cuda.literals import is_device_argument
+from devfix.analysis.cuda.uses import PLACING, Use, gpus_of, uses_in
 from devfix.analysis.narrowing import conditions_of
-from devfix.analysis.programs import globals_named
+from devfix.analysis.programs import Project, globals_named, placed
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.importing import objection_to_imports
-from devfix.fixes.cuda_uses.layout import are_one_gpu, fallback_for
-from devfix.fixes.cuda_uses.literals import is_device_argument
-from devfix.fixes.cuda_uses.other_operands import other_operands
-from devfix.fixes.cuda_uses.project import Project, placed
-from devfix.fixes.cuda_uses.settings import Seen, seen_at, settings_for
-from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
+from devfix.fixes.naming.other_operands import other_operands
+from devfix.fixes.naming.settings import Seen, seen_at, settings_for
 from devfix.source.text import Edit
 
 default_device = codemods.default_device
@@ -97,7 +96,7 @@ class Devices:
         """For a new global: it hides no other, and nothing hides it where it is read."""
         project, code = self.project, self.project.code
         if any(
-            name in project.evidence.workspace.words_in(each) and not _assigns(project, name, each)
+            name in project.workspace.words_in(each) and not _assigns(project, name, each)
             for each in project.star_importers(path)
         ):
             return False
@@ -132,12 +131,10 @@ class Devices:
         home = project.code.path_of(uses[0].node) if uses else path
         # In a notebook it goes with the imports.
         cells = project.cells_sharing_globals(path)
-        earlier = (each for each in cells[: cells.index(home)] if project.evidence.workspace.parsed(each))
-        home = next(
-            (each for each in earlier if "import torch" in project.evidence.workspace.text_of(each)), home
-        )
+        earlier = (each for each in cells[: cells.index(home)] if project.workspace.parsed(each))
+        home = next((each for each in earlier if "import torch" in project.workspace.text_of(each)), home)
         home = path if self._is_file_by_file else home
-        source, name = project.evidence.workspace.parsed(home), self.free_name(path)
+        source, name = project.workspace.parsed(home), self.free_name(path)
         assert source is not None
         first = [
             project.syntax(each.node, cst.CSTNode) for each in uses if project.code.path_of(each.node) == home

@@ -6,12 +6,12 @@ import re
 
 from devfix.analysis.calls import callers
 from devfix.analysis.code import last_name, start_of
+from devfix.analysis.cuda.uses import PLACING, Use, gpus_of, uses_in
 from devfix.analysis.device_strings import index_of, on_index, spelled
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.project import Project
-from devfix.fixes.cuda_uses.uses import PLACING, Use, gpus_of, uses_in
 
 _SETS_THE_GPU = frozenset(
     {
@@ -77,7 +77,7 @@ def fallback_for(project: Project, path: str) -> codemods.availability.Fallback:
     program = project.program(path)
     is_early = any(_asks_late(project, each) for each in program)
     for backend, mark in ("accelerator", r"torch\.accelerator\."), ("mps", r"\.mps\.is_available"):
-        if any(re.search(mark, project.evidence.workspace.text_of(each)) for each in program):
+        if any(re.search(mark, project.workspace.text_of(each)) for each in program):
             return codemods.availability.Fallback(backend, is_early)  # type: ignore[arg-type]
     return codemods.availability.Fallback("cpu", is_early)
 
@@ -119,7 +119,7 @@ def _indices(project: Project, given: ast.expr) -> set[str]:
 
 
 def _wraps(project: Project, path: str) -> bool:
-    words = project.evidence.workspace.words_in
+    words = project.workspace.words_in
     return any(
         words(each) & {"DataParallel", "data_parallel", "parallel_apply"} for each in project.program(path)
     )
@@ -189,7 +189,7 @@ def _split_files(project: Project) -> frozenset[str]:
 @functools.lru_cache(maxsize=4096)
 def _asks_late(project: Project, path: str) -> bool:
     """Whether the file chooses the GPUs, or forks, at a time when the driver must not have started."""
-    code, words = project.code, project.evidence.workspace.words_in(path)
+    code, words = project.code, project.workspace.words_in(path)
     if words & {"multiprocessing", "ProcessPoolExecutor", "fork"} and words & {
         "Process",
         "Pool",

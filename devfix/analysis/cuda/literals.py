@@ -9,10 +9,10 @@ from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import Option, is_default_keyword
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import readers
-from devfix.fixes.cuda_uses.project import Project
 
 NAMES_A_DEVICE = re.compile(r"(?i)(^|_)(dev|devices?\d*)$|(^|_)device_(?!type|ids?$|count)|map_location")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import last_name
+from devfix.analysis.programs import Project
 from devfix.analysis.values.origins import origins_of
-from devfix.fixes.cuda_uses.project import Project
 
 _SCRIPT = "torch.jit.script"
 
@@ -19,7 +19,7 @@ def is_scripted(project: Project, node: ast.AST) -> bool:
 @functools.lru_cache(maxsize=4)
 def _compiled(project: Project) -> frozenset[ast.AST]:
     """The functions and classes that it is given, and all that they call."""
-    words = project.evidence.workspace.words_in
+    words = project.workspace.words_in
     paths = (each for each in project.files if words(each) & {"jit", "to_torchscript"})
     pending = [each for path in paths for node in project.nodes(path) for each in _given(project, node)]
     found: set[ast.AST] = set()
@@ -56,7 +56,7 @@ def _entries_of_modules(project: Project, near: ast.AST) -> Iterator[ast.AST]:
     """Any module of the program may be a part of the one that is compiled."""
     yield from project.named("forward", ast.FunctionDef, near)
     for path in project.program(project.code.path_of(near)):
-        if project.evidence.workspace.mentions(path, "export"):
+        if project.workspace.mentions(path, "export"):
             yield from (
                 each for each in project.nodes(path) if "torch.jit.export" in _decorators(project, each)
             )

@@ -8,8 +8,8 @@ from devfix.analysis import vocabulary
 from devfix.analysis.calls import argument_for, callees, callers, keyword, parameter_for, returned_by
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
+from devfix.analysis.programs import Project
 from devfix.analysis.variables import Binder, is_on_self, readers, writers
-from devfix.fixes.cuda_uses.project import Project
 
 _BUDGET = 300
 _MOST_DEPTH = 3

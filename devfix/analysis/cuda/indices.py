@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import index_of, spelled
+from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.vocabulary import device_given
-from devfix.fixes.cuda_uses.project import Project
 
 _TAKE_AN_INDEX = ("set_device", "set_default_device", "device", "DataParallel", "data_parallel")
 

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from devfix.analysis.imports import Import, modules_in
-from devfix.analysis.programs import globals_named
+from devfix.analysis.programs import Project, globals_named
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.project import Project
 from devfix.source.patching import split_lines
 from devfix.source.text import Edit
 
@@ -36,7 +35,7 @@ def _objection(project: Project, path: str, offset: int, package: str, name: str
         for each in sharers
     ):
         return f"its rewrite needs `import {package}`, which would replace another `{name}`"
-    before = project.evidence.workspace.text_of(path)[:offset]
+    before = project.workspace.text_of(path)[:offset]
     line = sum(each.endswith(("\n", "\r")) for each in split_lines(before)) + 1
     if package != "torch" or _has_loaded_torch(project, path, line):
         return ""
@@ -59,14 +58,14 @@ def _uses_torch(project: Project, path: str) -> bool:
     targets = [target for each in program for target in project.aliases(each).values()]
     if any(_LOADS_TORCH.match(each) or _BUILT_ON_TORCH.match(each) for each in targets):
         return True
-    has_move = any(".cuda(" in project.evidence.workspace.text_of(each) for each in program)
+    has_move = any(".cuda(" in project.workspace.text_of(each) for each in program)
     return has_move and not any(map(_ALSO_HAS_CUDA_METHOD.match, targets))
 
 
 def _prepares_later(project: Project, path: str, line: int) -> bool:
     """Whether the environment is set between this line and the program's own import of torch."""
     for other in project.program(path):
-        text = project.evidence.workspace.text_of(other)
+        text = project.workspace.text_of(other)
         for match in codemods.imports.SETS_ENVIRONMENT.finditer(text):
             at = text.count("\n", 0, match.start()) + 1
             earlier = (project.file_of(each, other) for each in _imported_before(project, other, at))
