@@ -7,7 +7,6 @@ from . import (
     default_device,
     devices,
     events,
-    flow,
     gates,
     generators,
     gpu_count,
@@ -23,7 +22,7 @@ from .attribute_to_property import attribute_to_property
 from .container_branch import add_container_branch
 from .dispatched import move_unless_dispatched
 from .inline_attribute import inline_attribute
-from .module_container import container_kind, wrap_in_container, wrap_inner_containers
+from .module_container import container_kind, wrap_in_container
 from .move_before_leaf import move_before_leaf
 from .move_nested import move_nested
 from .parsed import UNREADABLE, Edit, ParsedSource, Statement
@@ -50,7 +49,6 @@ __all__ = [
     "default_device",
     "devices",
     "events",
-    "flow",
     "gates",
     "generators",
     "gpu_count",
@@ -69,6 +67,5 @@ __all__ = [
     "syntax",
     "transfer",
     "wrap_in_container",
-    "wrap_inner_containers",
     "write_back",
 ]

@@ -11,7 +11,6 @@ from functools import cached_property
 
 LINES_PER_CHUNK = 60
 _WORD = re.compile(r"\w+")
-_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 @dataclass(eq=False)
@@ -32,11 +31,6 @@ class Chunk:
         # A search for the letters is far quicker than splitting into words.
         return all(word in self._text for word in words) and (not words or self._words.issuperset(words))
 
-    def may_bind(self, name: str) -> bool:
-        """Outside the functions and classes that it defines."""
-        # `ast` has normalised the names that are not ASCII.
-        return self.mentions(name) and (not name.isascii() or name in self._bound)
-
     @cached_property
     def _text(self) -> str:
         return "".join(self.file[self.lines.start : self.lines.stop])
@@ -44,17 +38,6 @@ class Chunk:
     @cached_property
     def _words(self) -> frozenset[str]:
         return frozenset(_WORD.findall(self._text))
-
-    @cached_property
-    def _bound(self) -> set[str]:
-        names = set()
-        for statement in self.statements:
-            for node in () if isinstance(statement, _DEFINITIONS) else ast.walk(statement):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    names.add(node.id)
-                elif isinstance(node, ast.alias):
-                    names.add(node.asname or node.name.partition(".")[0])
-        return names
 
 
 def in_module(tree: ast.Module, file: Sequence[str]) -> list[Chunk]:

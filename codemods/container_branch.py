@@ -2,10 +2,9 @@
 
 import libcst as cst
 
-from .flow import parameters, unused_name
 from .parsed import Edit, ParsedSource
 from .splice import insert_before
-from .syntax import path_text, receiver
+from .syntax import parameters, path_text, receiver, unused_name
 
 
 def add_container_branch(source: ParsedSource, transfer: cst.Call, container: str) -> list[Edit]:

@@ -1,14 +1,18 @@
 """An attribute that caches an expression gives way to the expression, at each place that reads it."""
 
+from collections.abc import Callable
+
 import libcst as cst
 
-from .flow import bindings, is_bound, parameters
 from .parsed import Edit, ParsedSource
 from .splice import delete, own_line, replace
-from .syntax import is_atom, paths_in
+from .syntax import is_atom
 
 
-def inline_attribute(source: ParsedSource, target: cst.Attribute) -> list[Edit]:
+def inline_attribute(
+    source: ParsedSource, target: cst.Attribute, means_the_same: Callable[[cst.CSTNode], bool]
+) -> list[Edit]:
+    """`means_the_same` tells whether the expression can stand at a node."""
     line, owner = own_line(source, target), source.enclosing(target, cst.ClassDef)
     assignment = line.body[0] if line else None
     if line is None or owner is None or not isinstance(assignment, cst.Assign) or len(assignment.targets) > 1:
@@ -22,24 +26,10 @@ def inline_attribute(source: ParsedSource, target: cst.Attribute) -> list[Edit]:
         is_stored = isinstance(source.parent(read), cst.AssignTarget | cst.AugAssign)
         if is_stored or source.code(read) != source.code(target) or not source.contains(owner, read):
             return []
-        if not _means_the_same(source, assignment.value, read, source.code(target.value)):
+        if not means_the_same(read):
             return []
     text = source.code(assignment.value)
     text = text if is_atom(assignment.value) and not assignment.value.lpar else f"({text})"
     return delete(source, line) + [
         edit for read in reads for edit in replace(source, read, source.quoted(text, read))
     ]
-
-
-def _means_the_same(source: ParsedSource, value: cst.BaseExpression, at: cst.CSTNode, instance: str) -> bool:
-    """It does if it names only the instance and globals."""
-    names = {text for text, node in paths_in(source, value) if isinstance(node, cst.Name)} - {
-        instance,
-        "None",
-    }
-    for place in (value, at):
-        function = source.enclosing(place, cst.FunctionDef)
-        local = {each.name.value for each in parameters(function)} if function else set()
-        if names & local or any(function and any(bindings(source, name, function)) for name in names):
-            return False
-    return all(is_bound(source, name, at) for name in names)

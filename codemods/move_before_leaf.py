@@ -1,14 +1,18 @@
 """A transfer goes ahead of whatever makes its tensor trainable."""
 
+from collections.abc import Callable
+
 import libcst as cst
 
-from .flow import definition
 from .parsed import Edit, ParsedSource
 from .syntax import callee, device_argument, keyword, positional, receiver
 from .transfer import append, remove, retarget
 
 
-def move_before_leaf(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
+def move_before_leaf(
+    source: ParsedSource, transfer: cst.Call, value_of: Callable[[cst.Name], cst.BaseExpression | None]
+) -> list[Edit]:
+    """`value_of` gives what a variable was surely assigned."""
     leaf = receiver(transfer)
     if leaf is None:
         return []
@@ -21,8 +25,8 @@ def move_before_leaf(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
         casts.append(Edit(source.outer_span(inner)[1], source.span(leaf)[1], ""))
         leaf = inner
     suffix = source.text[source.outer_span(leaf)[1] : source.span(transfer)[1]].strip()
-    if isinstance(leaf, cst.Name) and (defined := definition(source, leaf.value, transfer)):
-        leaf = defined.value
+    if isinstance(leaf, cst.Name):
+        leaf = value_of(leaf)
     if not isinstance(leaf, cst.Call):
         return _detach_after(source, transfer)
     named, removal = device_argument(source, transfer), remove(source, transfer)

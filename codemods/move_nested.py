@@ -1,9 +1,9 @@
 """Adds a statement that moves every tensor in a batch of nested lists and dicts."""
 
-from .flow import unused_name
 from .imports import reference
 from .parsed import Edit, ParsedSource, Statement
 from .splice import insert_before
+from .syntax import unused_name
 
 
 def move_nested(

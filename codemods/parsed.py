@@ -4,6 +4,7 @@ import ast
 import bisect
 import itertools
 import re
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,9 @@ class Edit:
     order: int = 0
 
 
-class ParsedSource:
+class ParsedSource(ABC):
+    """It knows the syntax only. What a name means is for a subclass to say."""
+
     def __init__(self, text: str, outline: ast.Module | None = None) -> None:
         """With the text's `outline`, the middle of each long block is parsed only when it is first read.
 
@@ -60,6 +63,10 @@ class ParsedSource:
         excerpt = Excerpt(self.lines, range(len(self.lines)), left_out)
         self.module = excerpt.module
         self._adopt(excerpt, [self.module])
+
+    @abstractmethod
+    def spelling(self, dotted: str, at: cst.CSTNode) -> tuple[str, str]:
+        """How to write `dotted` at `at`. Then the name to import its package as, if none is at hand."""
 
     def parse_all(self) -> None:
         while self._unparsed:
@@ -115,27 +122,14 @@ class ParsedSource:
     def statement(self, node: cst.CSTNode) -> Statement:
         return next(around for around in self.ancestors(node) if isinstance(around, Statement))
 
+    def scope_of(self, node: cst.CSTNode) -> cst.FunctionDef | cst.Module:
+        return self.enclosing(node, cst.FunctionDef) or self.module
+
     def contains(self, outer: cst.CSTNode, inner: cst.CSTNode) -> bool:
         return any(around is outer for around in self.ancestors(inner))
 
     def children(self, node: cst.CSTNode) -> list[cst.CSTNode]:
         return list(self._opened(self._parts(node)))
-
-    def statements(
-        self, block: _Part, *, before: cst.CSTNode | None = None, binding: str
-    ) -> Iterator[Statement]:
-        """Those of the block, last first, but for some that cannot bind the name."""
-        parts = self._parts(block)
-        if before is not None:
-            line = self.line_of(self.span(before)[0]) - 1
-            own = next((each for each in parts if isinstance(each, Chunk) and line in each.lines), None)
-            parts = [*parts[: parts.index(own)], *self._parts(own)] if own else parts
-            parts = parts[: parts.index(before)]
-        for part in reversed(parts):
-            if isinstance(part, Statement):
-                yield part
-            elif isinstance(part, Chunk) and part.may_bind(binding):
-                yield from self.statements(part, binding=binding)
 
     def following(self, statement: Statement, mentioning: str = "") -> Iterator[Statement]:
         """The later statements of its block. `mentioning` is as for `search`."""

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import libcst as cst
 
 from .devices import of_tensor
-from .flow import definition, scope_of, unused_name
 from .parsed import Edit, ParsedSource
-from .splice import delete, replace
-from .syntax import device_argument, path_text, paths_in
+from .splice import replace
+from .syntax import path_text, unused_name
 from .transfer import retarget
 
 Loop = cst.For | cst.CompFor
@@ -35,7 +34,7 @@ def make_beside_item(
             singular = path_text(loop.iter).rpartition(".")[2].removesuffix("s")
             name = unused_name(
                 source,
-                scope_of(source, factory),
+                source.scope_of(factory),
                 singular if singular.isidentifier() else "layer",
                 "layer",
                 "item",
@@ -45,17 +44,4 @@ def make_beside_item(
                 return []
             edits += replace(source, unnamed[0], name)
         edits += retarget(source, factory, of_tensor(name + weight))
-    return list(dict.fromkeys(edits)) + _drop_unused_variable(source, factories)
-
-
-def _drop_unused_variable(source: ParsedSource, factories: Sequence[cst.Call]) -> list[Edit]:
-    given = [device_argument(source, each) for each in factories]
-    scope, name = scope_of(source, factories[0]), path_text(given[0]) if given[0] else ""
-    defined = definition(source, name, factories[0]) if name.isidentifier() else None
-    if defined is None or not isinstance(defined.node, cst.SimpleStatementLine) or scope is source.module:
-        return []
-    others = [node for text, node in paths_in(source, scope) if text == name and node not in given]
-    is_alone = (
-        source.code(defined.node) == f"{name} = {source.code(defined.value)}" if defined.value else False
-    )
-    return delete(source, defined.node) if is_alone and len(others) == 1 else []
+    return list(dict.fromkeys(edits))

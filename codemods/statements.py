@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from .imports import imported, reference
+from .imports import reference
 from .parsed import Edit, ParsedSource, Statement
 from .splice import insert_after, insert_before
 
@@ -49,7 +49,6 @@ def reload_state_after(source: ParsedSource, at: Statement, optimizer: str) -> l
     )
 
 
-def spawn_before(source: ParsedSource, at: Statement) -> list[Edit]:
-    is_torchs = "torch.multiprocessing" in imported(source, at).values()
+def spawn_before(source: ParsedSource, at: Statement, *, is_torchs: bool) -> list[Edit]:
     name, imports = reference(source, "torch." * is_torchs + "multiprocessing.set_start_method", at)
     return imports + insert_before(source, at, source.quoted(f'{name}("spawn")', at))

@@ -2,10 +2,9 @@
 
 import libcst as cst
 
-from .flow import scope_of, unused_name
 from .parsed import Edit, ParsedSource
 from .splice import own_line, replace, surround
-from .syntax import callee, elements, path_text, paths_in, receiver
+from .syntax import callee, elements, path_text, paths_in, receiver, unused_name
 
 
 def store_in_collection(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
@@ -30,7 +29,7 @@ def store_in_collection(source: ParsedSource, transfer: cst.Call) -> list[Edit]:
     if callee(loop.iter) == "items" and owner and path_text(owner) and names[1:] == [moved.value]:
         return _assign(source, transfer, f"{source.code(owner)}[{names[0]}]")
     if names == [moved.value] and path_text(loop.iter):
-        index = unused_name(source, scope_of(source, loop), "i", "index")
+        index = unused_name(source, source.scope_of(loop), "i", "index")
         counted = surround(source, loop.target, f"{index}, ", "") + surround(
             source, loop.iter, "enumerate(", ")"
         )

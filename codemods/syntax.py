@@ -1,4 +1,4 @@
-"""Questions about the shape of an expression."""
+"""Questions about the shape of an expression or a signature."""
 
 from collections.abc import Iterator
 
@@ -117,3 +117,28 @@ def elements(node: cst.CSTNode) -> list[cst.BaseExpression] | None:
     ):
         return [item.value for item in node.elements]
     return None
+
+
+def parameters(function: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
+    declared = function.params
+    starred = [declared.star_arg, declared.star_kwarg]
+    named = [*declared.posonly_params, *declared.params, *declared.kwonly_params]
+    return named + [parameter for parameter in starred if isinstance(parameter, cst.Param)]
+
+
+def forwards_keywords(source: ParsedSource, call: cst.Call) -> bool:
+    """Whether the call hands on the `**kwargs` of the function that it is in."""
+    function = source.enclosing(call, cst.FunctionDef)
+    taken = function.params.star_kwarg if function else None
+    handed = (each.value for each in call.args if each.star == "**")
+    return taken is not None and any(taken.name.deep_equals(each) for each in handed)
+
+
+def unused_name(source: ParsedSource, at: cst.CSTNode, *choices: str) -> str:
+    def is_taken(name: str) -> bool:
+        return any(each.value == name for each in source.search(at, cst.Name, mentioning=name))
+
+    name = next((choice for choice in choices if not is_taken(choice)), choices[0])
+    while is_taken(name):
+        name += "_"
+    return name

@@ -4,11 +4,20 @@ import re
 
 import libcst as cst
 
-from .flow import unused_name
 from .imports import reference
 from .parsed import Edit, ParsedSource
 from .splice import add_argument, delete, own_line, replace, surround
-from .syntax import callee, device_argument, is_atom, is_dtype, keyword, path_text, positional, receiver
+from .syntax import (
+    callee,
+    device_argument,
+    is_atom,
+    is_dtype,
+    keyword,
+    path_text,
+    positional,
+    receiver,
+    unused_name,
+)
 
 
 def suffix_to(device: str) -> str:

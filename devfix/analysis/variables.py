@@ -2,12 +2,12 @@
 
 import ast
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from devfix.analysis import scopes
 from devfix.analysis.code import Code, Function, end_of, last_name, start_of
 
 Binder = ast.Name | ast.arg | ast.Attribute
-_COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ON_EVERY_TENSOR = frozenset({"data", "grad", "weight", "bias", "shape", "device", "dtype", "T", "real"})
 """Too common to be followed by name alone."""
 
@@ -17,11 +17,16 @@ def writers(code: Code, read: ast.Name | ast.Attribute) -> list[Binder]:
     """The assignments, loop variables and parameters whose value `read` may give."""
     if isinstance(read, ast.Attribute):
         return [each for each in _same_attribute(code, read) if isinstance(each.ctx, ast.Store)]
+    is_called_later = False
     for scope in _scopes(code, read):
         if bound := _binders(code, scope, read.id):
-            return (
-                _reaching(code, bound, read) if scope is next(_scopes(code, read)) else _lasting(code, bound)
-            )
+            if isinstance(scope, scopes.Comprehension):
+                return bound
+            found = _lasting(code, bound) if is_called_later else _reaching(code, bound, read)
+            # A class's body reads the outer variable until it has assigned its own.
+            if found or not isinstance(scope, ast.ClassDef):
+                return found
+        is_called_later = is_called_later or isinstance(scope, Function)
     is_imported = bool(code.named(read.id, ast.alias, _module(code, read))) or code.shares_globals(read)
     return _global_stores(code, read.id) if is_imported else []
 
@@ -44,32 +49,34 @@ def assigned_value(code: Code, binder: ast.AST) -> ast.expr | None:
 
 def has_known_writers(code: Code, read: ast.Name) -> bool:
     """Whether `writers` is sure to have missed none. It is not for a variable of an outer scope."""
-    scope, found = next(_scopes(code, read)), writers(code, read)
-    if not found or code.class_of(read) is not code.class_of(scope) or _other_bindings(code, scope, read.id):
+    comprehensions = (each for each in _scopes(code, read) if isinstance(each, scopes.Comprehension))
+    scope = next((each for each in comprehensions if read.id in scopes.binders(each)), code.scope_of(read))
+    found = writers(code, read)
+    if not found or code.class_of(read) is not code.class_of(scope) or _other_bindings(scope, read.id):
         return False
     if isinstance(scope, ast.Module) and code.shares_globals(read):
         return False
-    around = set(code.ancestors(read))
+    assignments = (each for each in map(code.parent, found) if isinstance(each, ast.Assign))
+    return set(found) == set(_binders(code, scope, read.id)) or any(
+        always_runs_before(code, each, read) for each in assignments
+    )
 
-    def always_runs_before(binder: Binder) -> bool:
-        statement = code.parent(binder)
-        if not isinstance(statement, ast.Assign) or end_of(statement) > start_of(read):
-            return False
-        blocks = (getattr(code.parent(statement), each, ()) for each in ("body", "orelse", "finalbody"))
-        return any(statement in each and not around.isdisjoint(each) for each in blocks)
 
-    return set(found) == set(_binders(code, scope, read.id)) or any(map(always_runs_before, found))
+def always_runs_before(code: Code, statement: ast.AST, node: ast.AST) -> bool:
+    """Whether `node` is further on in the statement's own block."""
+    block = scopes.block_of(statement, code.parent(statement))
+    return end_of(statement) <= start_of(node) and not set(code.ancestors(node)).isdisjoint(block)
 
 
 def is_bound_only_by(code: Code, read: ast.Name, definition: ast.stmt) -> bool:
     """Whether nothing else in the file gives that name a value."""
     module = _module(code, read)
     return (
-        any(each is code.parent(definition) for each in _scopes(code, read))
+        code.parent(definition) in _scopes(code, read)
         and not code.shares_globals(read)
         and not code.named(read.id, ast.arg, module)
         and all(isinstance(each.ctx, ast.Load) for each in code.named(read.id, ast.Name, module))
-        and _other_bindings(code, module, read.id) == [definition]
+        and _other_bindings(module, read.id) == [definition]
     )
 
 
@@ -103,7 +110,7 @@ def are_related(one: ast.ClassDef | None, other: ast.ClassDef | None) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _other_bindings(code: Code, scope: ast.AST, name: str) -> list[ast.AST]:
+def _other_bindings(scope: ast.AST, name: str) -> list[ast.AST]:
     """What may bind the name in or below the scope, in a way that `writers` does not follow."""
 
     def binds(node: ast.AST) -> bool:
@@ -112,13 +119,9 @@ def _other_bindings(code: Code, scope: ast.AST, name: str) -> list[ast.AST]:
                 return bound == name
             case ast.Global(names) | ast.Nonlocal(names):
                 return name in names
-            case ast.alias(imported, alias):
-                return (alias or imported.partition(".")[0]) in (name, "*")
-            case ast.ClassDef():
-                stores = (each for each in code.named(name, ast.Name, node) if not _reads(code, each))
-                return node.name == name or any(code.scope_of(each) is scope for each in stores)
-        # Definitions, `except ... as` and the captures of `match`.
-        return name in (getattr(node, "name", None), getattr(node, "rest", None))
+            case ast.Name() | ast.arg():
+                return False
+        return not {name, "*"}.isdisjoint(scopes.names_bound_by(node))
 
     return [each for each in ast.walk(scope) if binds(each)]
 
@@ -144,23 +147,15 @@ def _module(code: Code, node: ast.AST) -> ast.AST:
     return list(code.ancestors(node))[-1]
 
 
-def _scopes(code: Code, node: ast.AST) -> Iterator[ast.AST]:
-    """A comprehension counts only if it binds the name itself."""
-    for around in code.ancestors(node):
-        is_own = isinstance(around, _COMPREHENSIONS) and any(
-            last_name(part) == last_name(node)
-            for clause in around.generators
-            for part in ast.walk(clause.target)
-        )
-        if is_own or isinstance(around, Function | ast.Module):
-            yield around
+def _scopes(code: Code, node: ast.AST) -> Sequence[ast.AST]:
+    return scopes.scopes_at([*code.ancestors(node)])
 
 
 @functools.lru_cache(maxsize=2**16)
 def _binders(code: Code, scope: ast.AST, name: str) -> list[Binder]:
-    stores = (each for each in code.named(name, ast.Name, scope) if not _reads(code, each))
-    found: list[Binder] = [*code.named(name, ast.arg, scope), *stores]
-    return sorted((each for each in found if next(_scopes(code, each)) is scope), key=start_of)
+    """The parameters and targets, but for those of `+=`, which keeps the object."""
+    found = (each for each in scopes.binders(scope).get(name, ()) if isinstance(each, ast.Name | ast.arg))
+    return [each for each in found if not isinstance(code.parent(each), ast.AugAssign)]
 
 
 @functools.lru_cache(maxsize=2**12)
@@ -169,11 +164,7 @@ def _global_stores(code: Code, name: str) -> list[Binder]:
 
 
 def _is_global_store(code: Code, node: Binder) -> bool:
-    return (
-        isinstance(node, ast.Name)
-        and not _reads(code, node)
-        and isinstance(next(_scopes(code, node)), ast.Module)
-    )
+    return isinstance(node, ast.Name) and node in _binders(code, _module(code, node), node.id)
 
 
 def _lasting(code: Code, bound: list[Binder]) -> list[Binder]:
@@ -187,8 +178,6 @@ def _lasting(code: Code, bound: list[Binder]) -> list[Binder]:
 
 
 def _reaching(code: Code, bound: list[Binder], read: ast.Name) -> list[Binder]:
-    if isinstance(next(_scopes(code, read)), _COMPREHENSIONS):
-        return bound
     around = list(code.ancestors(read))
     earlier = [each for each in bound if _takes_effect(code, each) <= start_of(read)]
     found = []

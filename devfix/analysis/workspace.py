@@ -12,6 +12,7 @@ import libcst as cst
 
 from devfix.analysis.imports import Imports, quick_imports
 from devfix.analysis.library import library_files
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.parsing import parse_source, shares_globals
 from devfix.analysis.unknown import Unknown
 from devfix.common.bundled import codemods
@@ -31,7 +32,7 @@ class Site:
 
     frame: Frame
     location: Location
-    source: codemods.ParsedSource
+    source: ParsedFile
     node: cst.CSTNode
     bindings: Mapping[str, Binding]
     shares_globals: bool = False
@@ -53,18 +54,14 @@ class Site:
     def device_expression(self) -> cst.BaseExpression | None:
         """The device argument or, if that is a local variable, what it was assigned."""
         named = self.device_argument
-        defined = (
-            codemods.flow.definition(self.source, named.value, named) if isinstance(named, cst.Name) else None
-        )
-        return defined.value if defined else named
+        return self.source.value_of(named) if named else None
 
     @property
     def function(self) -> str:
         return self.frame.function.rpartition(".")[2]
 
     def shares_scope(self, other: "Site") -> bool:
-        scope_of = codemods.flow.scope_of
-        return scope_of(self.source, self.node) is scope_of(other.source, other.node)
+        return self.source.scope_of(self.node) is other.source.scope_of(other.node)
 
     def placed(self, edits: Sequence[codemods.Edit]) -> tuple[Edit, ...]:
         return tuple(Edit(self.path, edit.start, edit.end, edit.text, edit.order) for edit in edits)
@@ -88,7 +85,7 @@ class Workspace:
         self._words: dict[str, frozenset[str]] = {}
         self._resolved: Imports | None = None
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
-        self._parsed: dict[str, codemods.ParsedSource | None] = {}
+        self._parsed: dict[str, ParsedFile | None] = {}
         self._lines: dict[str, list[bytes]] = {}
         self._positions: dict[str, Lines] = {}
 
@@ -98,20 +95,20 @@ class Workspace:
             fnmatch(str(part), pattern) for part in (file, *file.parents[:-1]) for pattern in self._exclude
         )
 
-    def parsed(self, path: str) -> codemods.ParsedSource | None:
+    def parsed(self, path: str) -> ParsedFile | None:
         """The whole file. None for one that must not or cannot be rewritten."""
         if source := self._opened(path):
             source.parse_all()
         return source if source and source.is_intact else None
 
-    def _opened(self, path: str) -> codemods.ParsedSource | None:
+    def _opened(self, path: str) -> ParsedFile | None:
         """Of a long file, this parses little at first."""
         if path not in self._parsed:
             self._parsed[path] = None
             if path in self.sources and not self.is_excluded(path):
                 text = self.sources[path].text
                 with contextlib.suppress(*codemods.UNREADABLE):
-                    self._parsed[path] = codemods.ParsedSource(
+                    self._parsed[path] = ParsedFile(
                         mask_magics(text) if is_cell(path) else text, parse_source(path, text)
                     )
         return self._parsed[path]

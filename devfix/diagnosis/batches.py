@@ -4,13 +4,14 @@ import math
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom, is_direct
 from devfix.diagnosis.uses import Use, is_module_input, uses
 from devfix.trace.records import Span, is_loss
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 _BLANK = ("zeros", "ones", "empty", "full", "eye")
 _NEAR = 4
 _LARGE = 1000
@@ -88,7 +89,7 @@ def comes_from_loop(use: Use) -> bool:
     return _follows_loop(use.site.source, use.written.node, by_index=is_batch)
 
 
-def _follows_loop(source: codemods.ParsedSource, value: cst.CSTNode, *, by_index: bool) -> bool:
+def _follows_loop(source: ParsedFile, value: cst.CSTNode, *, by_index: bool) -> bool:
     indices: list[cst.Name] = []
     while isinstance(value, cst.Subscript | cst.Attribute | cst.Call):
         if isinstance(value, cst.Call) and isinstance(value.func, cst.Name):
@@ -98,7 +99,7 @@ def _follows_loop(source: codemods.ParsedSource, value: cst.CSTNode, *, by_index
         value = value.func if isinstance(value, cst.Call) else value.value
     if any(_follows_loop(source, name, by_index=False) for name in indices):
         return True
-    defined = flow.definition(source, value.value, value) if isinstance(value, cst.Name) else None
+    defined = source.definition(value.value, value) if isinstance(value, cst.Name) else None
     if defined is None or not isinstance(defined.node, cst.SimpleStatementLine):
         return defined is not None and isinstance(defined.node, cst.For)
     earlier = defined.value or getattr(defined.node.body[0], "value", None)

@@ -7,7 +7,10 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from devfix.analysis.code import Code, end_of, last_name, start_of
+from devfix.analysis import scopes
+from devfix.analysis.calls import argument_for, default_of
+from devfix.analysis.code import Code, last_name, start_of
+from devfix.analysis.variables import always_runs_before
 
 TRANSFERS = ("to", "cuda", "cpu", "type", "type_as", "to_empty")
 _SETTERS = ("register_buffer", "register_parameter", "add_module", "setattr", "setdefault")
@@ -100,7 +103,7 @@ class Definitions:
     def _of_variable(self, read: ast.Name) -> Iterator[Definition]:
         code = self._code
         scope = code.scope_of(read)
-        home = self._home(read.id, scope)
+        home = scopes.home_of(read.id, [*code.ancestors(read)])
         is_shared = isinstance(home, ast.Module) and (
             code.shares_globals(home) or read.id in code.imports_at(home)
         )
@@ -108,7 +111,7 @@ class Definitions:
             definition
             for each in code.named(read.id, ast.Name, None if is_shared else home)
             for definition in self._bound_at(each)
-            if (other := self._home(read.id, code.scope_of(each))) is home
+            if (other := scopes.home_of(read.id, [*code.ancestors(each)])) is home
             or (is_shared and isinstance(other, ast.Module))
         ]
         own = [each for each in found if code.scope_of(each.at) is scope]
@@ -122,22 +125,6 @@ class Definitions:
         for each in found:
             if each is latest or each not in own or self._may_come_between(each.at, latest, read):
                 yield each
-
-    def _home(self, name: str, scope: ast.AST) -> ast.AST:
-        """The function or module whose variable it is."""
-        code = self._code
-        while not isinstance(scope, ast.Module):
-            bindings = [*code.named(name, ast.arg, scope), *code.named(name, ast.Name, scope)]
-            is_bound = any(
-                not isinstance(getattr(each, "ctx", None), ast.Load) and code.scope_of(each) is scope
-                for each in bindings
-            )
-            if is_bound and not any(
-                isinstance(each, ast.Global | ast.Nonlocal) and name in each.names for each in ast.walk(scope)
-            ):
-                break
-            scope = code.scope_of(scope)
-        return scope
 
     def _always_precedes(self, binding: ast.AST, read: ast.AST) -> bool:
         code = self._code
@@ -153,10 +140,7 @@ class Definitions:
         owner = code.parent(binding)
         while isinstance(owner, ast.With) and owner not in around:
             binding, owner = owner, code.parent(owner)
-        blocks = (getattr(owner, name, ()) for name in ("body", "orelse", "finalbody"))
-        return end_of(binding) <= start_of(read) and any(
-            isinstance(block, list) and binding in block and not around.isdisjoint(block) for block in blocks
-        )
+        return always_runs_before(code, binding, read)
 
     def _may_come_between(self, binding: ast.AST, latest: Definition | None, read: ast.AST) -> bool:
         code = self._code
@@ -172,22 +156,11 @@ class Definitions:
         )
 
     def _arguments(self, name: str, function: ast.AST) -> Iterator[Definition]:
-        if not isinstance(function, ast.FunctionDef):
-            return
-        signature = function.args
-        names = [each.arg for each in (*signature.posonlyargs, *signature.args)]
-        if isinstance(self._code.parent(function), ast.ClassDef) and not any(
-            last_name(each) == "staticmethod" for each in function.decorator_list
-        ):
-            names = names[1:]
-        defaults = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
-        keywords = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
-        defaults |= {each.arg: value for each, value in keywords if value}
-        for call in self.callers(function):
-            given = dict(zip(names, call.args, strict=False))
-            given |= {each.arg: each.value for each in call.keywords if each.arg}
-            if value := (defaults | given).get(name):
-                yield Definition(call, value)
+        parameter = next(iter(scopes.binders(function).get(name, ())), None)
+        if isinstance(parameter, ast.arg):
+            for call in self.callers(function):
+                if value := argument_for(self._code, parameter, call) or default_of(self._code, parameter):
+                    yield Definition(call, value)
 
     def _bound_at(self, node: ast.expr) -> Iterator[Definition]:
         """What this mention of a variable or a field binds it to, if anything."""

@@ -154,7 +154,7 @@ def _by_parameter(symptom: Symptom, site: Site, operand: Operand, depth: int) ->
     )
     given |= {arg.keyword.value: arg.value for arg in site.call.args if arg.keyword}
     for name in operand.names[depth - 1]:
-        if name in given and not any(codemods.flow.bindings(inner.source, name, function)):
+        if name in given and not inner.source.is_assigned(name, function):
             return Written(given[name])
     return None
 

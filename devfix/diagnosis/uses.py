@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name
+from devfix.analysis.parsed_file import Definition
 from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import writers
 from devfix.analysis.workspace import Site
@@ -15,7 +16,7 @@ from devfix.common.device_names import is_gpu
 from devfix.diagnosis.spelling import Written, variable, written
 from devfix.diagnosis.symptoms import Symptom, is_direct
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def calls_that_did_not_run(use: Use) -> list[cst.Call]:
         read = next((code.node_for(use.site, node) for node in reads), None)
         return [*writers(code, read)] if isinstance(read, ast.Name) else []
 
-    scope, callee = flow.scope_of(source, call), syntax.path_text(call.func)
+    scope, callee = source.scope_of(call), syntax.path_text(call.func)
     alike = (
         each
         for each in source.search(scope, cst.Call, mentioning=f"{callee} {use.variable}")
@@ -83,19 +84,20 @@ def calls_that_did_not_run(use: Use) -> list[cst.Call]:
     return [
         each
         for each in alike
-        if flow.scope_of(source, each) is scope
+        if source.scope_of(each) is scope
         and (node := code.node_for(use.site, each))
         and not code.was_seen(node)
         and values_at(each) == values_at(call) != []
     ]
 
 
-def is_rebound_since(use: Use, defined: codemods.flow.Definition) -> bool:
+def is_rebound_since(use: Use, defined: Definition) -> bool:
     """Whether a loop or a branch may give the variable another value between `defined` and the use."""
     source = use.site.source
-    start, end = source.span(defined.node)[0], source.span(source.statement(use.site.node))[0]
-    later = flow.bindings(source, use.variable, flow.scope_of(source, use.site.node), (start + 1, end))
-    return any(source.statement(each) is not defined.node for each in later)
+    own = defined.node.target if isinstance(defined.node, cst.For) else defined.node
+    start = source.span(own)[0 if isinstance(own, cst.BaseCompoundStatement) else 1]
+    end = source.span(source.statement(use.site.node))[0]
+    return source.is_assigned(use.variable, source.scope_of(use.site.node), (start, end))
 
 
 def is_used_whole(use: Use) -> bool:
@@ -124,7 +126,7 @@ def where_collected(use: Use) -> list[cst.BaseExpression]:
     while isinstance(node, cst.Subscript) and isinstance(node.slice[0].slice, cst.Slice):
         node = node.value
     text = syntax.path_text(node)
-    owner = source.enclosing(node, cst.ClassDef) if text.startswith("self.") else flow.scope_of(source, node)
+    owner = source.enclosing(node, cst.ClassDef) if text.startswith("self.") else source.scope_of(node)
     return [
         call.args[0].value
         for call in source.search(owner or node, cst.Call, mentioning=f"{text}.append")

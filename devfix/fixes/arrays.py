@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.spelling import variable
@@ -12,7 +13,7 @@ from devfix.diagnosis.uses import Use
 from devfix.fixes.effects import Effect
 from devfix.fixes.proposal import Rewrite
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 _FROM_ARRAY = ("from_numpy", "tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor")
 _CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
 _PLACING = frozenset({"to", "cuda", "type_as"})
@@ -38,15 +39,37 @@ def array_is_written(site: Site) -> bool:
     if isinstance(parent, cst.Subscript):
         return isinstance(site.source.parent(parent), cst.AssignTarget | cst.AugAssign)
     name = syntax.path_text(parent.targets[0].target) if isinstance(parent, cst.Assign) else ""
-    return flow.is_written_in_place(site.source, name, flow.scope_of(site.source, site.node))
+    return site.source.is_written_in_place(name, site.source.scope_of(site.node))
 
 
 def written_back(site: Site) -> Iterator[Rewrite]:
     """For `a = t.numpy()`, where the lines that follow change `t` through `a`."""
-    if site.call and syntax.callee(site.call) == "numpy":
-        yield Rewrite(
-            site, "Change a copy on the CPU, and copy it back", codemods.write_back(site.source, site.call)
-        )
+    source, tensor = site.source, syntax.receiver(site.node)
+    line, assignment = codemods.splice.own_line(source, site.node), source.parent(site.node)
+    if syntax.callee(site.node) != "numpy" or not (line and tensor and isinstance(assignment, cst.Assign)):
+        return
+    array = syntax.path_text(assignment.targets[0].target)
+    looked_up = syntax.receiver(tensor) if syntax.callee(tensor) == "detach" else tensor
+    if not (array.isidentifier() and looked_up and syntax.is_repeatable(source, looked_up)):
+        return
+    writing = [each for each in source.following(line, array) if source.is_written_in_place(array, each)]
+    if writing and not _escapes(source, array, line, writing[-1]):
+        edits = codemods.write_back(source, tensor, array, writing[-1])
+        yield Rewrite(site, "Change a copy on the CPU, and copy it back", edits)
+
+
+def _escapes(source: ParsedFile, array: str, line: cst.CSTNode, last_write: cst.CSTNode) -> bool:
+    """Whether the array could be written to where no copy back follows."""
+    start, end = source.span(line)[1], source.span(last_write)[1]
+    scope = source.scope_of(line)
+    if any(source.search(scope, cst.Return, cst.Continue, between=(start, end))):
+        return True
+    later = (node for node in syntax.uses_of(source, array, scope) if source.span(node)[0] >= start)
+    return any(
+        isinstance(source.parent(node), cst.Return | cst.Assign | cst.AssignTarget | cst.Element)
+        or (source.span(node)[0] >= end and source.is_written_in_place(array, source.statement(node)))
+        for node in later
+    )
 
 
 def way_back(use: Use) -> list[codemods.Edit]:
@@ -77,7 +100,7 @@ def way_back(use: Use) -> list[codemods.Edit]:
                 whole = syntax.end_of_chain(source, call, _CASTS)
                 if syntax.end_of_chain(source, whole, _PLACING) is whole:
                     edits += codemods.transfer.to_device(source, whole, codemods.devices.of_tensor(name))
-        if any(flow.bindings(source, name, line)):
+        if source.is_assigned(name, line):
             break
         if isinstance(line, cst.Assign) and has_array(line.value):
             arrays |= {text for each in line.targets for text, _ in syntax.paths_in(source, each)}

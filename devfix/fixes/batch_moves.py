@@ -43,7 +43,7 @@ def whole_batch(symptom: Symptom, siblings: list[Site]) -> Iterator[Rewrite]:
 def _at_top_of_loop(
     symptom: Symptom, depth: int, site: Site, name: str, containers: list[str]
 ) -> Iterator[Rewrite]:
-    defined = codemods.flow.definition(site.source, name, site.node)
+    defined = site.source.definition(name, site.node)
     if defined and isinstance(defined.node, cst.For) and isinstance(defined.node.body, cst.IndentedBlock):
         first = site.source.statement(defined.node.body.body[0])
         for device in naming.best(naming.at_use(symptom, depth, first)):

@@ -14,14 +14,14 @@ from devfix.fixes.batch_moves import imitation
 from devfix.fixes.effects import Effect
 from devfix.fixes.proposal import Rewrite
 
-flow, splice, syntax = codemods.flow, codemods.splice, codemods.syntax
+splice, syntax = codemods.splice, codemods.syntax
 
 
 def beside_other_moves(symptom: Symptom) -> Iterator[Rewrite]:
     """Tries each caller in turn, and stops at one that writes to the operand or uses only a slice of it."""
     for use in sorted(uses(symptom), key=lambda each: each.depth):
         source, node = use.site.source, use.written.node
-        is_written = flow.is_written_in_place(source, use.variable, flow.scope_of(source, node))
+        is_written = source.is_written_in_place(use.variable, source.scope_of(node))
         if use.written.container or is_written:
             return
         if use.depth and isinstance(node, cst.Name):
@@ -64,8 +64,8 @@ def _below_statement(use: Use, sibling: Site) -> Iterator[Rewrite]:
     travels_along = moved == syntax.path_text(assignment.targets[0].target) and moved in {
         text for text, _ in syntax.paths_in(source, use.site.node)
     }
-    defined = flow.definition(source, name, line)
-    if travels_along and defined and defined == flow.definition(source, name, use.site.node):
+    defined = source.definition(name, line)
+    if travels_along and defined and defined == source.definition(name, use.site.node):
         edits = codemods.statements.rebind_after(source, line, name, suffix)
         yield Rewrite(
             sibling,

@@ -12,7 +12,7 @@ from devfix.fixes.effects import Effect
 from devfix.fixes.proposal import Rewrite
 from devfix.trace.records import Placement
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 
 
 def retargeted(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
@@ -63,7 +63,7 @@ def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
     ):
         site = evidence.site_of(move)
         name = syntax.path_text(syntax.receiver(site.call) or site.node) if site else ""
-        defined = flow.definition(site.source, name, site.node) if site else None
+        defined = site.source.definition(name, site.node) if site else None
         if site and defined and (block := site.source.parent(defined.node)):
             after = site.source.children(block)[site.source.children(block).index(defined.node) + 1 :]
             users = (
@@ -117,7 +117,7 @@ def _hoist(move: Site, early: cst.CSTNode) -> list[codemods.Edit]:
     if not between or name not in {text for text, _ in syntax.paths_in(source, first)}:
         return []
     used = {text for text, node in syntax.paths_in(source, line) if isinstance(node, cst.Name)}
-    if any(any(flow.bindings(source, each, statement)) for each in used for statement in between):
+    if any(source.is_assigned(each, statement) for each in used for statement in between):
         return []
     # Work that the model does in between would be done on another device.
     has_loop = any(

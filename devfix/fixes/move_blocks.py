@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.helpers import only_moves, passed_over
+from devfix.analysis.parsed_file import Definition
 from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.variables import readers_from
 from devfix.analysis.workspace import Site
@@ -20,7 +21,7 @@ from devfix.fixes.optional import spared_none
 from devfix.fixes.proposal import Rewrite
 from devfix.trace.records import Binding, Frame, Placement
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ def _forgotten(symptom: Symptom, last: _Move) -> Iterator[str]:
     # The source may not show which function an outer call reaches, and the trace does.
     handed_on = {code.node_for(use.site, use.written.node) for use in uses(symptom) if use.depth}
     for name, binding in _known_in(symptom, last.site.frame).items():
-        is_bound = name in last.site.bindings or flow.definition(last.site.source, name, last.line)
+        is_bound = name in last.site.bindings or last.site.source.definition(name, last.line)
         if _holds_operand(symptom, binding) and name != last.name and is_bound:
             reads = readers_from(code, name, block_end, is_after=True)
             reached = (each.node for each in usages(code, map(Occurrence, reads)))
@@ -203,8 +204,8 @@ def _holds_operand(symptom: Symptom, binding: Binding) -> bool:
 def _bound_with(block: list[_Move], name: str) -> list[_Move]:
     """The moved variables that got their values in the same statement as `name`."""
     source, first = block[0].site.source, block[0].line
-    defined = flow.definition(source, name, first)
-    others = ((each, flow.definition(source, each.name, first)) for each in block if not each.is_module)
+    defined = source.definition(name, first)
+    others = ((each, source.definition(each.name, first)) for each in block if not each.is_module)
     return [
         each
         for each, other in others
@@ -212,14 +213,14 @@ def _bound_with(block: list[_Move], name: str) -> list[_Move]:
     ]
 
 
-def _statement(source: codemods.ParsedSource, defined: codemods.flow.Definition) -> cst.CSTNode:
+def _statement(source: codemods.ParsedSource, defined: Definition) -> cst.CSTNode:
     return source.statement(defined.node)
 
 
 def _move_to_follow(moves: list[_Move], name: str) -> _Move:
     """The move to follow, so that the block keeps the order in which the variables were bound."""
     source = moves[0].site.source
-    defined = flow.definition(source, name, moves[0].line)
+    defined = source.definition(name, moves[0].line)
     order = [each.value for each in source.walk(_statement(source, defined), cst.Name)] if defined else [name]
     earlier = [each for each in moves if each.name in order[: order.index(name)]]
     return (earlier or moves)[-1]

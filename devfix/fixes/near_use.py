@@ -30,7 +30,7 @@ from devfix.fixes.effects import Effect
 from devfix.fixes.move_blocks import tensor_into_block
 from devfix.fixes.proposal import Proposal, Rewrite
 
-flow, splice, syntax, transfer = codemods.flow, codemods.splice, codemods.syntax, codemods.transfer
+splice, syntax, transfer = codemods.splice, codemods.syntax, codemods.transfer
 
 
 def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
@@ -70,7 +70,7 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
     name, source = use.variable, use.site.source
     group = _sharing_variable(use)
     first = min(group, key=lambda each: source.span(each.site.node)[0])
-    defined = flow.definition(source, name, first.site.node) if name.isidentifier() else None
+    defined = source.definition(name, first.site.node) if name.isidentifier() else None
     if (
         defined is None
         or isinstance(defined.node, cst.CompFor)
@@ -78,7 +78,7 @@ def at_variable(use: Use, preferred: tuple[str, ...] = (), suffix: str = "") -> 
     ):
         return
     is_leaf = use.symptom.operand.requires_grad and use.symptom.operand.device == "cpu"
-    if is_leaf or flow.is_written_in_place(source, name, flow.scope_of(source, first.site.node)):
+    if is_leaf or source.is_written_in_place(name, source.scope_of(first.site.node)):
         return
     if not is_used_whole(use) or _mixes_misplaced(use):
         return
@@ -120,7 +120,7 @@ def _mixes_misplaced(use: Use) -> bool:
 
 
 def _for_use(use: Use) -> Iterator[Rewrite]:
-    defined = flow.definition(use.site.source, use.variable, use.site.node)
+    defined = use.site.source.definition(use.variable, use.site.node)
     is_cast = (
         defined is not None and syntax.callee(defined.value) == "to" and _only_casts(use.site, defined.value)
     )
@@ -217,7 +217,7 @@ def _devices_for(use: Use) -> list[str]:
 def _preferred(use: Use) -> tuple[str, ...]:
     """In a loop over the stages of a split model, only the stage itself can say where it is."""
     stage = syntax.path_text(use.site.call.func) if use.site.call and enters_stage(use) else ""
-    defined = flow.definition(use.site.source, stage, use.site.node)
+    defined = use.site.source.definition(stage, use.site.node)
     if defined is None or not isinstance(defined.node, cst.For | cst.CompFor):
         return _staying_paths(use)
     own = [name for name, each in use.site.bindings.items() if name.startswith((f"{stage}.", f"{stage}["))]
@@ -323,9 +323,7 @@ def _sharing_variable(use: Use) -> list[Use]:
 
 
 def _same_binding(one: Use, other: Use) -> bool:
-    first, second = (
-        flow.definition(each.site.source, each.variable, each.site.node) for each in (one, other)
-    )
+    first, second = (each.site.source.definition(each.variable, each.site.node) for each in (one, other))
     return first == second
 
 

@@ -82,7 +82,7 @@ def _is_given_by_callers(symptom: Symptom, site: Site) -> bool:
     """Whether a caller gives a device through `**kwargs`, so that the factory would get two."""
     code = symptom.code
     call = code.node_for(site, site.node)
-    if not (call and site.call and codemods.flow.forwards_keywords(site.source, site.call)):
+    if not (call and site.call and codemods.syntax.forwards_keywords(site.source, site.call)):
         return False
     return any(
         each.arg == "device" for caller in callers(code, code.scope_of(call)) for each in caller.keywords

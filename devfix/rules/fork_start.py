@@ -57,8 +57,10 @@ def _rewrites(symptom: Symptom) -> Iterator[Rewrite]:
             yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, spawn))
     for guard in () if choosing or _sends_local_function(code) else _main_guards(symptom, code):
         if site := symptom.evidence.site_for(code, guard.body[0]):
+            first = site.source.statement(site.node)
+            is_torchs = "torch.multiprocessing" in site.source.imported(first).values()
             yield Rewrite(
-                site, title, codemods.statements.spawn_before(site.source, site.source.statement(site.node))
+                site, title, codemods.statements.spawn_before(site.source, first, is_torchs=is_torchs)
             )
 
 

@@ -16,6 +16,7 @@ from devfix.analysis.code import Code, last_name, start_of
 from devfix.analysis.cuda import indices
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.programs import Project
+from devfix.analysis.scopes import block_of
 from devfix.analysis.values.evaluation import SOME_INDEX, evaluate
 from devfix.analysis.values.steps import sources_of
 from devfix.common.bundled import codemods
@@ -139,8 +140,7 @@ def _always_runs(project: Project, node: ast.AST, use: ast.AST, hops: int = 3) -
     """Whether `node` runs on every path that leads to `use`."""
     code, child = project.code, node
     for around in code.ancestors(node):
-        blocks = (getattr(around, name, None) for name in ("body", "orelse"))
-        block = next((each for each in blocks if isinstance(each, list) and child in each), [])
+        block = block_of(child, around)
         if block and any(code.contains(each, use) for each in block[block.index(child) :]):
             return True
         if isinstance(around, ast.FunctionDef):

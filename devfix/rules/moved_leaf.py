@@ -39,7 +39,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     copy = f"{story.name_of(symptom)} is a copy on {symptom.operand.device}"
     message = f"{copy} of the tensor that gets the gradient, so {result}"
     if site and site.call:
-        edits = codemods.move_before_leaf(site.source, site.call)
+        edits = codemods.move_before_leaf(site.source, site.call, site.source.value_of)
         yield Proposal(
             message, Rewrite(site, "Move the data before it is made trainable", edits), severity=severity
         )

@@ -49,9 +49,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             if (each.kind, each.device) == ("device", symptom.target)
             and each.expression.lower().endswith("device")
         )
-        is_bound = (
-            each for each in settings if codemods.flow.is_bound(site.source, each.split(".")[0], read)
-        )
+        is_bound = (each for each in settings if site.source.is_bound(each.split(".")[0], read))
         code = site.source.code(read)
         message = f"`{code}` is the meta device, since these weights are offloaded"
         if home := next(is_bound, "") or _as_offloaded(symptom, site):

@@ -42,7 +42,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             return
         if parameter := _parameter_named(inner, given):
             name, given = parameter.name.value, _argument_for(parameter, inner, caller.call)
-        elif given is None and inner.call and codemods.flow.forwards_keywords(inner.source, inner.call):
+        elif given is None and inner.call and codemods.syntax.forwards_keywords(inner.source, inner.call):
             given = named.value if (named := syntax.keyword(caller.call, name)) else None
         else:
             return

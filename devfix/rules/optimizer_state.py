@@ -51,10 +51,6 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _reloaded(site: Site) -> Iterator[Rewrite]:
     line = codemods.splice.own_line(site.source, site.node)
     for name, binding in site.bindings.items():
-        if (
-            line
-            and binding.kind == "optimizer"
-            and codemods.flow.is_bound(site.source, re.split(r"[.\[]", name)[0], line)
-        ):
+        if line and binding.kind == "optimizer" and site.source.is_bound(re.split(r"[.\[]", name)[0], line):
             edits = codemods.statements.reload_state_after(site.source, line, name)
             yield Rewrite(site, f"Reload the state of `{name}` after the move", edits)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.common.device_names import is_gpu
@@ -35,9 +36,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     others = (each for other in symptom.evidence.symptoms if (each := _made_apart(other)))
     sites = {at.node: at for at, *path in others if at.shares_scope(site) and path == [item, weight]}
     in_order = sorted(sites.values(), key=lambda each: each.source.span(each.node))
-    edits = codemods.make_beside_item(
-        site.source, [each.call for each in in_order if each.call], item, weight
-    )
+    factories = [each.call for each in in_order if each.call]
+    edits = codemods.make_beside_item(site.source, factories, item, weight)
+    edits += _drop_unused_variable(site.source, factories) if edits else []
     effects = [Effect("made", each, each.node) for each in in_order]
     message = "the state of every layer is made on one GPU, but some of the layers are on another"
     yield Proposal(
@@ -70,3 +71,21 @@ def _factory_of(evidence: Evidence, operand: Operand) -> Site | None:
     made = evidence.deciding(operand)
     is_own = made is not None and made.kind == "factory" and is_gpu(made.device) and is_direct(made)
     return evidence.site_of(made) if is_own else None
+
+
+def _drop_unused_variable(source: ParsedFile, factories: list[cst.Call]) -> list[codemods.Edit]:
+    """The local variable that named the one device goes, if only the factories read it."""
+    given, scope = (
+        [codemods.syntax.device_argument(source, each) for each in factories],
+        source.scope_of(factories[0]),
+    )
+    name = given[0].value if isinstance(given[0], cst.Name) else ""
+    defined = source.definition(name, factories[0])
+    if (
+        not (defined and defined.value and isinstance(defined.node, cst.SimpleStatementLine))
+        or scope is source.module
+    ):
+        return []
+    others = [node for node in codemods.syntax.uses_of(source, name, scope) if node not in given]
+    is_alone = source.code(defined.node) == f"{name} = {source.code(defined.value)}"
+    return codemods.splice.delete(source, defined.node) if is_alone and len(others) == 1 else []

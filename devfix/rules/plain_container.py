@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
@@ -52,7 +53,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                 f"{operand.device} and is neither trained nor saved"
             )
             edits = codemods.wrap_in_container(site.source, assignment.value, container)
-            edits += codemods.wrap_inner_containers(site.source, assignment.value) if index else []
+            edits += _wrap_inner_containers(site.source, assignment.value) if index else []
             yield Proposal(message, Rewrite(site, f"Make it an `nn.{container}`", edits))
             # Only moving the layers would end the crash and leave them untrained.
             if any(each.requires_grad and each.holders for each in symptom.mismatch.operands):
@@ -64,3 +65,39 @@ def _should_follow(symptom: Symptom, index: int) -> bool:
     """Stages that were placed one by one are where the user wants them."""
     was_moved = any(holder.moves for holder in symptom.operand.holders[:index])
     return symptom.mismatch.kind == "operands" and (symptom.mismatch.in_replica or not was_moved)
+
+
+def _wrap_inner_containers(source: ParsedFile, value: cst.BaseExpression) -> list[codemods.Edit]:
+    """The lists and dicts that `value` holds, at any depth, or is given later in its function."""
+    edits = []
+    for item in _items(source, value):
+        inner = source.value_of(item) or item
+        if kind := codemods.container_kind(source, inner):
+            edits += codemods.wrap_in_container(source, inner, f"Module{kind}") + _wrap_inner_containers(
+                source, inner
+            )
+    return list(dict.fromkeys(edits))
+
+
+def _items(source: ParsedFile, value: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
+    if isinstance(value, cst.ListComp | cst.DictComp):
+        yield value.elt if isinstance(value, cst.ListComp) else value.value
+    elif isinstance(value, cst.List | cst.Tuple | cst.Dict):
+        yield from (each.value for each in value.elements if isinstance(each, cst.Element | cst.DictElement))
+    assignment = source.parent(value)
+    if not isinstance(assignment, cst.Assign | cst.AnnAssign):
+        return
+    name = codemods.syntax.path_text(
+        (assignment.targets[0] if isinstance(assignment, cst.Assign) else assignment).target
+    )
+    stored = []
+    for call in source.search(source.scope_of(value), cst.Call, mentioning=name):
+        if codemods.syntax.path_text(call.func) == f"{name}.append":
+            stored += [argument.value for argument in call.args]
+    for each in source.search(source.scope_of(value), cst.Assign, mentioning=name):
+        if (
+            isinstance(target := each.targets[0].target, cst.Subscript)
+            and codemods.syntax.path_text(target.value) == name
+        ):
+            stored.append(each.value)
+    yield from (each for each in stored if name and codemods.syntax.path_text(each) != name)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import Definition, ParsedFile
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.common.device_names import is_gpu
@@ -28,7 +29,7 @@ for i in range(len(layers)):
     h = h + layers[i](norms[i](h))
 """
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
@@ -55,7 +56,7 @@ def _at_top_of(loop: cst.For, symptom: Symptom, own: Site) -> Iterator[Proposal]
     if not set(names) & set(_carried_in(own, loop)):
         return
     # The activation goes first, and the others then take their device from it.
-    names.sort(key=lambda name: not any(flow.bindings(source, name, loop.body)))
+    names.sort(key=lambda name: not source.is_assigned(name, loop.body))
     top = source.statement(loop.body.body[0])
     spared = {name: spared_none(first, site, top, name) for name in names}
     listed = " and ".join(f"`{name}`" for name in names)
@@ -86,13 +87,13 @@ def _enters_stage(symptom: Symptom, site: Site, loop: cst.For) -> bool:
     if stage is None or span is None or not stage_devices(symptom, symptom.mismatch.frames.index(site.frame)):
         return False
     read = [text for text, node in syntax.paths_in(source, stage) if isinstance(node, cst.Name)]
-    is_by_pass = any(flow.definition(source, name, stage) == flow.Definition(loop) for name in read)
-    is_settled = not any(any(flow.bindings(source, name, loop.body)) for name in read)
+    is_by_pass = any(source.definition(name, stage) == Definition(loop) for name in read)
+    is_settled = not any(source.is_assigned(name, loop.body) for name in read)
     has_run_there = symptom.operand.device in symptom.evidence.gpus_seen_at(span)
     return is_by_pass and is_settled and has_run_there and _is_on_every_pass(source, stage, loop)
 
 
-def _is_on_every_pass(source: codemods.ParsedSource, stage: cst.Subscript, loop: cst.For) -> bool:
+def _is_on_every_pass(source: ParsedFile, stage: cst.Subscript, loop: cst.For) -> bool:
     """A list that only some passes use may be shorter than the loop."""
     if syntax.path_text(stage.value) in {text for text, _ in syntax.paths_in(source, loop.iter)}:
         return isinstance(getattr(stage.slice[0].slice, "value", None), cst.Name)
@@ -110,7 +111,7 @@ def _carried_in(site: Site, loop: cst.For) -> list[str]:
     pending = [site.node]
     for part in pending:
         for name, read in syntax.paths_in(source, part):
-            defined = flow.definition(source, name, read) if isinstance(read, cst.Name) else None
+            defined = source.definition(name, read) if isinstance(read, cst.Name) else None
             if defined is None or defined.node is loop or _is_seen_to(source, read, loop):
                 continue
             if not source.contains(loop.body, defined.node):
@@ -120,7 +121,7 @@ def _carried_in(site: Site, loop: cst.For) -> list[str]:
     return carried
 
 
-def _is_seen_to(source: codemods.ParsedSource, read: cst.BaseExpression, loop: cst.For) -> bool:
+def _is_seen_to(source: ParsedFile, read: cst.BaseExpression, loop: cst.For) -> bool:
     """It is moved here already, or each pass takes only its own piece of it."""
     parent = source.parent(read)
     indices = {each.value for each in source.walk(loop.target, cst.Name)}

@@ -45,7 +45,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _is_fresh(use: Use, stale: str, twin: str) -> bool:
     """Whether the source says, for every execution, what the trace saw in one."""
     source, at = use.site.source, use.site.node
-    defined = codemods.flow.definition(source, twin, at)
+    defined = source.definition(twin, at)
     moved = codemods.syntax.receiver(defined.value) if defined else None
     if defined is None or moved is None or codemods.syntax.path_text(moved) != stale:
         return False
@@ -55,14 +55,13 @@ def _is_fresh(use: Use, stale: str, twin: str) -> bool:
         source.span(defined.node)[1],
         source.span(repeated[-1])[1] if repeated else source.span(source.statement(at))[0],
     )
-    scope = codemods.flow.scope_of(source, at)
+    scope = source.scope_of(at)
     between = (
         (name, each)
         for name in (stale, twin)
         for each in source.search(scope, cst.SimpleStatementLine, mentioning=name, between=(start, end))
     )
     return not any(
-        any(codemods.flow.bindings(source, name, statement))
-        or codemods.flow.is_written_in_place(source, name, statement)
+        source.is_assigned(name, statement) or source.is_written_in_place(name, statement)
         for name, statement in between
     )

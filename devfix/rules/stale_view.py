@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis import story
@@ -57,10 +58,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         f"{symptom.operand.device}; the parameter has moved"
     )
     if site and isinstance(site.node, cst.Attribute) and _is_view_of_own_data(site):
-        yield Proposal(
-            message,
-            Rewrite(site, "Read it where it is used", codemods.inline_attribute(site.source, site.node)),
-        )
+        yield Proposal(message, Rewrite(site, "Read it where it is used", _inlined(site.source, site.node)))
     elif symptom.mismatch.kind == "operands":
         return
     yield Proposal(
@@ -76,4 +74,18 @@ def _is_view_of_own_data(site: Site) -> bool:
         return False
     return all(
         codemods.syntax.callee(call) in _VIEWS for call in site.source.walk(assignment.value, cst.Call)
+    )
+
+
+def _inlined(source: ParsedFile, target: cst.Attribute) -> list[codemods.Edit]:
+    """The expression means the same elsewhere if it names only the instance and globals."""
+    paths = codemods.syntax.paths_in(source, source.statement(target))
+    names = {text for text, node in paths if isinstance(node, cst.Name)} - {source.code(target.value), "None"}
+    return codemods.inline_attribute(
+        source,
+        target,
+        lambda at: all(
+            source.is_global(name, target) and source.is_global(name, at) and source.is_bound(name, at)
+            for name in names
+        ),
     )

@@ -6,10 +6,10 @@ calls it before the step that fills the model. A model that already has its valu
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from devfix.analysis.calls import KEEPS_MODULE
 from devfix.analysis.code import last_name
+from devfix.analysis.scopes import block_of
 from devfix.analysis.variables import statement_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
@@ -77,8 +77,7 @@ def _earlier(symptom: Symptom, site: Site) -> Iterator[Rewrite]:
     if not _only_moves(statement, module):
         return
     needed = _paths_in(statement)
-    blocks = (getattr(code.parent(statement), each, []) for each in ("body", "orelse", "finalbody"))
-    block: list[Any] = next((each for each in blocks if statement in each), [statement])
+    block = block_of(statement, code.parent(statement))
     offered = 0
     for earlier in reversed(block[: block.index(statement)]):
         leaves = any(isinstance(each, ast.Return | ast.Continue | ast.Break) for each in ast.walk(earlier))

@@ -175,7 +175,7 @@ def _is_returned(site: Site) -> bool:
         return isinstance(parent, cst.Return)
     name, scope = (
         codemods.syntax.path_text(parent.targets[0].target),
-        codemods.flow.scope_of(site.source, site.node),
+        site.source.scope_of(site.node),
     )
     return any(
         each.value and codemods.syntax.path_text(each.value) == name

@@ -32,7 +32,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     function = forward.source.enclosing(forward.node, cst.FunctionDef) if forward else None
     if forward is None or function is None:
         return
-    inputs = [parameter.name.value for parameter in codemods.flow.parameters(function)[1:]]
+    inputs = [parameter.name.value for parameter in codemods.syntax.parameters(function)[1:]]
     for expression, binding in forward.bindings.items():
         holder, dot, _ = expression.partition(".")
         if (

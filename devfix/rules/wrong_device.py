@@ -47,5 +47,5 @@ def _has_one_reader(site: Site) -> bool:
         is_unpacked = isinstance(site.source.parent(assignment or site.node), cst.Tuple)
         return isinstance(assignment, cst.Arg | cst.BinaryOperation | cst.Element) and not is_unpacked
     name = codemods.syntax.path_text(assignment.targets[0].target)
-    scope = codemods.flow.scope_of(site.source, site.node)
+    scope = site.source.scope_of(site.node)
     return len(list(codemods.syntax.uses_of(site.source, name, scope))) == 2

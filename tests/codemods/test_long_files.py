@@ -7,6 +7,7 @@ import textwrap
 import libcst as cst
 import pytest
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.workspace import Workspace
 from devfix.common.bundled import codemods
 from devfix.source.text import Source
@@ -89,7 +90,7 @@ TEXTS = {
 
 
 def by_chunks(text):
-    return codemods.ParsedSource(text, ast.parse(text))
+    return ParsedFile(text, ast.parse(text))
 
 
 @pytest.fixture(params=TEXTS.values(), ids=TEXTS)
@@ -108,7 +109,7 @@ def test_each_node_has_the_same_place_comments_and_parent(text):
         found = source.walk(source.module, cst.CSTNode)
         return [(described(source, each), described(source, source.parent(each))) for each in found]
 
-    whole, parts = codemods.ParsedSource(text), by_chunks(text)
+    whole, parts = ParsedFile(text), by_chunks(text)
     assert (parts.module.default_indent, parts.newline) == (whole.module.default_indent, whole.newline)
     assert nodes(parts) == nodes(whole)
     assert parts.is_intact
@@ -117,18 +118,18 @@ def test_each_node_has_the_same_place_comments_and_parent(text):
 def test_each_name_is_found_with_the_same_definition(text):
     def answers(source, start, end):
         node = source.find(start, end)
-        name, flow = source.code(node), codemods.flow
-        defined, following = flow.definition(source, name, node), source.following(source.statement(node))
+        name = source.code(node)
+        defined, following = source.definition(name, node), source.following(source.statement(node))
         return (
             described(source, node),
             defined and described(source, defined.node),
-            flow.is_bound(source, name, node),
-            [source.span(each) for each in flow.bindings(source, name, source.module, (start // 2, end))],
+            source.is_bound(name, node),
+            source.is_assigned(name, source.module, (start // 2, end)),
             [source.span(each) for each in codemods.syntax.uses_of(source, name, source.module)],
             described(source, next(following, None)),
         )
 
-    whole, parts = codemods.ParsedSource(text), by_chunks(text)
+    whole, parts = ParsedFile(text), by_chunks(text)
     for name in reversed(list(whole.walk(whole.module, cst.Name))):
         assert answers(parts, *whole.span(name)) == answers(whole, *whole.span(name))
 
@@ -144,7 +145,7 @@ def test_a_chunk_that_libcst_cannot_read_ends_the_rewriting_of_its_file():
     workspace = Workspace({"main.py": Source(f"first()\n{filler}{deep}\n{filler}last(total)\n", "utf-8")})
     site = site_of(workspace, "last(total)")
     assert site.source.is_intact
-    codemods.flow.definition(site.source, "total", site.node)
+    site.source.definition("total", site.node)
     assert not site.source.is_intact
     assert site_of(workspace, "first()") is None
     assert workspace.parsed("main.py") is None

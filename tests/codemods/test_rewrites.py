@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from devfix.analysis.parsed_file import ParsedFile
 from devfix.common.bundled import codemods
 from devfix.source.patching import splice
 from devfix.source.text import Edit
@@ -32,32 +33,13 @@ def applied(source, edits):
     ],
 )
 def test_a_result_is_not_assigned(text):
-    source = codemods.ParsedSource(text)
+    source = ParsedFile(text)
     assert codemods.assign_result(source, next(source.walk(source.module, cst.Call))) == []
 
 
 def test_a_transfer_that_also_casts_is_not_removed():
-    source = codemods.ParsedSource("y = x.to(d, torch.half)\n")
+    source = ParsedFile("y = x.to(d, torch.half)\n")
     assert codemods.transfer.remove(source, node_for(source, "x.to(d, torch.half)")) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "is_bound"),
-    [
-        ("def f(c):\n    if c:\n        d = 1\n    use()\n", False),
-        ("def f(c):\n    for d in c:\n        pass\n    use()\n", False),
-        ("def f(c):\n    try:\n        d = c()\n    except E:\n        pass\n    use()\n", False),
-        ("d = 1\ndef f():\n    use()\n    d = 2\n", False),
-        ("def f():\n    use()\nif __name__ == '__main__':\n    d = 1\n", False),
-        ("def f(c):\n    if c:\n        d = 1\n    else:\n        d = 2\n    use()\n", True),
-        ("def f(d):\n    def g():\n        use()\n", True),
-        ("def f():\n    use()\nd = 1\n", True),
-        ("[use() for d in c]\n", True),
-    ],
-)
-def test_a_name_is_bound_only_if_it_is_on_every_path(text, is_bound):
-    source = codemods.ParsedSource(text)
-    assert codemods.flow.is_bound(source, "d", node_for(source, "use()")) == is_bound
 
 
 @pytest.mark.parametrize(
@@ -74,7 +56,7 @@ def test_a_name_is_bound_only_if_it_is_on_every_path(text, is_bound):
     ],
 )
 def test_an_argument_follows_the_layout_of_the_call(before, after):
-    source = codemods.ParsedSource(before)
+    source = ParsedFile(before)
     assert (
         applied(source, codemods.splice.add_argument(source, node_for(source, before), "device=d")) == after
     )
@@ -82,7 +64,7 @@ def test_an_argument_follows_the_layout_of_the_call(before, after):
 
 @pytest.mark.parametrize("lead", ["\f", "try: pass\nexcept E : ", "é = '🔥'; ", "a = 1\r"])
 def test_positions_survive_what_libcst_does_not_print_back(lead):
-    source = codemods.ParsedSource(f"{lead}y = a + b")
+    source = ParsedFile(f"{lead}y = a + b")
     edits = codemods.transfer.send(source, node_for(source, "a + b"), "d")
     assert applied(source, edits) == f"{lead}y = (a + b).to(d)"
 
@@ -100,7 +82,7 @@ def test_positions_survive_what_libcst_does_not_print_back(lead):
     ],
 )
 def test_an_import_is_added_only_if_needed(header, spelled):
-    source = codemods.ParsedSource(header + "x = x")
+    source = ParsedFile(header + "x = x")
     assert applied(source, codemods.wrap_in_container(source, node_for(source, "x"), "ModuleList")) == spelled
 
 
@@ -120,7 +102,7 @@ def test_an_import_is_added_only_if_needed(header, spelled):
 )
 def test_an_import_from_the_standard_library_joins_its_kind(after):
     lines = after.splitlines(keepends=True)
-    source = codemods.ParsedSource("".join(each for each in lines if each[0] != "+") + "start()\n")
+    source = ParsedFile("".join(each for each in lines if each[0] != "+") + "start()\n")
     _, edits = codemods.imports.reference(source, "multiprocessing.Pool", node_for(source, "start()"))
     assert applied(source, edits) == after.replace("+", "") + "start()\n"
 
@@ -143,14 +125,14 @@ def test_an_import_from_the_standard_library_joins_its_kind(after):
     ],
 )
 def test_an_import_neither_takes_a_name_nor_trusts_a_rebound_one(text, spelled):
-    source = codemods.ParsedSource(text)
+    source = ParsedFile(text)
     name, edits = codemods.imports.reference(source, "time.perf_counter", node_for(source, "start()"))
     assert name == f"{spelled}.perf_counter"
     assert ("import time as _time\n" in applied(source, edits)) == (spelled == "_time")
 
 
 def test_a_line_can_follow_the_last_one_of_a_file_with_no_final_newline():
-    source = codemods.ParsedSource("if a:\n\tb()")
+    source = ParsedFile("if a:\n\tb()")
     line = source.statement(node_for(source, "b()"))
     assert applied(source, codemods.splice.insert_after(source, line, "c()")) == "if a:\n\tb()\n\tc()"
 
@@ -178,7 +160,7 @@ class WithoutTransfers(ast.NodeTransformer):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(EXPRESSIONS, st.randoms(use_true_random=False))
 def test_nested_transfers_change_nothing_else(expression, random):
-    source = codemods.ParsedSource(expression)
+    source = ParsedFile(expression)
     kinds = (cst.BinaryOperation, cst.UnaryOperation, cst.IfExp, cst.Call, cst.Subscript, cst.Attribute)
     chosen = [
         node
@@ -191,6 +173,6 @@ def test_nested_transfers_change_nothing_else(expression, random):
 
 
 def test_a_helper_with_no_parameters_gets_no_branch():
-    source = codemods.ParsedSource("def fetch():\n    return batch.to(device)\n")
+    source = ParsedFile("def fetch():\n    return batch.to(device)\n")
     [transfer] = source.walk(source.module, cst.Call)
     assert codemods.add_container_branch(source, transfer, "list") == []

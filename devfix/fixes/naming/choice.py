@@ -10,7 +10,7 @@ from devfix.common.bundled import codemods
 from devfix.common.device_names import GPU
 from devfix.diagnosis.symptoms import Evidence, Symptom, is_direct, is_module_move
 from devfix.fixes.naming.costs import DOUBTED, LITERAL, LITERAL_IN_SCRIPT, Costs
-from devfix.fixes.naming.safety import Surroundings
+from devfix.fixes.naming.surroundings import Surroundings
 from devfix.trace.records import Binding, Frame, Placement
 
 devices = codemods.devices
@@ -124,7 +124,7 @@ def names(
     for _, name, bound in sorted(ranked, key=lambda row: row[0]):
         is_wanted = name not in chosen and (name.is_tied or len(chosen) < _ALTERNATIVES)
         if is_wanted and (
-            not bound or around.is_safe(bound, is_staying=bound.expression in costs.staying_names)
+            not bound or around.can_use(bound, is_staying=bound.expression in costs.staying_names)
         ):
             chosen.append(name)
         if len(chosen) > _ALTERNATIVES:

@@ -7,7 +7,7 @@ import libcst as cst
 
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
-from devfix.fixes.naming.safety import Surroundings, root_of
+from devfix.fixes.naming.surroundings import Surroundings, root_of
 from devfix.trace.hidden import has_hidden_name
 from devfix.trace.records import Binding
 

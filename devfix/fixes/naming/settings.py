@@ -16,7 +16,6 @@ from devfix.analysis.programs import Project, globals_named
 from devfix.analysis.settings import follows_tensor
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import is_on_self, statement_of, writers
-from devfix.common.bundled import codemods
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import is_direct, is_module_move
 from devfix.fixes.naming.setting_owners import has_setting
@@ -165,7 +164,7 @@ def _is_defined(project: Project, read: ast.AST, at: ast.AST, was_seen: bool) ->
     if project.workspace.shares_globals(path) and not binders:
         cells = project.cells_sharing_globals(path)
         return any(globals_named(project, root, each) for each in cells[: cells.index(path)])
-    if not codemods.flow.is_bound(site.source, root, site.node):
+    if not site.source.is_bound(root, site.node):
         is_starred = not binders and root not in project.aliases(path) and globals_named(project, root, path)
         if not is_starred:
             return False

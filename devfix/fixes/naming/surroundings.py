@@ -9,7 +9,7 @@ from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.trace.records import Binding
 
-flow, syntax = codemods.flow, codemods.syntax
+syntax = codemods.syntax
 
 
 def root_of(expression: str) -> str:
@@ -21,7 +21,7 @@ class Surroundings:
 
     def __init__(self, site: Site, at: cst.CSTNode) -> None:
         self.site, self.at, self.source = site, at, site.source
-        self.scope = flow.scope_of(site.source, at)
+        self.scope = site.source.scope_of(at)
         self.is_top_level = isinstance(self.scope, cst.Module)
 
     def is_read_in_scope(self, expression: str) -> bool:
@@ -48,10 +48,11 @@ class Surroundings:
     def is_parameter(self, name: str) -> bool:
         if self.is_top_level and not self.source.enclosing(self.at, cst.Lambda):
             return False
-        found = flow.definition(self.source, name, self.at)
+        found = self.source.definition(name, self.at)
         return found is not None and isinstance(found.node, cst.Param)
 
-    def is_safe(self, binding: Binding, *, is_staying: bool) -> bool:
+    def can_use(self, binding: Binding, *, is_staying: bool) -> bool:
+        """`is_staying`: it names an operand that is already on the right device."""
         name = root_of(binding.expression)
         if binding.kind == "tensor" and self._starts_as_number(name):
             return False
@@ -68,7 +69,7 @@ class Surroundings:
             return self._may_use_global(binding, name)
         is_from_earlier_cell = self.site.shares_globals and not self._is_assigned_here(name)
         is_lasting = binding.kind != "tensor" or is_staying
-        return flow.is_bound(self.source, name, self.at) or (is_from_earlier_cell and is_lasting)
+        return self.source.is_bound(name, self.at) or (is_from_earlier_cell and is_lasting)
 
     def _picks_one_of_many(self, expression: str) -> bool:
         """A key that the function never writes may be there, or stand for the others, only in this run."""
@@ -90,33 +91,33 @@ class Surroundings:
             return True
         parts = (each for each in self.site.bindings.values() if root_of(each.expression) == name)
         is_defined = (
-            flow.is_bound(self.source, name, self.at)
+            self.source.is_bound(name, self.at)
             or self.site.shares_globals
             or self.is_passed_as_device(binding.expression, cst.FunctionDef)
         )
         return is_defined and all(each.kind in ("device", "index") for each in parts)
 
     def _is_assigned_here(self, name: str) -> bool:
-        return any(flow.bindings(self.source, name, self.scope))
+        return self.source.is_assigned(name, self.scope)
 
     def _is_rebound_before_site(self, name: str) -> bool:
         span = self.source.span
         start, end = span(self.at)[0], span(self.source.statement(self.site.node))[0]
-        return any(flow.bindings(self.source, name, self.scope, (start, end)))
+        return self.source.is_assigned(name, self.scope, (start, end))
 
     def _belongs_to_another_clause(self, name: str) -> bool:
         """A comprehension's variable means nothing outside it."""
         clauses = self.source.walk(self.source.statement(self.at), cst.CompFor)
         is_clause_variable = any(name in self._paths(clause.target) for clause in clauses)
-        return is_clause_variable and flow.definition(self.source, name, self.at) is None
+        return is_clause_variable and self.source.definition(name, self.at) is None
 
     def _starts_as_number(self, name: str) -> bool:
         """After `total = 0`, `total.device` fails until a tensor has been added."""
-        found = flow.definition(self.source, name, self.at)
+        found = self.source.definition(name, self.at)
         return found is not None and isinstance(found.value, cst.BaseNumber)
 
     def _may_be_none(self, name: str) -> bool:
-        found = flow.definition(self.source, name, self.at)
+        found = self.source.definition(name, self.at)
         declared = None if found is None else found.node if isinstance(found.node, cst.Param) else found.value
         if not isinstance(declared, cst.Param | cst.Name | cst.IfExp):
             return False
