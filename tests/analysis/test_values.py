@@ -28,7 +28,6 @@ GAPS = {
     "imported over": ("x = 1\nfrom lib import x\nask(x)", Reason.VARIABLE, 3),
     "star import": ("x = 1\nfrom lib import *\nask(x)", Reason.VARIABLE, 3),
     "defined over": ("x = 1\ndef x(): pass\nask(x)", Reason.VARIABLE, 3),
-    "class attribute": ("x = None\nclass A:\n x = 1\nask(x)", Reason.VARIABLE, 4),
     "captured": ("x = 1\nmatch t:\n case [x]: ask(x)", Reason.VARIABLE, 3),
     "skipped walrus": ("x = None\nc and (x := 1)\nask(x)", Reason.VARIABLE, 3),
     "cut short by an error": ("x = None\ntry:\n f()\n x = 1\nexcept E:\n ask(x)", Reason.VARIABLE, 6),
@@ -51,6 +50,7 @@ GAPS = {
     "replaced function": ("def f():\n return 1\nf = g\nask(f())", Reason.CALL, 4),
 }
 COMPLETE = {
+    "class attribute": ("x = None\nclass A:\n x = 1\nask(x)", {None}),
     "assigned": ("x = None\nx = 1\ny = x\nask(y)", {1}),
     "branch": ("x = 1\nif torch.rand(1):\n x = None\nask(x)", {1, None}),
     "argument": ("def f(x):\n ask(x)\nf(1)\nf(x=None)", {1, None}),
