@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 import libcst as cst
@@ -42,6 +42,9 @@ class Project(Imports):
         assert found is not None
         return found
 
+    def expression(self, node: ast.AST) -> cst.BaseExpression:
+        return self.syntax(node, cst.BaseExpression)
+
     def source(self, node: ast.AST) -> codemods.ParsedSource:
         source = self.workspace.parsed(self.code.path_of(node))
         assert source is not None
@@ -71,6 +74,20 @@ class Project(Imports):
     def share_program(self, one: ast.AST, other: ast.AST) -> bool:
         return self.code.path_of(other) in self.program(self.code.path_of(one))
 
+    def nodes_of_program(self, path: str) -> Iterator[ast.AST]:
+        return (node for each in sorted(self.program(path)) for node in self.nodes(each))
+
+    def packages(self, path: str) -> set[str]:
+        """The top-level packages that the file's program imports."""
+        targets = (target for each in self.program(path) for target in self.aliases(each).values())
+        return {each.partition(".")[0] for each in targets}
+
+    def call_given(self, argument: ast.AST) -> ast.Call | None:
+        """The call that it is given to, by position or by keyword."""
+        parent = self.code.parent(argument)
+        call = self.code.parent(parent) if isinstance(parent, ast.keyword) else parent
+        return call if isinstance(call, ast.Call) and call.func is not argument else None
+
     def _imports_in(self, path: str) -> list[Import] | None:
         return self.code.import_statements(path) if self.code.tree(path) else None
 
@@ -81,6 +98,18 @@ class Project(Imports):
 
 def placed(path: str, edits: Iterable[codemods.Edit]) -> list[Edit]:
     return [Edit(path, each.start, each.end, each.text, each.order) for each in edits]
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
+
+
+def loop_of(project: Project, binder: ast.AST) -> ast.For | ast.comprehension | None:
+    """The loop that sets this variable, alone or among others."""
+    parent = project.code.parent(binder)
+    if isinstance(parent, ast.Tuple | ast.List):
+        return loop_of(project, parent)
+    return parent if isinstance(parent, ast.For | ast.comprehension) else None
 
 
 def callers_in_program(project: Project, node: ast.AST) -> list[ast.Call]:

@@ -111,7 +111,7 @@ def test_a_search_of_only_the_nearest_files_is_unknown(asked):
     others = {f"other{n}": "from main import f\nf(1)" for n in range(MAX_FILES_PER_NAME)}
     project, node = asked("def f(x):\n ask(x)", **others)
     assert values_of(project.code, node).unknown == []
-    near = Code(project.evidence.workspace, project.evidence.trace, project.files)
+    near = Code(project.workspace, project.trace, project.files)
     [call] = near.named("ask", ast.Call)
     assert gaps(values_of(near, call.args[0])) == {(Reason.CALLERS, 1)}
 

@@ -14,6 +14,7 @@ from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import UNKNOWN, compared
 from devfix.analysis.values.steps import sources_of
+from devfix.analysis.vocabulary import words
 from devfix.common.device_names import GPU
 from devfix.trace.records import DeviceError
 
@@ -21,15 +22,7 @@ _FOR = re.compile(r"cuda|gpu", re.IGNORECASE)
 _AGAINST = re.compile(r"cpu|(no|not|disable|without)_?(use_)?(cuda|gpu)", re.IGNORECASE)
 _ABOUT_SEVERAL = re.compile(r"multi|single|parallel|mem|many", re.IGNORECASE)
 _DEVICE = re.compile(r"cuda|gpu|device", re.IGNORECASE)
-_CAUGHT = {
-    "",
-    "Exception",
-    "BaseException",
-    "RuntimeError",
-    "AssertionError",
-    "ImportError",
-    "ModuleNotFoundError",
-}
+_CAUGHT = {"", *words("Exception BaseException RuntimeError AssertionError ImportError ModuleNotFoundError")}
 _SHORT_TRY = 3
 
 

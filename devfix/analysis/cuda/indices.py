@@ -8,6 +8,7 @@ from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.values.steps import sources_of
+from devfix.analysis.values.walk import ends_of
 from devfix.analysis.vocabulary import device_given
 
 _TAKE_AN_INDEX = ("set_device", "set_default_device", "device", "DataParallel", "data_parallel")
@@ -44,29 +45,29 @@ def literals_behind(project: Project, device: ast.AST) -> Iterator[tuple[ast.Con
                     yield part, int(index)
 
 
-def lists_behind(project: Project, ids: ast.AST, hops: int = 3) -> Iterator[tuple[ast.AST, list[object]]]:
+def lists_behind(project: Project, ids: ast.AST) -> Iterator[tuple[ast.AST, list[object]]]:
     """Each written-out list of indices that `ids` may be."""
-    match ids:
-        case ast.List(items) | ast.Tuple(items):
-            yield ids, [getattr(each, "value", None) for each in items]
-        case ast.Call(ast.Name("list" | "tuple"), [ast.Call(ast.Name("range"), [ast.Constant(int(end))])]):
-            yield ids, list(range(end))
-        case ast.Call(ast.Name("range"), [ast.Constant(int(end))]):
-            yield ids, list(range(end))
-        case _ if hops:
-            origins = sources_of(project.code, ids).found
-            for origin in origins or [each.origin for each in evaluate(project, ids).found]:
-                yield from lists_behind(project, origin, hops - 1) if origin is not ids else ()
+
+    def step(node: ast.AST) -> list[ast.AST]:
+        return sources_of(project.code, node).found or [each.origin for each in evaluate(project, node).found]
+
+    for each in ends_of(project.code, ids, step).found:
+        match each:
+            case ast.List(items) | ast.Tuple(items):
+                yield each, [getattr(item, "value", None) for item in items]
+            case ast.Call(
+                ast.Name("list" | "tuple"), [ast.Call(ast.Name("range"), [ast.Constant(int(end))])]
+            ):
+                yield each, list(range(end))
+            case ast.Call(ast.Name("range"), [ast.Constant(int(end))]):
+                yield each, list(range(end))
 
 
 def made_visible(project: Project, near: ast.AST) -> list[ast.expr]:
     """What the program assigns to CUDA_VISIBLE_DEVICES, after which the GPUs are numbered from 0 again."""
-    nodes = (
-        each for path in sorted(project.program(project.code.path_of(near))) for each in project.nodes(path)
-    )
     return [
         each.value
-        for each in nodes
+        for each in project.nodes_of_program(project.code.path_of(near))
         if isinstance(each, ast.Assign)
         and isinstance(each.targets[0], ast.Subscript)
         and spelled(each.targets[0].slice) == "CUDA_VISIBLE_DEVICES"

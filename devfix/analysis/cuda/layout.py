@@ -4,28 +4,20 @@ import ast
 import functools
 import re
 
+from devfix.analysis import vocabulary
 from devfix.analysis.calls import callers
 from devfix.analysis.code import last_name, start_of
 from devfix.analysis.cuda.uses import PLACING, Use, gpus_of, uses_in
 from devfix.analysis.device_strings import index_of, on_index, spelled
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, loop_of
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
 
-_SETS_THE_GPU = frozenset(
-    {
-        "accelerate",
-        "lightning",
-        "pytorch_lightning",
-        "deepspeed",
-        "horovod",
-        "mmcv",
-        "mmengine",
-        "detectron2",
-        "ignite",
-    }
+_SETS_THE_GPU = vocabulary.words(
+    "accelerate lightning pytorch_lightning deepspeed horovod mmcv mmengine detectron2 ignite"
 )
+_FORKS = vocabulary.words("Process Pool ProcessPoolExecutor fork")
 _READ_AT_START = re.compile(r"CUDA_(VISIBLE_DEVICES|DEVICE_ORDER|LAUNCH_BLOCKING)|PYTORCH_\w*ALLOC_CONF")
 
 
@@ -98,9 +90,8 @@ def _names_other_gpus(project: Project, path: str) -> bool:
 @functools.lru_cache(maxsize=4096)
 def _switches(project: Project, path: str) -> list[ast.Call] | None:
     """The calls of `set_device`. None if something else may change the current GPU too."""
-    tree, program = project.code.tree(path), project.program(path)
+    tree = project.code.tree(path)
     assert tree is not None
-    packages = {target.partition(".")[0] for each in program for target in project.aliases(each).values()}
     contexts = (
         project.called(each)
         for name in ("device", "device_of")
@@ -109,7 +100,9 @@ def _switches(project: Project, path: str) -> list[ast.Call] | None:
     calls = [
         each for name in ("set_device", "set_device_index") for each in project.named(name, ast.Call, tree)
     ]
-    is_opaque = packages & _SETS_THE_GPU or any(each.startswith("torch.cuda.") for each in contexts)
+    is_opaque = project.packages(path) & _SETS_THE_GPU or any(
+        each.startswith("torch.cuda.") for each in contexts
+    )
     return None if is_opaque or not all(each.args for each in calls) else calls
 
 
@@ -136,29 +129,10 @@ def _may_be_in_replica(project: Project, node: ast.AST, hops: int = 3) -> bool:
 
 def _varies(project: Project, device: ast.expr) -> bool:
     """Whether a loop takes it from one GPU to the next."""
-    code = project.code
+    is_read_from_tensor = last_name(device) in ("device", "get_device") and not project.called(device)
     names = (each for each in ast.walk(device) if isinstance(each, ast.Name))
-    holders = (
-        around
-        for name in names
-        for binder in writers(code, name)
-        for around in list(code.ancestors(binder))[1:3]
-    )
-    loops = (each for each in holders if isinstance(each, ast.For | ast.comprehension))
-    is_read_from_tensor = (
-        last_name(device) in ("device", "get_device")
-        and not isinstance(device, ast.Name)
-        and not project.called(device)
-    )
-    return not is_read_from_tensor and any(
-        any(
-            code.contains(loop.target, binder)
-            for name in ast.walk(device)
-            if isinstance(name, ast.Name)
-            for binder in writers(code, name)
-        )
-        for loop in loops
-    )
+    is_looped = any(loop_of(project, binder) for name in names for binder in writers(project.code, name))
+    return is_looped and (isinstance(device, ast.Name) or not is_read_from_tensor)
 
 
 @functools.lru_cache(maxsize=4)
@@ -190,12 +164,7 @@ def _split_files(project: Project) -> frozenset[str]:
 def _asks_late(project: Project, path: str) -> bool:
     """Whether the file chooses the GPUs, or forks, at a time when the driver must not have started."""
     code, words = project.code, project.workspace.words_in(path)
-    if words & {"multiprocessing", "ProcessPoolExecutor", "fork"} and words & {
-        "Process",
-        "Pool",
-        "ProcessPoolExecutor",
-        "fork",
-    }:
+    if words & {"multiprocessing", "ProcessPoolExecutor", "fork"} and words & _FORKS:
         return True
     if not any(map(_READ_AT_START.fullmatch, words)):
         return False

@@ -9,7 +9,7 @@ from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.options import Option, is_default_keyword
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.variables import readers
@@ -23,7 +23,7 @@ def gpu_literal(project: Project, node: ast.AST) -> ast.expr | None:
     if not isinstance(node, ast.expr) or project.called(parent) == "torch.device":
         return None
     if isinstance(node, ast.Call) and project.called(node) == "torch.device":
-        first = next(iter([*node.args, *(each.value for each in node.keywords)]), node)
+        first = next(iter(arguments_of(node)), node)
         is_gpu = index_of(spelled(first)) is not None or _is_index(project, first)
         return node if is_gpu and not _is_compared(project, node) else None
     index = index_of(spelled(node))
@@ -34,9 +34,8 @@ def gpu_literal(project: Project, node: ast.AST) -> ast.expr | None:
 
 def is_device_argument(project: Project, node: ast.AST) -> bool:
     """Whether torch itself takes it as a device, so that any spelling of one will do."""
-    parent = project.code.parent(node)
-    call = project.code.parent(parent) if isinstance(parent, ast.keyword) else parent
-    if not isinstance(call, ast.Call):
+    parent, call = project.code.parent(node), project.call_given(node)
+    if call is None:
         return False
     called = project.called(call)
     is_method = isinstance(call.func, ast.Attribute) and not called

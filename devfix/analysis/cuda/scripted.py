@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from devfix.analysis.calls import callees
 from devfix.analysis.code import last_name
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.values.origins import origins_of
 
 _SCRIPT = "torch.jit.script"
@@ -40,7 +40,7 @@ def _given(project: Project, node: ast.AST) -> Iterator[ast.AST]:
     elif isinstance(node, ast.Call) and last_name(node) == "to_torchscript":
         yield from _entries_of_modules(project, node)
     elif isinstance(node, ast.Call) and project.called(node) == _SCRIPT:
-        for first in [*node.args, *(each.value for each in node.keywords)][:1]:
+        for first in arguments_of(node)[:1]:
             for origin in origins_of(project, first).found:
                 yield from _definitions(project, origin) or _entries_of_modules(project, node)
 

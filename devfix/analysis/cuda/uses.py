@@ -15,7 +15,7 @@ from devfix.analysis.cuda.literals import gpu_literal, is_device_argument
 from devfix.analysis.device_strings import index_of, on_index, spelled
 from devfix.analysis.imports import bound_by
 from devfix.analysis.narrowing import conditions_of
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.variables import readers
 from devfix.common.device_names import GPU
@@ -127,8 +127,7 @@ def candidates_in(project: Project, path: str) -> list[Use]:
 
 def _is_index(project: Project, use: Use) -> bool:
     """As `current_device()` is in `x.cuda(torch.cuda.current_device())`."""
-    parent = project.code.parent(use.node)
-    call = project.code.parent(parent) if isinstance(parent, ast.keyword) else parent
+    parent, call = project.code.parent(use.node), project.call_given(use.node)
     return use.name == "current_device" and (
         last_name(call) == "cuda"
         or isinstance(parent, ast.List)
@@ -200,11 +199,8 @@ def _call(project: Project, call: ast.Call) -> Use | None:
         return Use("literal", call, call)
     if match := api.MIXED_PRECISION.fullmatch(called):
         return Use("precision", call) if _is_always_on(call, called, match["name"]) else None
-    match project.code.parent(call):
-        case ast.BinOp(_, ast.Div() | ast.FloorDiv() | ast.Mod(), right) as division if (
-            right is call and called == "torch.cuda.device_count" and spelled(division.left) is None
-        ):
-            return Use("divisor", call)
+    if called == "torch.cuda.device_count" and is_divisor(project, call):
+        return Use("divisor", call)
     if called.startswith("torch.cuda.") and not api.LEGACY_TYPE.fullmatch(called):
         short = called.removeprefix("torch.cuda.").removeprefix("memory.").removeprefix("random.")
         is_harmless = short in api.HARMLESS or (short == "device" and _may_be_minus_one(project, call))
@@ -254,6 +250,13 @@ def _lightning_devices(project: Project, given: ast.keyword) -> Use | None:
     return Use("ids", value, name="1") if is_shown or (unfit and is_for_gpu) else None
 
 
+def is_divisor(project: Project, node: ast.AST) -> bool:
+    match project.code.parent(node):
+        case ast.BinOp(left, ast.Div() | ast.FloorDiv() | ast.Mod(), right):
+            return right is node and spelled(left) is None
+    return False
+
+
 def reads_of(project: Project, value: ast.expr) -> list[ast.expr]:
     """The value itself, and each read of a variable that it is assigned to."""
     targets = getattr(project.code.parent(value), "targets", ())
@@ -290,7 +293,7 @@ def _is_always_on(call: ast.Call, called: str, name: str) -> bool:
 
 def _may_be_minus_one(project: Project, call: ast.Call) -> bool:
     """With that index `torch.cuda.device` does nothing, and it is what `get_device()` gives on the CPU."""
-    given = next(iter([*call.args, *(each.value for each in call.keywords)]), call)
+    given = next(iter(arguments_of(call)), call)
     values = [each.value for each in evaluate(project, given).found]
     is_chosen = isinstance(given, ast.IfExp) and availability(project, given.test) is not None
     return (
@@ -316,13 +319,9 @@ def _import(project: Project, statement: ast.Import | ast.ImportFrom) -> Use | N
         match = api.CUDA_PACKAGE.match(target)
         if match and not target.startswith("torch.") and not project.file_of(match[0], path):
             owner = project.file_of(match[0].rpartition(".")[0] or ".", path) if "." in match[0] else ""
-            if not owner or last_word(match[0]) not in project.workspace.words_in(owner):
+            if not owner or match[0].rpartition(".")[2] not in project.workspace.words_in(owner):
                 return Use("need", statement, name=f"`{match[0].lstrip('.')}` needs CUDA")
     return None
-
-
-def last_word(dotted: str) -> str:
-    return dotted.rpartition(".")[2]
 
 
 def _gate(project: Project, check: ast.If | ast.Assert) -> Use | None:

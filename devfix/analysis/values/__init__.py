@@ -1,6 +1,7 @@
 """Follows a value back through assignments, parameters and returns.
 
 `walk` has the one walk and its `Answer`, `steps` goes one step back, and `gaps` says where a step may miss
-something. Three questions use the walk: `origins` (what made it?), `kinds` (is it a number, a list, a tensor
-on the CPU?) and `evaluation` (what does a setting come to?). `receivers` builds yes-or-no questions on them.
+something. These questions use the walk: `origins` (what made it?), `kinds` (is it a number, a list, a tensor
+on the CPU?), `evaluation` (what does a setting come to?), `memory` (what shares its memory?) and `receivers`
+(is it surely a tensor, a size, a storage?).
 """

@@ -79,16 +79,20 @@ class Evaluation(Walk[Value]):
                 truth = self._truth(test)
                 for side in (body, orelse) if truth is None else (body if truth else orelse,):
                     yield from self.values(side)
-            case ast.UnaryOp(ast.Not()) | ast.Compare():
-                truth = self._truth(node)
-                yield Value(UNKNOWN if truth is None else truth, node)
+            case ast.UnaryOp(ast.Not(), inner):
+                yield from (
+                    Value(UNKNOWN if each is None else not each, node) for each in self.outcomes(inner)
+                )
+            case ast.Compare(left, [operator], [right]):
+                others = self.values(right)
+                outcomes = {compared(one, operator, b.value) for one in self._operands(left) for b in others}
+                yield from (Value(UNKNOWN if each is None else each, node) for each in outcomes)
             case ast.BoolOp(operator, [*first, last]):
-                for each in first:
-                    truth = self._truth(each)
-                    if truth is not isinstance(operator, ast.And):
-                        yield from self.values(each)
-                        if truth is not None:
-                            return
+                goes_on = isinstance(operator, ast.And)
+                for values in map(self.values, first):
+                    yield from (each for each in values if truth_of(each.value) is not goes_on)
+                    if values and all(truth_of(each.value) is (not goes_on) for each in values):
+                        return
                 yield from self.values(last)
             case ast.Call() if called in ("torch.cuda.is_available", "torch.accelerator.is_available"):
                 yield Value(True, node)
@@ -191,30 +195,30 @@ class Evaluation(Walk[Value]):
             ):
                 yield from self.values(source)
 
+    def outcomes(self, test: ast.AST) -> set[bool | None]:
+        """None stands for one that the source does not tell."""
+        return {truth_of(each.value) for each in self.values(test)} or {None}
+
     def _truth(self, test: ast.AST) -> bool | None:
-        match test:
-            case ast.UnaryOp(ast.Not(), inner):
-                truth = self._truth(inner)
-                return None if truth is None else not truth
-            case ast.Compare(left, [operator], [right]):
-                if self._project.called(left) == "torch.cuda.device_count":
-                    outcomes = {
-                        compared(count, operator, getattr(right, "value", UNKNOWN)) for count in (1, 64)
-                    }
-                else:
-                    pairs = ((one, other) for one in self.values(left) for other in self.values(right))
-                    outcomes = {compared(one.value, operator, other.value) for one, other in pairs}
-            case ast.Compare():
-                return None
-            case _:
-                values = [each.value for each in self.values(test)]
-                outcomes = {None if each in (UNKNOWN, SOME_INDEX) else bool(each) for each in values}
+        outcomes = self.outcomes(test)
         return outcomes.pop() if len(outcomes) == 1 else None
+
+    def _operands(self, node: ast.AST) -> Sequence[object]:
+        is_count = self._project.called(node) == "torch.cuda.device_count"
+        values = [each.value for each in self.values(node)]
+        return (1, 64) if is_count and values == [UNKNOWN] else values
+
+
+def truth_of(value: object) -> bool | None:
+    return None if value is UNKNOWN or value is SOME_INDEX else bool(value)
 
 
 def compared(left: object, operator: ast.cmpop, right: object) -> bool | None:
     if UNKNOWN in (left, right) or SOME_INDEX in (left, right):
         return None
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(left, str) and isinstance(right, str | tuple):
+        is_told = isinstance(right, str) or UNKNOWN not in right
+        return (left in right) == isinstance(operator, ast.In) if is_told else None
     if isinstance(operator, ast.Eq | ast.Is | ast.NotEq | ast.IsNot):
         return (left == right) == isinstance(operator, ast.Eq | ast.Is)
     if not isinstance(left, int) or not isinstance(right, int):

@@ -3,13 +3,18 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import argument_for, callees, callers, keyword, parameter_for, returned_by
+from devfix.analysis.calls import callees, callers, keyword, parameter_for
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
-from devfix.analysis.programs import Project
-from devfix.analysis.variables import Binder, is_on_self, readers, writers
+from devfix.analysis.programs import Project, loop_of
+from devfix.analysis.values.gaps import Reason
+from devfix.analysis.values.origins import earlier
+from devfix.analysis.values.steps import is_default
+from devfix.analysis.values.walk import Walk
+from devfix.analysis.variables import Binder, assigned_value, is_on_self, readers, writers
 
 _BUDGET = 300
 _MOST_DEPTH = 3
@@ -35,8 +40,8 @@ class Sources:
 
 
 @dataclass
-class Fate:
-    """What may become of some memory."""
+class Uses:
+    """What may be done with some memory."""
 
     reads: list[tuple[Binder, ast.AST]] = field(default_factory=list)
     """Each with the variable that is read."""
@@ -45,46 +50,61 @@ class Fate:
     is_trained: bool = False
 
 
-def sources_of(project: Project, value: ast.AST) -> Sources:
-    found, seen = Sources(), set[ast.AST]()
-
-    def follow(node: ast.AST, depth: int, through: dict[Binder, int]) -> None:
-        if node in seen or len(seen) > _BUDGET or depth > _MOST_DEPTH:
-            return
-        seen.add(node)
-        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
-        if isinstance(node, Binder) and (not is_read or is_on_self(node) or _is_buffer(project, node)):
-            through = through | {node: depth}
-        is_weight = _is_weight(project, node)
-        steps = [] if is_weight else list(_steps_back(project, node, depth))
-        for earlier, its_depth in steps:
-            follow(earlier, its_depth, through)
-        if steps:
-            return
-        found.makers.append(node)
+def memory_behind(project: Project, value: ast.AST) -> Sources:
+    found = Sources()
+    for maker, holders in _Backwards(project, value).answer(value).found:
+        is_weight = _is_weight(project, maker)
+        found.makers.append(maker)
         found.is_weight |= is_weight
-        for binder, its_depth in through.items():
-            found.holders[binder] = its_depth
+        for binder, depth in holders:
+            found.holders[binder] = depth
             # What an unknown iterable yields, as a loader does, is new each time.
-            if loop_of(project, binder) and not (is_weight or _lasts(project, node)):
+            if loop_of(project, binder) and not (is_weight or _lasts(project, maker)):
                 break
-
-    follow(value, 0, {})
     return found
 
 
-def fate_of_value(project: Project, value: ast.AST) -> Fate:
-    follower = _Follower(project, None)
-    follower.value(value, 0)
-    return follower.fate
+class _Trail(NamedTuple):
+    maker: ast.AST
+    holders: tuple[tuple[Binder, int], ...] = ()
+    """From the value to its maker."""
 
 
-def fate_of_holders(project: Project, holders: dict[Binder, int], transfer: ast.AST) -> Fate:
+class _Backwards(Walk[_Trail]):
+    MOST_STEPS, MOST_DEPTH = _BUDGET, 100
+
+    def __init__(self, project: Project, start: ast.AST) -> None:
+        super().__init__(project.code)
+        self._project, self._depths = project, {start: 0}
+
+    def _find(self, node: ast.AST) -> Iterator[_Trail]:
+        project, depth = self._project, self._depths[node]
+        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+        is_holder = not is_read or is_on_self(node) or _is_buffer(project, node)
+        own = ((node, depth),) if isinstance(node, Binder) and is_holder else ()
+        steps = [] if _is_weight(project, node) else list(_steps_back(project, node, depth))
+        if not steps:
+            yield _Trail(node, own)
+        for source, its_depth in steps:
+            if its_depth > _MOST_DEPTH:
+                self._give_up(Reason.DEPTH, source)
+            elif source not in self._depths:
+                self._depths[source] = its_depth
+                yield from (_Trail(maker, own + holders) for maker, holders in self.values(source))
+
+
+def uses_of_value(project: Project, value: ast.AST) -> Uses:
+    walk = _Forwards(project, None)
+    walk.value(value, 0)
+    return walk.uses
+
+
+def uses_of_holders(project: Project, holders: dict[Binder, int], transfer: ast.AST) -> Uses:
     """Apart from what goes through the `transfer`."""
-    follower = _Follower(project, transfer)
+    walk = _Forwards(project, transfer)
     for binder, depth in holders.items():
-        follower.store(binder, depth)
-    return follower.fate
+        walk.store(binder, depth)
+    return walk.uses
 
 
 def _is_weight(project: Project, node: ast.AST) -> bool:
@@ -106,46 +126,27 @@ def _lasts(project: Project, maker: ast.AST) -> bool:
     )
 
 
-def loop_of(project: Project, binder: ast.AST) -> ast.For | ast.comprehension | None:
-    parent = project.code.parent(binder)
-    if isinstance(parent, ast.Tuple | ast.List):
-        return loop_of(project, parent)
-    return parent if isinstance(parent, ast.For | ast.comprehension) else None
-
-
 def _steps_back(project: Project, node: ast.AST, depth: int) -> Iterator[tuple[ast.AST, int]]:
+    """Through views and containers, and else as to the origins of any value."""
     code, parent, name = project.code, project.code.parent(node), last_name(node)
+    is_store = isinstance(getattr(node, "ctx", None), ast.Store)
     match node:
-        case ast.arg():
-            calls = (each for each in callers(code, code.scope_of(node)) if project.share_program(node, each))
-            yield from ((given, depth) for each in calls if (given := argument_for(code, node, each)))
-        case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()) | ast.Tuple(ctx=ast.Store()):
-            match parent:
-                case (
-                    ast.Assign(value=value)
-                    | ast.AnnAssign(value=ast.expr() as value)
-                    | ast.NamedExpr(_, value)
-                ):
-                    yield value, depth
-                case ast.AugAssign() if isinstance(node, ast.Name | ast.Attribute):
-                    yield from ((each, depth) for each in writers(code, node) if each is not node)
-                case ast.For(iter=items) | ast.comprehension(iter=items):
-                    yield items, depth + 1
-                case ast.Tuple(targets):
-                    whole = code.parent(parent)
-                    values = whole.value if isinstance(whole, ast.Assign) else None
-                    if isinstance(values, ast.Tuple) and len(values.elts) == len(targets):
-                        yield values.elts[targets.index(node)], depth
-                    else:
-                        yield parent, depth + 1
-        case ast.Attribute(inner) if name in _VIEWS and not is_on_self(node):
+        case _ if is_store and isinstance(parent, ast.For | ast.comprehension):
+            yield parent.iter, depth + 1
+        case ast.expr() if is_store and isinstance(parent, ast.Tuple):
+            values = assigned_value(code, parent)
+            if isinstance(values, ast.Tuple) and len(values.elts) == len(parent.elts):
+                yield values.elts[parent.elts.index(node)], depth
+            else:
+                yield parent, depth + 1
+        case ast.Tuple() if is_store and (values := assigned_value(code, node)):
+            yield values, depth
+        case ast.Attribute(inner) if name in _VIEWS and not is_on_self(node) and not is_store:
             yield inner, depth
-        case ast.Name() | ast.Attribute():
+        case ast.Name() | ast.Attribute() if not is_store or isinstance(parent, ast.AugAssign):
             yield from ((each, depth) for each in writers(code, node) if project.share_program(node, each))
         case ast.Subscript(inner, key):
             yield inner, depth + (spelled(key) is not None)
-        case ast.IfExp(_, body, orelse):
-            yield from ((body, depth), (orelse, depth))
         case ast.Call(args=[inner, *_]) if name in _SHARING or name in _SAME_ITEMS:
             yield inner, depth
         case ast.Call(ast.Name(), columns) if name in _PAIRS:
@@ -154,19 +155,18 @@ def _steps_back(project: Project, node: ast.AST, depth: int) -> Iterator[tuple[a
             yield inner, max(depth - (name == "items"), 0)
         case ast.Call(ast.Attribute(inner)) if vocabulary.writes_in_place(name) or name in _VIEWS:
             yield inner, depth
-        case ast.Call():
-            functions = (each for each in callees(code, node) if each.name != "__init__")
-            own = (each for each in functions if project.share_program(node, each))
-            yield from ((each, depth) for function in own for each in returned_by(code, function))
+        case _:
+            sources = (each for each in earlier(project, node) if each is not node)
+            yield from ((each, depth) for each in sources if not is_default(code, each, each))
 
 
-class _Follower:
+class _Forwards:
     """A depth is the number of containers around the tensor."""
 
     def __init__(self, project: Project, end: ast.AST | None) -> None:
         self._project, self._code, self._end = project, project.code, end
         self._seen: set[ast.AST] = set()
-        self.fate = Fate()
+        self.uses = Uses()
 
     def store(self, target: ast.AST, depth: int) -> None:
         code = self._code
@@ -176,11 +176,11 @@ class _Follower:
                     self.store(each, max(depth - 1, 0))
             case ast.Subscript(container, key) if depth or not self._is_tensor_item(container, key):
                 self._put_into(container, depth + 1)
-            case ast.Name() | ast.arg() | ast.Attribute() if target not in self.fate.holders:
-                self.fate.holders.add(target)
+            case ast.Name() | ast.arg() | ast.Attribute() if target not in self.uses.holders:
+                self.uses.holders.add(target)
                 for read in readers(code, target):
                     if self._project.share_program(target, read) and not self._only_describes(read):
-                        self.fate.reads.append((target, read))
+                        self.uses.reads.append((target, read))
                         self.value(read, depth)
 
     def value(self, node: ast.AST, depth: int) -> None:
@@ -190,7 +190,7 @@ class _Follower:
         code = self._code
         match parent := code.parent(node):
             case ast.AugAssign(target) if target is node:
-                self.fate.writes += [parent] * (depth == 0)
+                self.uses.writes += [parent] * (depth == 0)
             case ast.Subscript(container, key) if container is node:
                 self._item(parent, key, depth)
             case ast.Attribute(_, name):
@@ -213,7 +213,7 @@ class _Follower:
                     if self._project.share_program(node, each):
                         self.value(each, depth)
             case ast.keyword("out"):
-                self.fate.writes.append(parent)
+                self.uses.writes.append(parent)
             case ast.keyword() if isinstance(call := code.parent(parent), ast.Call):
                 self._argument(call, node, depth)
             case ast.Call(function) if function is not node:
@@ -223,7 +223,7 @@ class _Follower:
         if isinstance(item.ctx, ast.Load) or isinstance(self._code.parent(item), ast.AugAssign):
             self.value(item, depth if isinstance(key, ast.Slice) else max(depth - 1, 0))
         elif depth == 0 and isinstance(item.ctx, ast.Store) and not self._is_name(key):
-            self.fate.writes.append(self._code.parent(item) or item)
+            self.uses.writes.append(self._code.parent(item) or item)
 
     def _member(self, member: ast.Attribute, name: str, depth: int) -> None:
         call = self._code.parent(member)
@@ -234,7 +234,7 @@ class _Follower:
             if name in ("values", "items", "get", "pop", "copy"):
                 self.value(call, depth + {"items": 1, "get": -1, "pop": -1}.get(name, 0))
         elif vocabulary.writes_in_place(name):
-            self.fate.writes.append(call)
+            self.uses.writes.append(call)
             self.value(call, 0)
         elif name in _VIEWS:
             self.value(call, 0)
@@ -243,12 +243,12 @@ class _Follower:
         project, name, is_first = self._project, last_name(call), given in call.args[:1]
         called = project.called(call)
         if called.startswith("torch.optim.") or name == "Parameter":
-            self.fate.is_trained = True
+            self.uses.is_trained = True
         is_in_place = (
             vocabulary.writes_in_place(name) or getattr(keyword(call, "inplace"), "value", 0) is True
         )
         if is_first and called and is_in_place and depth == 0:
-            self.fate.writes.append(call)
+            self.uses.writes.append(call)
         elif is_first and (name in _SHARING or name in _SAME_ITEMS):
             self.value(call, depth)
         elif name in _PAIRS or name == "dict":
@@ -279,7 +279,7 @@ class _Follower:
         """A tensor or an array copies what is stored in it, and a list or a dict keeps it."""
         if isinstance(key, ast.Slice | ast.Tuple):
             return True
-        makers = sources_of(self._project, container).makers
+        makers = memory_behind(self._project, container).makers
         return all(last_name(each).removesuffix("_like") in vocabulary.FACTORIES for each in makers)
 
     def _is_name(self, key: ast.expr) -> bool:

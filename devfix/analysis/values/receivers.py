@@ -8,13 +8,14 @@ import functools
 import re
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import classes_of, methods, root_name
+from devfix.analysis.calls import classes_of, keyword, methods, root_name
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.options import NAMES_SETTINGS
 from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.walk import ends_of
 from devfix.analysis.variables import is_on_self, writers
 
 _TENSOR_METHODS = (
@@ -55,30 +56,32 @@ def overriding_class(project: Project, move: ast.Call) -> ast.ClassDef | None:
 
 def goes_to_own_method(project: Project, argument: ast.AST) -> bool:
     """Such a method may compare its argument with a string, so the argument must keep its type."""
-    parent = project.code.parent(argument)
-    call = project.code.parent(parent) if isinstance(parent, ast.keyword) else parent
-    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute) or project.called(call):
+    call = project.call_given(argument)
+    if not call or not isinstance(call.func, ast.Attribute) or project.called(call):
         return False
     return overriding_class(project, call) is not None
 
 
-def is_tensor(project: Project, node: ast.AST, hops: int = 4) -> bool:
-    match node:
-        case ast.Call(ast.Attribute(inner, name)) if not project.called(node):
-            is_in_place = name.endswith("_") and name != "requires_grad_"
-            return (
-                name in _TENSOR_METHODS
-                or is_in_place
-                or (name in _KEEPS_KIND and is_tensor(project, inner, hops))
-            )
-        case ast.Call():
-            return _GIVES_TENSOR.fullmatch(project.called(node)) is not None
-        case ast.BinOp() | ast.Compare() | ast.UnaryOp() | ast.Attribute(_, "data" | "T" | "grad"):
-            return True
-        case ast.Subscript(inner, key):
-            return isinstance(key, ast.Tuple) or is_tensor(project, inner, hops)
-    sources = _assigned(project, node) if hops else []
-    return bool(sources) and all(is_tensor(project, each, hops - 1) for each in sources)
+def is_tensor(project: Project, node: ast.AST) -> bool:
+    def step(each: ast.AST) -> list[ast.expr]:
+        match each:
+            case ast.Call(ast.Attribute(inner, name)) if name in _KEEPS_KIND and not project.called(each):
+                return [inner]
+            case ast.Subscript(inner, key) if not isinstance(key, ast.Tuple):
+                return [inner]
+        return _assigned(project, each)
+
+    def makes_one(end: ast.AST) -> bool:
+        match end:
+            case ast.Call(ast.Attribute(_, name)) if not project.called(end):
+                return name in _TENSOR_METHODS or (name.endswith("_") and name != "requires_grad_")
+            case ast.BinOp() | ast.Compare() | ast.UnaryOp() | ast.Attribute(_, "data" | "T" | "grad"):
+                return True
+            case ast.Subscript(_, ast.Tuple()):
+                return True
+        return _GIVES_TENSOR.fullmatch(project.called(end)) is not None
+
+    return all(map(makes_one, ends_of(project.code, node, step).found))
 
 
 def is_storage(project: Project, move: ast.Call) -> bool:
@@ -110,36 +113,39 @@ def _location_hooks(project: Project, path: str) -> list[ast.AST]:
     return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 
 
-def is_size(project: Project, node: ast.AST, hops: int = 3) -> bool:
+def is_size(project: Project, node: ast.AST) -> bool:
     """A whole number or a `torch.Size`, which a legacy type takes for a shape."""
-    match node:
-        case ast.Call(func):
-            return last_name(node) in ("len", "int", "numel", "Size") or (
-                isinstance(func, ast.Attribute) and func.attr == "size" and root_name(func) != "np"
-            )
-        case ast.Subscript(ast.Attribute(_, "shape") | ast.Call(ast.Attribute(_, "size")), key):
-            return not isinstance(key, ast.Slice)
-        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.FloorDiv(), right):
-            return is_size(project, left, hops) and is_size(project, right, hops)
-    sources = _assigned(project, node) if hops else []
-    if sources and all(is_size(project, each, hops - 1) for each in sources):
-        return True
-    return all(is_index(each.value) for each in evaluate(project, node).found)
+
+    def step(each: ast.AST) -> list[ast.expr]:
+        match each:
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.FloorDiv(), right):
+                return [left, right]
+        return _assigned(project, each)
+
+    def makes_one(end: ast.AST) -> bool:
+        match end:
+            case ast.Call(ast.Attribute(_, "size") as method):
+                return root_name(method) != "np"
+            case ast.Call():
+                return last_name(end) in ("len", "int", "numel", "Size")
+            case ast.Subscript(ast.Attribute(_, "shape") | ast.Call(ast.Attribute(_, "size")), key):
+                return not isinstance(key, ast.Slice)
+        return all(is_index(each.value) for each in evaluate(project, end).found)
+
+    return all(map(makes_one, ends_of(project.code, node, step).found))
 
 
-def is_data(project: Project, node: ast.AST, hops: int = 3) -> bool:
+def is_data(project: Project, node: ast.AST) -> bool:
     """A list or an array, which a legacy type copies."""
-    if isinstance(node, ast.List | ast.ListComp):
-        return True
-    if isinstance(node, ast.Call):
-        called = project.called(node)
+
+    def makes_one(end: ast.AST) -> bool:
+        called = project.called(end)
         least = _NUMPY_DRAWS.get(called.removeprefix("numpy.random."))
-        is_drawn = least is not None and (
-            len(node.args) > least or "size" in (each.arg for each in node.keywords)
-        )
-        return is_drawn or _NUMPY_ARRAYS.fullmatch(called) is not None
-    sources = _assigned(project, node) if hops else []
-    return bool(sources) and all(is_data(project, each, hops - 1) for each in sources)
+        if isinstance(end, ast.Call) and least is not None:
+            return len(end.args) > least or keyword(end, "size") is not None
+        return isinstance(end, ast.List | ast.ListComp) or _NUMPY_ARRAYS.fullmatch(called) is not None
+
+    return all(map(makes_one, ends_of(project.code, node, functools.partial(_assigned, project)).found))
 
 
 def is_never_none(project: Project, device: ast.AST) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
@@ -78,3 +78,29 @@ class Walk(ABC, Generic[T]):
 
     @abstractmethod
     def _find(self, node: ast.AST) -> Iterator[T]: ...
+
+
+Step = Callable[[ast.AST], Iterable[ast.AST]]
+
+
+def ends_of(code: Code, node: ast.AST, step: Step) -> Answer[ast.AST]:
+    """Takes `step` again and again. A trail ends where it gives nothing, or gives the node itself."""
+    return _Trails(code, step).answer(node)
+
+
+class _Trails(Walk[ast.AST]):
+    MOST_STEPS, MOST_DEPTH = 200, 100
+
+    def __init__(self, code: Code, step: Step) -> None:
+        super().__init__(code)
+        self._step = step
+
+    def _placeholder(self, node: ast.AST) -> list[ast.AST]:
+        return [node]
+
+    def _find(self, node: ast.AST) -> Iterator[ast.AST]:
+        steps = list(self._step(node))
+        if isinstance(node, ast.BoolOp) and not steps:
+            self._give_up(Reason.EXPRESSION, node)
+        for each in steps or [node]:
+            yield from [node] if each is node else self.values(each)

@@ -10,12 +10,12 @@ from devfix.analysis.cuda import api
 from devfix.analysis.cuda.availability import is_behind_gpu_test, is_message
 from devfix.analysis.cuda.layout import fallback_for
 from devfix.analysis.cuda.literals import is_for_device
-from devfix.analysis.cuda.uses import Use, items_read, reads_of
+from devfix.analysis.cuda.uses import Use, is_divisor, items_read, reads_of
 from devfix.analysis.device_strings import index_of, spelled
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.variables import readers, statement_of
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.change import Change, change, choices_at, or_else
 from devfix.fixes.cuda_uses.random_state import rewrite_random_state
 
 _NUMBER_FORMAT = re.compile(r"%[-+ .\d]*[dif]|:[-+ <>.\d]*[df]\}")
@@ -24,24 +24,19 @@ _NUMBER_FORMAT = re.compile(r"%[-+ .\d]*[dif]|:[-+ <>.\d]*[df]\}")
 def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) -> Change:
     node, name = use.node, use.name
     assert isinstance(node, ast.Call)
-    choices, title = choices_at(project, node), f"Call `{name}()` only where there is a GPU"
+    title = f"Call `{name}()` only where there is a GPU"
     if command := command_of(project, use):
-        return change(
-            project,
-            node,
-            title,
-            choices.only_with_gpu(project.syntax(command, cst.Call), joins_previous=joins_previous),
-        )
+        call = project.syntax(command, cst.Call)
+        edits = choices_at(project, node).only_with_gpu(call, joins_previous=joins_previous)
+        return change(project, node, title, edits)
     if name == "Event":
         return _event(project, node)
     if name == "get_rng_state":
         return rewrite_random_state(project, node)
     if name == "memory_stats":
         return _statistics(project, node, title)
-    if name == "device" and (
-        given := next(iter([*node.args, *(each.value for each in node.keywords)]), None)
-    ):
-        return change(project, node, title, choices.or_else(project.syntax(given, cst.BaseExpression), "-1"))
+    if name == "device" and (given := arguments_of(node)):
+        return or_else(project, given[0], title, "-1")
     query: ast.AST = node
     if isinstance(field := project.code.parent(node), ast.Attribute):
         query, name = field, f"{name}.{field.attr}"
@@ -49,12 +44,7 @@ def rewrite_call(project: Project, use: Use, *, joins_previous: bool = False) ->
     if name == "current_device" and is_for_device(project, node):
         return _current_device(project, node, title)
     if name in answers:
-        return change(
-            project,
-            node,
-            title,
-            choices.or_else(project.syntax(query, cst.BaseExpression), repr(answers[name])),
-        )
+        return or_else(project, query, title, repr(answers[name]))
     return Change(f"`torch.cuda.{use.name}` has no counterpart without a GPU")
 
 
@@ -78,21 +68,17 @@ def _current_device(project: Project, call: ast.Call, title: str) -> Change:
         if project.code.path_of(read) != project.code.path_of(call) or not _is_only_shown(project, read):
             return Change("this is used both as a device and as a number, and the CPU has no number")
         number = repr(api.SHOWN_ANSWERS["current_device"])
-        edits += choices_at(project, read).or_else(project.syntax(read, cst.BaseExpression), number)
+        edits += choices_at(project, read).or_else(project.expression(read), number)
     return change(project, call, title, edits)
 
 
 def _statistics(project: Project, call: ast.Call, title: str) -> Change:
     """With no GPU they have no keys. Each is then 0, as `memory_allocated()` is."""
     choices, items = choices_at(project, call), items_read(project, call)
-    for item in items:
-        match project.code.parent(item):
-            case ast.BinOp(_, ast.Div() | ast.FloorDiv() | ast.Mod(), right) as division if (
-                right is item and spelled(division.left) is None
-            ):
-                return Change("something is divided by one of these figures, which are 0 with no GPU")
+    if any(is_divisor(project, each) for each in items):
+        return Change("something is divided by one of these figures, which are 0 with no GPU")
     if project.code.parent(call) in items:
-        return change(project, call, title, choices.or_else(project.syntax(items[0], cst.Subscript), "0"))
+        return or_else(project, items[0], title, "0")
     zeros = f"{choices.spell('collections.defaultdict')}(int)"
     return change(project, call, title, choices.or_else(project.syntax(call, cst.Call), zeros))
 
@@ -162,7 +148,7 @@ def _event(project: Project, made: ast.Call) -> Change:
         if project.share_program(made, each) and not is_behind_gpu_test(project, each)
     ]
     if not calls or None in calls:
-        return Change("this event does more than time a stretch of code, so no clock can stand in for it")
+        return Change("this event does more than time some code, so no clock can stand in for it")
     own = [project.syntax(each, cst.Call) for each in calls if each and each is not made]
     fallback = fallback_for(project, code.path_of(made))
     edits = codemods.events.time_by_clock(project.source(made), project.syntax(made, cst.Call), own, fallback)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.cuda.layout import fallback_for
 from devfix.analysis.programs import Project, placed
 from devfix.common.bundled import codemods
@@ -28,3 +29,18 @@ def change(project: Project, at: ast.AST, title: str, edits: Iterable[codemods.E
 def choices_at(project: Project, node: ast.AST) -> codemods.availability.Choices:
     fallback = fallback_for(project, project.code.path_of(node))
     return codemods.availability.Choices(project.source(node), project.syntax(node, cst.CSTNode), fallback)
+
+
+def or_else(project: Project, node: ast.AST, title: str, other: str) -> Change:
+    """`other` is the code that stands in for the expression where there is no GPU."""
+    return change(project, node, title, choices_at(project, node).or_else(project.expression(node), other))
+
+
+def or_other_device(project: Project, gpu: ast.AST, title: str, also: Iterable[codemods.Edit] = ()) -> Change:
+    edits = choices_at(project, gpu).or_other_device(project.expression(gpu))
+    return change(project, gpu, title, [*also, *edits])
+
+
+def with_harmless_imports(project: Project, made: Change) -> Change:
+    objection = objection_to_imports(project, made.edits)
+    return Change(objection) if objection else made

@@ -43,7 +43,7 @@ def _is_caught(project: Project, gate: ast.AST) -> bool:
     reaching = callers_above(project, gate)
     # The source does not show where a class or a function is called that is passed around.
     is_unknown = len(reaching) == 1 and not isinstance(code.scope_of(gate), ast.Module)
-    nodes = (each for path in project.program(code.path_of(gate)) for each in project.nodes(path))
+    nodes = project.nodes_of_program(code.path_of(gate))
     return any(
         raised & set(map(last_name, getattr(handler.type, "elts", [handler.type]))) - {""}
         and not ends_program(project, handler.body)

@@ -23,7 +23,7 @@ from devfix.analysis.values.receivers import (
     overriding_class,
 )
 from devfix.common.bundled import codemods
-from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.change import Change, change, choices_at, or_other_device
 from devfix.fixes.naming.hard_coded import Devices, Named
 
 transfer, modern_types = codemods.transfer, codemods.modern_types
@@ -41,7 +41,7 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
     )
     # A storage's `to()` takes other arguments than a tensor's.
     if is_storage(project, move) or not is_plain:
-        return _unmoved(project, move)
+        return or_unmoved(project, move)
     as_to = transfer.as_to(source, call)
     values = [each.value for each in evaluate(project, given).found] if given else []
     if given is None or all(map(is_index, values)) or _is_literal(project, given):
@@ -52,12 +52,7 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
             return change(
                 project, move, _FALL_BACK, transfer.retarget(source, call, device) + choices.imports
             )
-        return change(
-            project,
-            move,
-            _FALL_BACK,
-            as_to + choices.or_other_device(project.syntax(given, cst.BaseExpression)),
-        )
+        return or_other_device(project, given, _FALL_BACK, as_to)
     if edits := _own_device(project, given):
         return change(project, move, "Use the tensor's device", as_to + edits)
     is_unknown_device = (
@@ -72,31 +67,26 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
         origins = tuple(each.origin for each in evaluate(project, given).found)
         return Change("Use `.to()`", placed(project.code.path_of(move), as_to), origins)
     # The index may be None, which `.cuda()` takes for the current GPU and `.to()` for no move at all.
-    unmoved = _unmoved(project, move)
+    unmoved = or_unmoved(project, move)
     is_index_or_none = all(each is None or is_index(each) for each in values)
     if unmoved.edits or not is_index_or_none or not re.search(r"(?i)gpu|rank", last_name(given)):
         return unmoved
-    index = project.syntax(given, cst.BaseExpression)
+    index = project.expression(given)
     return change(project, move, _FALL_BACK, as_to + choices.indexed_or_other_device(index))
 
 
 def rewrite_literal(devices: Devices, use: Use) -> Change:
     project, node = devices.project, use.node
-    source, literal = project.source(node), project.syntax(node, cst.BaseExpression)
+    source, literal = project.source(node), project.expression(node)
     is_for_torch = is_device_argument(project, node) and not goes_to_own_method(project, node)
     if is_for_torch and (edits := _own_device(project, node)):
         return change(project, node, "Use the tensor's device", edits)
     if is_for_torch and (named := devices.name_for(use)):
         return _using(project, node, named, codemods.splice.replace(source, literal, named.text))
-    if (
-        isinstance(node, ast.Call)
-        and project.called(node) == "torch.device"
-        and len(node.args) == 1
-        and not node.keywords
-    ):
-        node = node.args[0]
-    edits = choices_at(project, node).or_other_device(project.syntax(node, cst.BaseExpression))
-    return change(project, node, _FALL_BACK, edits)
+    match node:
+        case ast.Call(args=[only], keywords=[]) if project.called(node) == "torch.device":
+            node = only
+    return or_other_device(project, node, _FALL_BACK)
 
 
 def rewrite_legacy(devices: Devices, use: Use) -> Change:
@@ -121,19 +111,15 @@ def rewrite_legacy(devices: Devices, use: Use) -> Change:
             return _using(project, node, named, edits)
     if fallback_for(project, path).backend != "cpu":
         return Change("a legacy type is for CUDA or the CPU, and this project also uses other devices")
-    edits = choices_at(project, node).or_host_type(project.syntax(node, cst.BaseExpression), use.name)
+    edits = choices_at(project, node).or_host_type(project.expression(node), use.name)
     return change(project, node, "Use the CPU's type where there is no GPU", edits)
-
-
-def rewrite_pin(devices: Devices, use: Use) -> Change:
-    return _unmoved(devices.project, use.node)
 
 
 def _using(project: Project, at: ast.AST, named: Named, edits: Iterable[codemods.Edit]) -> Change:
     return Change(f"Use `{named.text}`", named.edits + placed(project.code.path_of(at), edits), named.origins)
 
 
-def _unmoved(project: Project, move: ast.AST) -> Change:
+def or_unmoved(project: Project, move: ast.AST) -> Change:
     call = project.syntax(move, cst.Call)
     if edits := choices_at(project, move).or_unmoved(call):
         return change(project, move, f"Call `{last_name(move)}()` only where there is a GPU", edits)

@@ -37,7 +37,7 @@ def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
         if state is None or not project.site(call):
             return Change("this state is restored by a call that cannot be rewritten")
         choices, syntax = choices_at(project, call), project.syntax(call, cst.Call)
-        value = project.syntax(state, cst.BaseExpression)
+        value = project.expression(state)
         own = choices.or_host_call(syntax, "torch.set_rng_state", value) if is_replayed else []
         edits += placed(project.code.path_of(call), own or choices.only_given_with_gpu(syntax, value))
     return Change("Save and restore the GPU's random state only where there is one", edits)

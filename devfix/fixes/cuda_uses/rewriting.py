@@ -2,22 +2,19 @@
 
 import libcst as cst
 
-from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.cuda.layout import is_split
 from devfix.analysis.cuda.scripted import is_scripted
 from devfix.analysis.cuda.uses import Use
 from devfix.fixes.cuda_uses import placements
 from devfix.fixes.cuda_uses.api_calls import rewrite_call
-from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.change import Change, change, choices_at, or_else, with_harmless_imports
 from devfix.fixes.cuda_uses.gates import open_gate
 from devfix.fixes.naming.hard_coded import Devices
 
 
 def rewrite(devices: Devices, use: Use, *, joins_previous: bool = False) -> Change:
     """`joins_previous`: the line above is a command that gets an `if`, under which this one can go too."""
-    made = _rewrite(devices, use, joins_previous)
-    objection = objection_to_imports(devices.project, made.edits)
-    return Change(objection) if objection else made
+    return with_harmless_imports(devices.project, _rewrite(devices, use, joins_previous))
 
 
 def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
@@ -34,7 +31,7 @@ def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
         case "legacy":
             return placements.rewrite_legacy(devices, use)
         case "pin":
-            return placements.rewrite_pin(devices, use)
+            return placements.or_unmoved(project, node)
         case "api":
             return rewrite_call(project, use, joins_previous=joins_previous)
         case "gate":
@@ -43,15 +40,14 @@ def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:
             edits = choices_at(project, node).enabled_with_gpu(project.syntax(node, cst.Call))
             return change(project, node, "Use mixed precision only where there is a GPU", edits)
         case "ids":
-            edits = choices_at(project, node).or_else(project.syntax(node, cst.BaseExpression), use.name)
-            return change(project, node, "Name GPUs only where there are any", edits)
+            return or_else(project, node, "Name GPUs only where there are any", use.name)
         case "divisor":
             edits = choices_at(project, node).at_least_one(project.syntax(node, cst.Call))
             return change(project, node, "Count the CPU as one device", edits)
         case "flag" | "switch":
             choices, value, is_on = (
                 choices_at(project, node),
-                project.syntax(node, cst.BaseExpression),
+                project.expression(node),
                 use.name == "True",
             )
             if use.kind == "switch":

@@ -4,7 +4,7 @@ import ast
 import functools
 
 from devfix.analysis.cuda.uses import Use, uses_in
-from devfix.analysis.programs import Project
+from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
@@ -63,7 +63,7 @@ def _behind(project: Project, node: ast.AST) -> list[Use]:
     uses = uses_in(project, code.path_of(node))
     parts = [node]
     if isinstance(node, ast.Call):
-        parts += [node.func, *node.args, *(each.value for each in node.keywords)]
+        parts += [node.func, *arguments_of(node)]
         parts += [
             each
             for each in [getattr(node.func, "value", None)]

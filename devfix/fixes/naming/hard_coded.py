@@ -189,7 +189,7 @@ class Devices:
             next(each for each in default_device.NAMES if each not in taken),
             project.source(use.node),
         )
-        node = project.syntax(first.device, cst.BaseExpression)
+        node = project.expression(first.device)
         edits = default_device.define_before(
             source,
             source.statement(project.syntax(statement, cst.CSTNode)),

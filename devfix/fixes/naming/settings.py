@@ -16,25 +16,14 @@ from devfix.analysis.programs import Project, globals_named
 from devfix.analysis.settings import follows_tensor
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import is_on_self, statement_of, writers
+from devfix.analysis.vocabulary import words
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import is_direct, is_module_move
 from devfix.fixes.naming.setting_owners import has_setting
 from devfix.trace.hidden import has_hidden_name
 from devfix.trace.records import Placement
 
-_OWNERS = (
-    "args",
-    "opt",
-    "opts",
-    "config",
-    "cfg",
-    "conf",
-    "self",
-    "self.args",
-    "self.opt",
-    "self.config",
-    "self.cfg",
-)
+_OWNERS = words("args opt opts config cfg conf self self.args self.opt self.config self.cfg")
 
 
 @dataclass(frozen=True)

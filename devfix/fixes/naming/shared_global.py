@@ -18,7 +18,7 @@ from devfix.analysis.values.evaluation import evaluate
 from devfix.common.bundled import codemods
 from devfix.fixes.naming.hard_coded import Devices, Named
 
-_COMMON_GROUND = re.compile(
+_UTILITY_MODULE = re.compile(
     r"(?i)\w*(utils?|conf(igs?)?|cfg|settings|common|helpers?|constants|globals?|misc)"
 )
 
@@ -41,12 +41,12 @@ def share(devices: Devices) -> dict[str, Named]:
     for link in (link for path in sorted(wanting) for link in _links(devices, path)):
         by_host[link.host].append(link)
 
-    def merit(host: str) -> tuple[bool, bool, int, str]:
-        return not _existing(project, host), not _is_common_ground(host), -len(by_host[host]), host
+    def preference(host: str) -> tuple[bool, bool, int, str]:
+        return not _existing(project, host), not _is_utility_module(host), -len(by_host[host]), host
 
     shared: dict[str, Named] = {}
     hosts: set[str] = set()
-    for host in sorted(by_host, key=merit):
+    for host in sorted(by_host, key=preference):
         links = [each for each in by_host[host] if each.path not in shared and each.path not in hosts]
         taken = {link.path: named for link in links if (named := _through(devices, link))}
         saves_one = _existing(project, host) or host in wanting or len(taken) > 1
@@ -128,12 +128,12 @@ def _may_define(devices: Devices, link: _Link) -> bool:
     """`resnet.device` would read as the network's device."""
     project, host = devices.project, link.host
     if host in devices.wanted_by:
-        return _is_common_ground(host) or not link.alias
-    return _is_common_ground(host) and project.aliases(host).get("torch") == "torch"
+        return _is_utility_module(host) or not link.alias
+    return _is_utility_module(host) and project.aliases(host).get("torch") == "torch"
 
 
-def _is_common_ground(host: str) -> bool:
-    return _COMMON_GROUND.fullmatch(posixpath.basename(host).removesuffix(".py")) is not None
+def _is_utility_module(host: str) -> bool:
+    return _UTILITY_MODULE.fullmatch(posixpath.basename(host).removesuffix(".py")) is not None
 
 
 def _existing(project: Project, host: str) -> ast.AST | None:

@@ -10,7 +10,7 @@ from devfix.analysis.code import end_of, last_name, start_of
 from devfix.analysis.cuda.api import LEGACY_TYPE
 from devfix.analysis.device_strings import index_of, spelled
 from devfix.analysis.narrowing import conditions_of
-from devfix.analysis.programs import Project, callers_above
+from devfix.analysis.programs import Project, callers_above, loop_of
 from devfix.analysis.values import memory
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.origins import origins_of
@@ -89,10 +89,10 @@ def needed_copies(project: Project, path: str) -> Iterator[NeededCopy]:
 
 def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
     code, call = project.code, transfer.call
-    copy = memory.fate_of_value(project, call)
+    copy = memory.uses_of_value(project, call)
     if not (copy.holders or copy.writes) or any(_is_used_as_module(project, read) for _, read in copy.reads):
         return None
-    sources = memory.sources_of(project, transfer.moved)
+    sources = memory.memory_behind(project, transfer.moved)
     sides = {is_on_gpu(project, each) for each in sources.makers if each is not call}
     if sides == {transfer.to_gpu} or _is_module(project, transfer, sources):
         return None
@@ -110,7 +110,7 @@ def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
     )
     if ast.unparse(transfer.moved) in targets and not outlives:
         return None
-    source = memory.fate_of_holders(project, holders, call)
+    source = memory.uses_of_holders(project, holders, call)
     # After `if flag: x = x.cuda()`, a use of `x` is of one of the two, and never of both.
     either = {read for _, read in copy.reads}
     source.reads = [(holder, read) for holder, read in source.reads if read not in either]
@@ -189,7 +189,7 @@ def _is_between(project: Project, holder: Binder, write: ast.AST, read: ast.AST)
 def _is_always_before(project: Project, binder: Binder, read: ast.AST) -> bool:
     statement = statement_of(project.code, binder)
     block = project.code.parent(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else statement
-    is_in_comprehension = isinstance(memory.loop_of(project, binder), ast.comprehension)
+    is_in_comprehension = isinstance(loop_of(project, binder), ast.comprehension)
     return is_in_comprehension or (
         project.code.contains(block or binder, read) and start_of(binder) < start_of(read)
     )

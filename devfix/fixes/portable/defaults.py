@@ -18,7 +18,7 @@ from devfix.analysis.options import (
     typer_default,
 )
 from devfix.analysis.programs import Project
-from devfix.analysis.values.evaluation import SOME_INDEX, UNKNOWN, Evaluation, Value, compared
+from devfix.analysis.values.evaluation import SOME_INDEX, UNKNOWN, Evaluation, Value, truth_of
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.values.steps import items_of
 from devfix.fixes.portable.config_files import PARSERS, ConfigFiles
@@ -37,8 +37,6 @@ _MEANS_OFF = re.compile(r"(?i)false|f|no|n|off|0")
 class Defaults(Evaluation):
     """For one question. `rewritten` has what the places that get a rewrite will come to."""
 
-    _project: Project
-
     def __init__(self, project: Project, files: ConfigFiles, rewritten: Mapping[ast.AST, object]) -> None:
         super().__init__(project)
         self._files, self._rewritten = files, rewritten
@@ -46,14 +44,6 @@ class Defaults(Evaluation):
         """Whether the answer depends on the program's own check for a GPU."""
         self.read_from: dict[Value, str] = {}
         """Where in a config file a value is written."""
-
-    def outcomes(self, test: ast.AST) -> set[bool | None]:
-        """None stands for one that the source does not tell."""
-        return {_truth_of(each.value) for each in self.values(test)} or {None}
-
-    def _truth(self, test: ast.AST) -> bool | None:
-        outcomes = self.outcomes(test)
-        return outcomes.pop() if len(outcomes) == 1 else None
 
     def _find(self, node: ast.AST) -> Iterator[Value]:
         called = self._project.called(node)
@@ -68,24 +58,6 @@ class Defaults(Evaluation):
                 yield Value(value if self._is_reached(node) else UNKNOWN, node)
             case ast.List([_, *_] as items) | ast.Tuple(items):
                 yield Value(tuple(getattr(each, "value", UNKNOWN) for each in items), node)
-            case ast.UnaryOp(ast.Not(), inner):
-                yield from (
-                    Value(UNKNOWN if each is None else not each, node) for each in self.outcomes(inner)
-                )
-            case ast.Compare(left, [operator], [right]):
-                others = self.values(right)
-                pairs = ((one.value, other.value) for one in self.values(left) for other in others)
-                yield from (Value(each, node) for each in {_compare(a, operator, b) for a, b in pairs})
-            case ast.Compare():
-                yield Value(UNKNOWN, node)
-            case ast.BoolOp(operator, [*first, last]):
-                goes_on = isinstance(operator, ast.And)
-                for part in first:
-                    values = self.values(part)
-                    yield from (each for each in values if _truth_of(each.value) is not goes_on)
-                    if all(_truth_of(each.value) is (not goes_on) for each in values) and values:
-                        return
-                yield from self.values(last)
             case ast.Call(ast.Name(name), [inner]) if name in _CONVERSIONS:
                 yield from (Value(_converted(name, each.value), node) for each in self.values(inner))
             case ast.Call(ast.Attribute(text, "lower" | "strip"), []):
@@ -179,24 +151,9 @@ class Defaults(Evaluation):
         return any(not packages.isdisjoint(each) for each in PARSERS.values())
 
 
-def _truth_of(value: object) -> bool | None:
-    return None if value is UNKNOWN or value is SOME_INDEX else bool(value)
-
-
-def _compare(left: object, operator: ast.cmpop, right: object) -> object:
-    if not isinstance(operator, ast.In | ast.NotIn):
-        outcome = compared(left, operator, right)
-        return UNKNOWN if outcome is None else outcome
-    if isinstance(left, str) and (
-        isinstance(right, str) or (isinstance(right, tuple) and UNKNOWN not in right)
-    ):
-        return (left in right) == isinstance(operator, ast.In)
-    return UNKNOWN
-
-
 def _converted(name: str, value: object) -> object:
     # A list of GPUs that is given as "-1" is parsed into an empty one.
-    if _truth_of(value) is None or (name == "len" and value == "-1"):
+    if truth_of(value) is None or (name == "len" and value == "-1"):
         return UNKNOWN
     try:
         return _CONVERSIONS[name](value)  # type: ignore[operator]

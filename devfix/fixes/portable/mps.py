@@ -12,8 +12,10 @@ from devfix.analysis.cuda.uses import Use
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.programs import Project
-from devfix.analysis.values.memory import sources_of
+from devfix.analysis.values.memory import memory_behind
 from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.walk import ends_of
+from devfix.analysis.vocabulary import is_dtype
 from devfix.fixes.portable.copies import is_on_gpu, transfer_at
 
 _FLOAT64 = re.compile(r"(torch|numpy)\.(float64|double|complex128|cdouble|(cuda\.)?DoubleTensor)")
@@ -63,7 +65,7 @@ def doubles(project: Project, path: str) -> Iterator[Use]:
             is_on_device = transfer.to_gpu
         elif isinstance(call.func, ast.Attribute) and last_name(call) in ("double", "to", "type"):
             is_on_device = any(
-                is_on_gpu(project, each) for each in sources_of(project, call.func.value).makers
+                is_on_gpu(project, each) for each in memory_behind(project, call.func.value).makers
             )
         else:
             is_on_device = bool(is_on_gpu(project, call))
@@ -71,42 +73,36 @@ def doubles(project: Project, path: str) -> Iterator[Use]:
             yield Use("need", call, name=_NO_FLOAT64)
 
 
-def _is_double(project: Project, node: ast.AST, hops: int = 6) -> bool:
-    if not hops:
-        return False
-    match node:
-        case ast.BinOp(left, _, right):
-            return any(_is_double(project, each, hops - 1) for each in (left, right))
-        case ast.Subscript(inner):
-            return _is_double(project, inner, hops - 1)
-        case ast.Name() | ast.Attribute():
-            origins = (
-                each for each in origins_of(project, node).found if isinstance(each, ast.Call | ast.BinOp)
-            )
-            return any(_is_double(project, each, hops - 1) for each in origins)
-        case ast.Call(function, given):
-            name, called = last_name(node), project.called(node)
-            casts = given if name in ("to", "type", "astype") else []
-            types = [
-                each for each in (keyword(node, "dtype"), *casts) if each and _is_type(project, each, name)
-            ]
-            if types:
-                return all(_names_double(project, each) for each in origins_of(project, types[0]).found)
-            if name == "double" or _FLOAT64.fullmatch(called):
-                return True
-            if _NUMPY_FLOATS.fullmatch(called):
-                return not any(map(_is_numpy_type, given))
-            parts = [function.value] if isinstance(function, ast.Attribute) and not called else given[:1]
-            return name in _KEEPS_TYPE and any(_is_double(project, each, hops - 1) for each in parts)
-    return False
+def _is_double(project: Project, node: ast.AST) -> bool:
+    def step(each: ast.AST) -> list[ast.AST]:
+        """To what it takes its type from."""
+        match each:
+            case ast.BinOp(left, _, right):
+                return [left, right]
+            case ast.Subscript(inner):
+                return [inner]
+            case ast.Name() | ast.Attribute():
+                return origins_of(project, each).found
+            case ast.Call(function, given) if last_name(each) in _KEEPS_TYPE and not _type_in(each):
+                is_method = isinstance(function, ast.Attribute) and not project.called(each)
+                return [function.value] if isinstance(function, ast.Attribute) and is_method else [*given[:1]]
+        return []
+
+    def makes_one(call: ast.Call) -> bool:
+        if kind := _type_in(call):
+            return all(_names_double(project, each) for each in origins_of(project, kind).found)
+        if _NUMPY_FLOATS.fullmatch(project.called(call)):
+            return not any(map(_is_numpy_type, call.args))
+        return last_name(call) == "double" or _FLOAT64.fullmatch(project.called(call)) is not None
+
+    ends = ends_of(project.code, node, step).found
+    return any(isinstance(each, ast.Call) and makes_one(each) for each in ends)
 
 
-def _is_type(project: Project, argument: ast.expr, method: str) -> bool:
-    return (
-        method != "to"
-        or isinstance(project.code.parent(argument), ast.keyword)
-        or vocabulary.is_dtype(argument)
-    )
+def _type_in(call: ast.Call) -> ast.expr | None:
+    name = last_name(call)
+    casts = (each for each in call.args if name in ("type", "astype") or (name == "to" and is_dtype(each)))
+    return keyword(call, "dtype") or next(casts, None)
 
 
 def _is_numpy_type(argument: ast.expr) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.calls import has_stars, keyword
 from devfix.analysis.code import end_of, last_name, start_of
 from devfix.analysis.cuda.availability import is_behind_gpu_test
@@ -22,7 +21,7 @@ from devfix.diagnosis.suppression import is_ignored_at
 from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location
 from devfix.fixes.cuda_uses.api_calls import command_of
-from devfix.fixes.cuda_uses.change import Change, change, choices_at
+from devfix.fixes.cuda_uses.change import Change, change, choices_at, with_harmless_imports
 from devfix.fixes.cuda_uses.rewriting import rewrite
 from devfix.fixes.naming.hard_coded import Devices, call_of
 from devfix.fixes.naming.shared_global import share
@@ -159,8 +158,7 @@ def _loads(project: Project, path: str) -> Iterator[Place]:
         ):
             edits = choices_at(project, call).loaded_anywhere(project.syntax(call, cst.Call))
             made = change(project, call, "Load onto the CPU where there is no GPU", edits)
-            objection = objection_to_imports(project, made.edits)
-            yield Place(call, _location(project, call), Change(objection) if objection else made)
+            yield Place(call, _location(project, call), with_harmless_imports(project, made))
 
 
 def _with_copies(project: Project, path: str, places: list[Place]) -> list[Place]:
@@ -188,8 +186,7 @@ def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None
     copy = "True" if needed.always else choices.lacks_gpu
     kept = codemods.transfer.keep_copy(project.source(call), project.syntax(call, cst.Call), copy)
     made = change(project, call, "Keep the copy where there is no GPU", kept + choices.imports)
-    objection = objection_to_imports(project, made.edits)
-    return Change(objection) if objection else Change(made.title, edits + made.edits)
+    return with_harmless_imports(project, Change(made.title, edits + made.edits))
 
 
 def _is_wanted(project: Project, *nodes: ast.AST) -> bool:

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import glob
 
 from devfix.findings.model import Finding, Report
 from devfix.source.text import Source
 from devfix.trace.model import Trace
+from devfix.trace.records import Lifting
 from devfix.verify.portable.rewrites import Rewrites
 from devfix.verify.portable.with_and_without_gpu import verify_rewrites
 from devfix.verify.reporting.assembly import assemble
@@ -15,6 +17,9 @@ from devfix.verify.search.search import Search
 def portable_report(findings: list[Finding], search: Search, sources: dict[str, Source]) -> Report:
     search.runs.on_phase("searching the project")
     options, fixed = search.options, search.current
+    # Under `--lift` the caller gets no edits, also if it is an example and no test.
+    callers = (path for each in search.runs.original.trace.all(Lifting) for path in each.callers)
+    options = dataclasses.replace(options, exclude=(*options.exclude, *map(glob.escape, callers)))
     verify = functools.partial(verify_rewrites, search.verifier, fixed, search.fixes)
     rewrites = Rewrites(fixed.trace, sources, options, search.fixes)
     outcome = verify(rewrites.fixes)
