@@ -16,6 +16,9 @@ inputs:
   lift:
     description: Whether to run CPU-only tests or examples as a GPU user would, as `--lift` does
     default: "false"
+  unsafe:
+    description: Whether to also suggest fixes that are not proved or that change training, as `--unsafe` does
+    default: "false"
   report:
     description: The JSON report to write, or to post, relative to the workspace. By default it is a temporary file.
     default: ""
@@ -64,6 +67,7 @@ runs:
         LIFT: ${{ inputs.lift }}
         PROGRAM: ${{ inputs.program }}
         REPORT: ${{ steps.install.outputs.report }}
+        UNSAFE: ${{ inputs.unsafe }}
       run: |
         if [[ "$GITHUB_EVENT_NAME" == pull_request_target || "$GITHUB_EVENT_NAME" == workflow_run ]]; then
           echo "::error::devfix runs the pull request's code, which must not happen under $GITHUB_EVENT_NAME"
@@ -71,6 +75,7 @@ runs:
         fi
         read -r -a words <<< "${PROGRAM//$'\n'/ }"
         if [[ "$LIFT" == true ]]; then words=(--lift "${words[@]}"); fi
+        if [[ "$UNSAFE" == true ]]; then words=(--unsafe "${words[@]}"); fi
         if ! folder=$(CDPATH= cd -- "${FOLDER:-.}" && pwd -P); then
           echo "::error::the working-directory of devfix is not a folder"
           exit 2

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devfix.common.errors import DevfixError
 from devfix.config import load_options
-from devfix.findings.model import Finding
+from devfix.findings.model import Finding, edits_of
 from devfix.pipeline import Fixer
 from devfix.source.patching import unified_patch
 
@@ -16,7 +16,7 @@ from devfix.source.patching import unified_patch
 class Result:
     findings: tuple[Finding, ...]
     patch: bytes
-    """For `git apply` in the root: the verified fixes, safe and unsafe, and the `portable` rewrites."""
+    """For `git apply` in the root: what `--apply` would write with the same options."""
     no_verdict: str
     """Why the run may have missed something, or an empty string."""
 
@@ -34,6 +34,7 @@ def fix(
     timeout: float | None = None,
     allow_network: Iterable[str] = (),
     portable: bool = False,
+    unsafe: bool = False,
     select: Iterable[str] = (),
     ignore: Iterable[str] = (),
 ) -> Result:
@@ -49,6 +50,7 @@ def fix(
         timeout=timeout,
         allow_network=allow_network,
         portable=portable,
+        unsafe=unsafe,
         select=select,
         ignore=ignore,
     )
@@ -56,5 +58,5 @@ def fix(
         raise DevfixError('the program must be a list of words, such as ["train.py", "--epochs", "2"]')
     with Fixer(program, options) as fixer:
         report = fixer.report()
-    edits = [edit for each in report.findings if each.fix and each.fix.holds for edit in each.fix.edits]
+    edits = edits_of(report.to_write.values())
     return Result(report.findings, unified_patch(options.root, report.sources, edits), report.run.no_verdict)

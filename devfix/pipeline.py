@@ -71,6 +71,7 @@ class Fixer:
     def _report(self, launcher: Launcher) -> Report:
         from devfix.analysis.workspace import Workspace
         from devfix.diagnosis.symptoms import Evidence
+        from devfix.verify.chosen import as_written
         from devfix.verify.portable.report import portable_report
         from devfix.verify.reporting.assembly import assemble, unverified_findings
         from devfix.verify.reporting.failing_tests import with_failing_tests
@@ -99,9 +100,13 @@ class Fixer:
 
         # 4. Report. `--portable` first rewrites the hard-coded CUDA that is left.
         if options.portable:
-            return portable_report(findings, search, sources)
-        report = assemble(findings, original, search.current, options)
-        return with_failing_tests(report, search) if options.lift else with_needed_gpu(report, search)
+            report = portable_report(findings, search, sources)
+        else:
+            report = assemble(findings, original, search.current, options)
+            report = with_failing_tests(report, search) if options.lift else with_needed_gpu(report, search)
+
+        # 5. Where some fixes are only shown, verify the others without them.
+        return as_written(report, search)
 
     def verify(self, fixes: Sequence[Fix]) -> Verification:
         """After `report`, runs the program with just these fixes."""

@@ -47,11 +47,11 @@ def fix(
     weightless: Weightless = False,
     apply: Annotated[bool, typer.Option("--apply", help="Write the safe, verified fixes.")] = False,
     unsafe: Annotated[
-        bool, typer.Option("--unsafe", help="With --apply, also those that change what is trained or saved.")
+        bool, typer.Option("--unsafe", help="Also take fixes that are not proved, or change what is trained.")
     ] = False,
     interactive: Annotated[bool, typer.Option("-i", "--interactive", help="Review fix by fix.")] = False,
     patch: Annotated[
-        Path | None, typer.Option("--patch", metavar="FILE", help="Write the verified fixes as a patch.")
+        Path | None, typer.Option("--patch", metavar="FILE", help="Save what --apply would write as a patch.")
     ] = None,
     output_format: Annotated[
         Format, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Format)}.")
@@ -113,6 +113,7 @@ def fix(
         allow_writes=allow_writes,
         allow_network=allow_network,
         portable=portable,
+        unsafe=unsafe,
         select=select,
         ignore=ignore,
     )
@@ -135,9 +136,9 @@ def fix(
             if interactive:
                 from devfix.review.session import Review
 
-                applied = Review(terminal(), report, fixer, before_output=progress.hide, unsafe=unsafe).run()
+                applied = Review(terminal(), report, fixer, before_output=progress.hide).run()
             elif apply:
-                applied = select_verified(report, fixer.verify, unsafe=unsafe)
+                applied = select_verified(report, fixer.verify)
             progress.hide()
             # The patch is made from the files as they were traced, so it comes before the writing.
             if patch or output_format is Format.diff:

@@ -20,8 +20,8 @@ def check_report(report: Report) -> None:
         raise ValueError(f"it has more than {MAX_EDITS} edits")
     if any(fix.verified and fix.not_run for fix in report.all_fixes):
         raise ValueError("it calls a fix verified that was not run")
-    if any(fix.holds and fix.hazard for fix in report.all_fixes):
-        raise ValueError("it calls a fix verified that has a hazard")
+    if any(fix.holds and fix.is_harmful for fix in report.all_fixes):
+        raise ValueError("it calls a fix verified that is harmful")
     for path, source in report.sources.items():
         _check_path(path)
         _check_encoding(path, source.text, source)
@@ -45,7 +45,7 @@ def _locations(report: Report) -> Iterator[Location]:
     for finding in report.findings:
         yield finding.location
         yield from (step.location for step in finding.steps)
-    yield from (fix.hazard.location for fix in report.all_fixes if fix.hazard)
+    yield from (fix.proof.location for fix in report.all_fixes if fix.proof and fix.proof.location)
     yield from (at for fix in report.all_fixes for at in fix.not_run)
     yield from (cut.location for cut in report.run.cuts)
     yield from report.run.never_ran

@@ -11,7 +11,7 @@ Safety = Literal["safe", "unsafe"]
 Status = Literal[
     "verified",  # every check holds
     "still-fails",  # they hold as far as the program gets, and it then fails for another reason
-    "unchecked",  # it was not run, the run proves nothing, or it has a hazard
+    "unchecked",  # it was not run, the run proves nothing, or the source shows that it does harm
     "refuted",  # a check failed
 ]
 VERIFIED: tuple[Status, ...] = ("verified", "still-fails")
@@ -46,18 +46,25 @@ class Proof:
 
 
 @dataclass(frozen=True)
+class CheckResult:
+    name: str
+    status: Literal["passed", "failed", "skipped"]
+    note: str = ""
+    """What was compared, what went wrong, or why it was skipped."""
+
+
+@dataclass(frozen=True)
 class Fix:
     """One decision. Two fixes may hold an equal edit, such as an import: it is made once."""
 
     title: str
-    safety: Safety
+    rule_safety: Safety
+    """`unsafe` if its rule changes what is trained or saved."""
     edits: tuple[Edit, ...]
     verdict: Status | None = None
     """None for a candidate that was not tried, and for an unverified fix in a report from before verdicts."""
     reason: str = ""
     """Why it is not verified or, if it `holds`, what was compared and where the program still fails."""
-    hazard: Step | None = None
-    """What could go wrong in code that did not run. A fix with one is never verified."""
     bytes_copied: int = 0
     """What a transfer that the fix adds copies each time it runs, if it runs more than once."""
     places: int = 0
@@ -67,6 +74,30 @@ class Fix:
     check of the others failed. The fix is not verified, and `--apply` writes it all the same."""
     proof: Proof | None = None
     """None in a report from before proofs."""
+    checks: tuple[CheckResult, ...] = ()
+    """Those that apply to it, in order, up to the first that keeps it from being verified."""
+
+    @property
+    def is_proved(self) -> bool:
+        return self.proof is None or self.proof.status == "proved"
+
+    @property
+    def is_harmful(self) -> bool:
+        return self.proof is not None and self.proof.status == "harmful"
+
+    @property
+    def safety(self) -> Safety:
+        return self.rule_safety if self.is_proved else "unsafe"
+
+    def is_allowed(self, *, unsafe: bool) -> bool:
+        """Whether it may be written once it holds, with or without `--unsafe`."""
+        return not self.is_harmful and (unsafe or self.safety == "safe")
+
+    @property
+    def hazard(self) -> Step | None:
+        """A harmful proof, as the JSON report and the API had it before there were proofs."""
+        proof = self.proof
+        return Step(proof.location, proof.reason) if proof and proof.location and self.is_harmful else None
 
     @property
     def verified(self) -> bool:
@@ -107,6 +138,12 @@ class Finding:
     """What a person can do, where no rewrite is right."""
     test: str = ""
     """Of a lifted suite, a test that reaches it."""
+    better: Fix | None = None
+    """A candidate that would be chosen over `fix` if it were proved. It was not run."""
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return [fix for fix in (self.fix, self.better, *self.alternatives) if fix]
 
 
 @dataclass(frozen=True)
@@ -153,6 +190,8 @@ class Run:
     """None unless the run was lifted."""
     made_up: bool = False
     """The run was weightless and made up values, so no results were compared."""
+    unsafe: bool = False
+    """The fixes were chosen with `--unsafe`, so patches and suggestions hold the unsafe ones too."""
 
 
 @dataclass(frozen=True)
@@ -168,4 +207,13 @@ class Report:
     @property
     def all_fixes(self) -> list[Fix]:
         """With the alternatives."""
-        return [fix for each in self.findings for fix in (each.fix, *each.alternatives) if fix]
+        return [fix for each in self.findings for fix in each.fixes]
+
+    def would_write(self, fix: Fix) -> bool:
+        return fix.holds and fix.is_allowed(unsafe=self.run.unsafe)
+
+    @property
+    def to_write(self) -> dict[int, Fix]:
+        """What `--apply`, a patch and the suggestions hold, by position in `findings`."""
+        fixes = (each.fix for each in self.findings)
+        return {at: fix for at, fix in enumerate(fixes) if fix and self.would_write(fix)}

@@ -10,7 +10,7 @@ from devfix.common.errors import DevfixError
 from devfix.common.redaction import Secrets
 from devfix.common.version import __version__
 from devfix.findings.consistency import check_report
-from devfix.findings.model import VERIFIED, Report, Status
+from devfix.findings.model import VERIFIED, Proof, Report, Safety, Status, Step
 from devfix.findings.redacted import without_secrets
 
 FORMAT = "devfix-report"
@@ -19,13 +19,15 @@ MAX_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class _StoredVerdict:
-    """What the file has in place of a fix's `verdict` and `reason`. 0.1.0 wrote no `verdict`."""
+class _StoredFix:
+    """What the file has of a fix besides its fields, and in place of `reason`. 0.1.0 wrote no `verdict`."""
 
+    safety: Safety
     verified: bool = False
     unverified_because: str = ""
     verdict: Status | None = None
     evidence: str = ""
+    hazard: Step | None = None
 
 
 def report_document(report: Report) -> dict[str, Any]:
@@ -33,24 +35,35 @@ def report_document(report: Report) -> dict[str, Any]:
     for fix, stored in zip(report.all_fixes, _fixes_in(document), strict=True):
         del stored["reason"]
         stored |= plaindata.dump(
-            _StoredVerdict(fix.verified, fix.unverified_because, fix.verdict, fix.evidence)
+            _StoredFix(
+                fix.safety, fix.verified, fix.unverified_because, fix.verdict, fix.evidence, fix.hazard
+            )
         )
     return document
 
 
 def _fixes_in(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """What has the wrong shape is left for `plaindata.load` to name."""
+
+    def objects(value: Any) -> list[dict[str, Any]]:
+        return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
     return [
         fix
-        for each in document["findings"]
-        for fix in (each.get("fix"), *each.get("alternatives", ()))
-        if fix
+        for each in objects(document["findings"])
+        for fix in objects([each.get("fix"), each.get("better"), *objects(each.get("alternatives"))])
     ]
 
 
 def _load(document: dict[str, Any]) -> Report:
-    plaindata.load(Report, document)  # Checks the shape that `_fixes_in` relies on.
+    if isinstance(document["run"], dict):
+        # Before there was this key, safe and unsafe fixes were verified and suggested together.
+        document["run"].setdefault("unsafe", True)
     for fix in _fixes_in(document):
-        stored = plaindata.load(_StoredVerdict, fix)
+        stored = plaindata.load(_StoredFix, fix)
+        fix.setdefault("rule_safety", stored.safety)
+        if stored.hazard:
+            fix["proof"] = plaindata.dump(Proof("harmful", stored.hazard.note, stored.hazard.location))
         # Every release writes `verified`, so it decides.
         if stored.verified != (stored.verdict in VERIFIED):
             fix["verdict"] = "verified" if stored.verified else None

@@ -80,7 +80,7 @@ def _suggestions(group: Group, report: Report, forge: Forge) -> list[_Draft]:
 
 
 def _remarks(group: Group) -> list[_Draft]:
-    """A finding with no fix gets a plain comment. One with an unverified fix goes into the summary."""
+    """A finding with no fix gets a plain comment. One whose fix is only shown goes into the summary."""
     (finding,) = group.findings
     path, line = finding.location.path, finding.location.line
     if finding.fix or is_cell(path):

@@ -33,11 +33,13 @@ class _Extension:
         self._context: list[Record] = []
         self._mismatches: list[Mismatch] = []
         self._cells: dict[str, Source] = {}
+        self._unsafe = False
 
     def attach(self, shell: Any) -> None:
         self._compiler = shell.compile = CellCompiler(shell.compile)
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
+        shell.register_magic_function(self._set_options, magic_name="devfix")
         devices = "virtual GPUs" if self._session.virtual else "the real GPUs"
         print(f"devfix is watching the cells that run from now on, on {devices}.")
 
@@ -45,6 +47,14 @@ class _Extension:
         shell.compile = self._compiler.original
         shell.events.unregister("pre_run_cell", self._before_cell)
         shell.events.unregister("post_run_cell", self._after_cell)
+
+    def _set_options(self, line: str) -> None:
+        """`%devfix --unsafe` also takes unsafe fixes from now on, and `%devfix` only safe ones."""
+        if line.split() not in ([], ["--unsafe"]):
+            print(f"devfix: %devfix takes --unsafe or nothing, not {line!r}")
+            return
+        self._unsafe = bool(line.split())
+        print(f"devfix takes {'unsafe fixes too' if self._unsafe else 'only safe fixes'}.")
 
     def _recorded(self, record: Record) -> None:
         if isinstance(record, Mismatch):
@@ -83,7 +93,7 @@ class _Extension:
     def _plan(self, trace: Trace) -> Report:
         paths = {file.path for file in trace.all(SourceFile)}
         sources = {path: self._cells.get(path) or read_source(self._root, path) for path in paths}
-        return plan(trace, sources, Options(self._root, self._root))
+        return plan(trace, sources, Options(self._root, self._root, unsafe=self._unsafe))
 
     def _show(self, report: Report) -> None:
         console = Console(force_jupyter=False, highlight=False)
@@ -92,7 +102,7 @@ class _Extension:
         edits = (
             edit
             for finding in report.findings
-            if finding.fix and not finding.fix.hazard
+            if finding.fix and finding.fix.is_allowed(unsafe=self._unsafe)
             for edit in finding.fix.edits
         )
         for path, group in by_path(edits).items():

@@ -22,6 +22,8 @@ class Options:
     portable: bool = False
     lift: bool = False
     weightless: bool = False
+    unsafe: bool = False
+    """Take the best fix that is not harmful, and not only the best that is proved."""
     select: tuple[str, ...] = ()
     """Empty: every rule."""
     ignore: tuple[str, ...] = ()

@@ -76,11 +76,11 @@ def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
             else 0
         )
         # The same edit with another name for the device waits until other places have been tried.
-        seen[each.place, fix.hazard is None] += 1
-        is_variant = bool(each.place) and seen[each.place, fix.hazard is None] > 1
+        seen[each.place, not fix.is_harmful] += 1
+        is_variant = bool(each.place) and seen[each.place, not fix.is_harmful] > 1
         # Sizes within a factor of two count as equal, and the rules' own order decides.
         return (
-            fix.hazard is not None,
+            fix.is_harmful,
             each.leaves_other_caller,
             min(each.rank, Rank.ORIGIN),
             is_variant,
@@ -132,7 +132,7 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
     if finding.fix:
         hazard = first_hazard(symptom, effects)
         proof = Proof("harmful", hazard.note, hazard.location) if hazard else Proof("proved", "no hazard")
-        fix = replace(finding.fix, hazard=hazard, proof=proof, bytes_copied=cost.each_time)
+        fix = replace(finding.fix, proof=proof, bytes_copied=cost.each_time)
         finding = replace(finding, fix=fix)
     return _Candidate(
         finding,

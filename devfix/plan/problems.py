@@ -1,8 +1,9 @@
 """Groups the symptoms that have one cause."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 
 import libcst as cst
 
@@ -22,6 +23,8 @@ class Problem:
 
     symptoms: list[Symptom]
     candidates: list[Finding] = field(default_factory=list)
+    better: Finding | None = None
+    """The candidate that would be first if it were proved."""
 
     @property
     def keys(self) -> set[Key]:
@@ -60,9 +63,9 @@ class Problem:
         )
 
     @property
-    def has_hazard(self) -> bool:
+    def is_harmful(self) -> bool:
         fix = self.candidates[0].fix
-        return fix is not None and fix.hazard is not None
+        return fix is not None and fix.is_harmful
 
     @property
     def rank(self) -> Rank:
@@ -72,24 +75,51 @@ class Problem:
     def best(self) -> Finding:
         """The first candidate, with the other symptoms and the other fixes added."""
         first, *others = self.candidates
+        alternatives = tuple(other.fix for other in others if other.fix)
+        return replace(self._with_other_failures(first), alternatives=alternatives)
+
+    def reported(self, finding: Finding) -> Finding:
+        """The cause is the one that the better candidate names, whichever fix is taken."""
+        better = self.better
+        if not (better and better.fix and finding.fix) or set(better.fix.edits) <= set(finding.fix.edits):
+            return finding
+        alternatives = tuple(each for each in finding.alternatives if each.edits != better.fix.edits)
+        cause = self._with_other_failures(better)
+        return replace(cause, fix=finding.fix, better=better.fix, alternatives=alternatives)
+
+    def _with_other_failures(self, first: Finding) -> Finding:
         own = [step for step in story.failure_step(self.symptoms[0]) if step in first.steps]
         failures = [step for each in self.symptoms[1:] for step in story.failure_step(each)]
         # Of two failures on a line, the program meets only the first.
-        steps = one_per_line([*first.steps, *failures[:_MAX_FAILURES_SHOWN], *own])
-        alternatives = tuple(other.fix for other in others if other.fix)
-        return Finding(**{**vars(first), "steps": steps, "alternatives": alternatives})
+        return replace(first, steps=one_per_line([*first.steps, *failures[:_MAX_FAILURES_SHOWN], *own]))
 
 
-def diagnose(symptoms: Iterable[Symptom], is_open: Callable[[Symptom, Finding], bool]) -> list[Problem]:
+def diagnose(
+    symptoms: Iterable[Symptom], is_open: Callable[[Symptom, Finding], bool], *, unsafe: bool
+) -> list[Problem]:
     """`is_open` tells the candidates that are still worth trying."""
     problems: dict[object, Problem] = {}
     for symptom in symptoms:
-        candidates = [each for each in candidates_for(symptom) if is_open(symptom, each)]
-        if candidates:
+        if by_merit := [each for each in candidates_for(symptom) if is_open(symptom, each)]:
+            candidates = by_merit if unsafe else safe_first(by_merit)
             first = candidates[0]
             cause = first.fix.edits if first.fix else (first.rule, first.location.path, first.location.line)
-            problems.setdefault(cause, Problem([], candidates)).symptoms.append(symptom)
+            better = None if first is by_merit[0] else by_merit[0]
+            problems.setdefault(cause, Problem([], candidates, better)).symptoms.append(symptom)
     return list(problems.values())
+
+
+def safe_first(candidates: list[Finding]) -> list[Finding]:
+    """No fix is taken past an explanation, nor past a best one that changes what is trained.
+
+    A transfer in the place of that one would hide the error, and leave the parameters untrained.
+    """
+    best = candidates[0].fix
+    if best is None or best.rule_safety == "unsafe":
+        return candidates
+    offered = takewhile(lambda each: each.fix, candidates)
+    safe = [each for each in offered if each.fix and each.fix.safety == "safe"]
+    return [*safe, *(each for each in candidates if each not in safe)]
 
 
 def one_per_tensor(problems: Iterable[Problem]) -> list[Problem]:

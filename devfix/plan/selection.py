@@ -49,13 +49,15 @@ def wanted_problems(
             for each in others
             if each.rule == best.rule
             and each.fix
-            and not each.fix.hazard
+            and not each.fix.is_harmful
             and not _hard_codes_cuda(evidence, each.fix)
         ]
         return not spellings or finding in spellings
 
     return diagnose(
-        symptoms, lambda *offer: is_open(*offer) and (not options.portable or is_portable(*offer))
+        symptoms,
+        lambda *offer: is_open(*offer) and (not options.portable or is_portable(*offer)),
+        unsafe=options.unsafe,
     )
 
 

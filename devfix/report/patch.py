@@ -19,7 +19,7 @@ class Patch:
 
 
 def build_patch(root: Path, report: Report, applied: Applied | None, *, with_unverified: bool) -> Patch:
-    """What was applied, or else the fixes that hold. Comments on top name those that need a look."""
+    """What was applied, or else what would be. Comments on top name those that need a look."""
     fixes = applied.fixes if applied else _offered(root, report, with_unverified)
     edits = applied.edits if applied else _edits(fixes)
     labels = "".join(_label(report.findings[at], fix) for at, fix in sorted(fixes.items()))
@@ -33,9 +33,9 @@ def build_patch(root: Path, report: Report, applied: Applied | None, *, with_unv
 
 
 def _offered(root: Path, report: Report, with_unverified: bool) -> dict[int, Fix]:
-    fixes = {at: each.fix for at, each in enumerate(report.findings) if each.fix and each.fix.holds}
-    for at, finding in enumerate(report.findings):
-        if with_unverified and finding.fix and not finding.fix.hazard and at not in fixes:
+    fixes = report.to_write
+    for at, finding in enumerate(report.findings if with_unverified else ()):
+        if finding.fix and finding.fix.is_allowed(unsafe=report.run.unsafe) and at not in fixes:
             # No run has shown that these go together.
             try:
                 patched_files(root, report.sources, _edits(fixes | {at: finding.fix}))

@@ -68,7 +68,7 @@ def _found(report: Report) -> Iterator[str]:
     if not report.run.passes_when_fixed and not report.run.source_only:
         yield "The fixed program was not seen to pass."
     unsafe = sum(fix.safety == "unsafe" for fix in holding)
-    if 0 < unsafe < len(holding):
+    if 0 < unsafe < len(holding) and not report.run.unsafe:
         yield f"Apply with --apply (add --unsafe for {unsafe} of them), or review with -i."
     else:
         yield f"Apply with --apply{' --unsafe' if unsafe else ''}, or review with -i."

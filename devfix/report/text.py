@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from rich.console import Console
 
 from devfix.findings.model import Finding, Fix, Location, Report, Step
+from devfix.report import reasons
 from devfix.report.applied import Applied, exit_status
 from devfix.report.diff import print_diff
 from devfix.report.layout import Row, print_prose, print_rows, styled
@@ -20,8 +22,13 @@ _MOST_RANGES = 10
 
 
 def print_report(console: Console, report: Report, applied: Applied | None = None) -> None:
+    shown: set[Fix | None] = set()
     for finding in report.findings:
-        print_finding(console, finding, report.sources)
+        # Several uses of one tensor have the same better fix.
+        print_finding(
+            console, replace(finding, better=None) if finding.better in shown else finding, report.sources
+        )
+        shown.add(finding.better)
         console.line()
     print_closing(console, report, applied)
 
@@ -30,6 +37,16 @@ def print_finding(console: Console, finding: Finding, sources: Mapping[str, Sour
     print_cause(console, finding, sources)
     if finding.fix:
         print_fix(console, finding.fix, sources)
+    if better := finding.better:
+        heading = styled(("better fix", "bold"), f" (not run, for --unsafe or -i): {better.title}")
+        print_prose(console, heading, indent=2)
+        _print_why(console, better)
+        print_diff(console, sources, better.edits)
+
+
+def _print_why(console: Console, fix: Fix) -> None:
+    for line in reasons.why(fix):
+        print_prose(console, styled((line, "dim" if fix.safety == "safe" else "yellow")), indent=2)
 
 
 def print_cause(console: Console, finding: Finding, sources: Mapping[str, Source]) -> None:
@@ -54,14 +71,15 @@ def print_fix(console: Console, fix: Fix, sources: Mapping[str, Source], context
     if fix.not_run:
         state = (share_not_run(fix), "yellow")
     print_prose(console, styled(("fix", "bold"), " (", safety, ", ", state, f"): {fix.title}"), indent=2)
-    if fix.safety == "unsafe":
-        print_prose(console, styled(("unsafe: it may change what is trained or saved", "yellow")), indent=2)
+    _print_why(console, fix)
     if 0 < len(fix.not_run) < fix.places:
         print_prose(console, styled((f"not run: {'; '.join(_never_ran(fix.not_run))}", "yellow")), indent=2)
-    if not fix.holds and fix.unverified_because:
-        print_prose(console, styled((f"not verified: {fix.unverified_because}", "yellow")), indent=2)
+    if reason := reasons.why_unverified(fix):
+        print_prose(console, styled((f"not verified: {reason}", "yellow")), indent=2)
     if fix.evidence:
         print_prose(console, styled((f"checked: {fix.evidence}", "dim")), indent=2)
+    for line in reasons.skipped(fix):
+        print_prose(console, styled((line, "dim")), indent=2)
     if fix.bytes_copied:
         print_prose(
             console, styled((f"cost: copies {size(fix.bytes_copied)} each time it runs", "dim")), indent=2

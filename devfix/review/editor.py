@@ -12,7 +12,7 @@ from pathlib import Path
 
 from devfix.common.errors import DevfixError
 from devfix.common.temporary import folder_with_room
-from devfix.findings.model import Fix
+from devfix.findings.model import Fix, Proof
 from devfix.source.patching import splice, split_cell, split_lines
 from devfix.source.patching.edits import by_path
 from devfix.source.text import Edit, Source
@@ -41,7 +41,12 @@ def fix_from(drafts: Mapping[str, str], original: Fix, sources: Mapping[str, Sou
         edits += (own.get(_with_lf(splice(text, [edit])), edit) for edit in _edits_between(path, text, draft))
     # Verification knows from the title which mismatch the fix should end.
     return Fix(
-        original.title, original.safety, tuple(edits), places=original.places, not_run=original.not_run
+        original.title,
+        original.rule_safety,
+        tuple(edits),
+        places=original.places,
+        not_run=original.not_run,
+        proof=Proof("unknown", "it was edited by hand"),
     )
 
 

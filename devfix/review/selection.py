@@ -19,28 +19,25 @@ class Verification(Protocol):
 Verify = Callable[[Sequence[Fix]], Verification]
 
 
-def may_apply(fix: Fix, *, unsafe: bool) -> bool:
-    return fix.holds and (unsafe or fix.safety == "safe")
-
-
-def select_verified(report: Report, verify: Verify, *, unsafe: bool) -> Applied:
+def select_verified(report: Report, verify: Verify) -> Applied:
     """What `--apply` writes."""
     offered = {at: finding.fix for at, finding in enumerate(report.findings) if finding.fix}
-    held = confirm(report, {at: fix for at, fix in offered.items() if may_apply(fix, unsafe=unsafe)}, verify)
-    left = {at: _why_left(fix) for at, fix in offered.items() if not may_apply(fix, unsafe=unsafe)}
+    held = confirm(report, report.to_write, verify)
+    left = {at: _why_left(fix) for at, fix in offered.items() if not report.would_write(fix)}
     return replace(held, dropped=held.dropped | left)
 
 
 def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applied:
-    """Fixes were verified all together, so any other selection runs again, until all that is left holds."""
+    """A selection that was not verified as a whole runs again, until all that is left of it holds."""
     kept, dropped = dict(sorted(chosen.items())), dict[int, str]()
     if report.run.source_only:
         unrun = {at: fix for at, fix in kept.items() if fix.not_run}
         others = dict.fromkeys(kept.keys() - unrun.keys(), "no program was given to run")
         return Applied(unrun, dropped=others)
     holding = {finding.fix for finding in report.findings if finding.fix and finding.fix.holds}
-    if kept and set(kept.values()) == holding:
-        return Applied(kept, passes=report.run.passes_when_fixed)
+    passes = report.run.passes_when_fixed and set(kept.values()) == holding
+    if kept and (passes or set(kept.values()) == set(report.to_write.values())):
+        return Applied(kept, passes=passes)
     while kept:
         verdict = verify(list(kept.values()))
         failed = {at: failure for at, failure in zip(kept, verdict.failures, strict=True) if failure}
@@ -57,6 +54,6 @@ def confirm(report: Report, chosen: Mapping[int, Fix], verify: Verify) -> Applie
 
 
 def _why_left(fix: Fix) -> str:
-    if fix.hazard:
-        return "its fix has a hazard, so only -i writes it"
-    return "its fix is unsafe, and needs --unsafe" if fix.verified else "its fix is not verified"
+    if fix.is_harmful:
+        return "its fix could break another path, so only -i writes it"
+    return "its fix is unsafe, and needs --unsafe" if fix.holds else "its fix is not verified"

@@ -15,7 +15,7 @@ from devfix.report.plain import count
 from devfix.report.text import print_cause, print_fix
 from devfix.review.editor import drafts_of, edit_drafts, fix_from
 from devfix.review.prompt import Prompt
-from devfix.review.selection import Verification, confirm, may_apply
+from devfix.review.selection import Verification, confirm
 from devfix.source.patching import apply_edits
 from devfix.source.patching.edits import by_path
 
@@ -50,10 +50,9 @@ class Review:
         fixer: Fixer,
         *,
         before_output: Callable[[], None],
-        unsafe: bool,
     ) -> None:
         self._console, self._report, self._fixer = console, report, fixer
-        self._before_output, self._unsafe = before_output, unsafe
+        self._before_output = before_output
         self._prompt = Prompt(console)
         self._accepted: dict[int, Fix] = {}
         self._ignores: dict[int, Fix] = {}
@@ -71,12 +70,14 @@ class Review:
         return self._settle()
 
     def _decide(self, at: int, finding: Finding) -> str:
-        candidates = [fix for fix in (finding.fix, *finding.alternatives) if fix]
+        candidates = finding.fixes
         if not candidates:
             return self._decide_without_fix(at, finding)
         self._show(candidates[0])
+        if finding.better:
+            self._note("The next candidate is a better fix, which is not proved.", "dim")
         is_settled = candidates[0] in self._accepted.values()
-        if is_settled or (self._accepts_all and may_apply(candidates[0], unsafe=self._unsafe)):
+        if is_settled or (self._accepts_all and self._report.would_write(candidates[0])):
             with self._reporting_errors():
                 self._accept(at, candidates[0], self._accepted)
                 self._note("Accepted with an earlier fix." if is_settled else "Accepted.", "green")

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from devfix.findings.model import VERIFIED, Finding, Fix, Status
+from devfix.findings.model import VERIFIED, CheckResult, Finding, Fix, Status
 from devfix.trace.model import Trace
 from devfix.verify.phrases import failure_of
 
@@ -13,6 +13,7 @@ class Verdict:
     status: Status
     reason: str
     """Why it is refuted or unchecked. For a fix that holds, what was compared."""
+    checks: tuple[CheckResult, ...] = ()
 
     @property
     def holds(self) -> bool:
@@ -45,27 +46,26 @@ def at_the_end(verdict: Verdict, final: Trace) -> Verdict:
     """`final` is the run with every fix in place, which may get further than the one behind the verdict."""
     if not verdict.holds or final.succeeded or final.stopped:
         return verdict
-    return Verdict("still-fails", f"{verdict.reason}; the program still {failure_of(final)}")
+    return Verdict("still-fails", f"{verdict.reason}; the program still {failure_of(final)}", verdict.checks)
 
 
-def hazard_of(fix: Fix) -> Verdict | None:
-    if fix.hazard is None:
+def harm_of(fix: Fix) -> Verdict | None:
+    """No run can verify a fix that the source shows to do harm."""
+    if not (fix.proof and fix.is_harmful):
         return None
-    at = fix.hazard.location
-    return unchecked(f"it could break another path, at {at.path}:{at.line}: {fix.hazard.note}")
+    where = f", at {at.path}:{at.line}" if (at := fix.proof.location) else ""
+    return unchecked(f"it could break another path{where}: {fix.proof.reason}")
 
 
 def with_verdict(finding: Finding, verdict: Verdict) -> Finding:
-    """Each alternative that has a hazard says so too."""
+    """Each harmful alternative says so too."""
     if finding.fix is None:
         return finding
-    others = tuple(
-        _marked(each, hazard) if (hazard := hazard_of(each)) else each for each in finding.alternatives
-    )
+    others = tuple(marked(each, harm) if (harm := harm_of(each)) else each for each in finding.alternatives)
     return dataclasses.replace(
-        finding, fix=_marked(finding.fix, hazard_of(finding.fix) or verdict), alternatives=others
+        finding, fix=marked(finding.fix, harm_of(finding.fix) or verdict), alternatives=others
     )
 
 
-def _marked(fix: Fix, verdict: Verdict) -> Fix:
-    return dataclasses.replace(fix, verdict=verdict.status, reason=verdict.reason)
+def marked(fix: Fix, verdict: Verdict) -> Fix:
+    return dataclasses.replace(fix, verdict=verdict.status, reason=verdict.reason, checks=verdict.checks)

@@ -1,9 +1,10 @@
 """Runs patched programs, and turns the checks of such a run into a verdict."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from devfix.diagnosis.symptoms import Evidence, Key, Symptom
-from devfix.findings.model import Fix, edits_of
+from devfix.findings.model import CheckResult, Fix, edits_of
 from devfix.verify.checks import (
     gradients,
     layout,
@@ -50,14 +51,18 @@ class Verifier:
         self, run: Comparison, checks: Checks, rules: Sequence[str] = (), symptoms: Sequence[Symptom] = ()
     ) -> Verdict:
         trial, notes = Trial(run, self.runs, rules, symptoms), {}
+        results = [CheckResult("no-new-failure", "passed")]
+        results += [CheckResult("mismatch-gone", "passed")] * bool(symptoms)
         for check in checks:
             try:
                 result = check(trial)
             except Interrupted:
                 return unchecked(INTERRUPTED)
+            results += result.results
             if result.objection:
-                return result.objection
-            notes[check] = result.note
-        # The report names these two first.
-        ordered = (notes.pop(same_results.check), notes.pop(layout.check), *notes.values())
-        return Verdict("verified", ", ".join(filter(None, ordered)))
+                return replace(result.objection, checks=tuple(results))
+            notes[check] = result.note if result.status == "passed" else ""
+        # The report names what was compared first, and then what the runs on other machines showed.
+        shown = [notes.pop(each.check, "") for each in (same_results, layout, same_devices)]
+        shown += (f"and {note}" for note in notes.values() if note)
+        return Verdict("verified", ", ".join(filter(None, shown)), tuple(results))

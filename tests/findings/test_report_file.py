@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from devfix.common.errors import DevfixError
-from devfix.findings.model import Fix, Location, Run, Step
+from devfix.findings.model import Fix, Location, Proof, Run, Step
 from devfix.findings.report_file import MAX_BYTES, read_report
 from devfix.report.formats import render
 from devfix.source.text import Edit
@@ -50,9 +50,22 @@ def test_a_version_1_report_opens():
         never_ran=(Location("src/eval.py", 5, 4, 6, 9),),
         notices=("a notice",),
         hard_coded=2,
+        unsafe=True,
     )
     assert report.sources["src/model.py"].text.startswith("import torch\n\ngröße")
     assert [rule.safety for rule in report.rules] == ["safe", None]
+
+
+def test_a_stored_hazard_is_a_harmful_proof_and_is_written_back(read):
+    at = {"path": "src/model.py", "line": 1, "column": 0, "end_line": 1, "end_column": 1}
+    hazard = {"location": at, "note": "it is written to here"}
+    stored = {"title": "", "safety": "safe", "edits": [], "verdict": "unchecked", "hazard": hazard}
+    report = read(changed("findings", 0, "fix", to=stored))
+    fix = report.findings[0].fix
+    assert fix.proof == Proof("harmful", "it is written to here", Location(**at))
+    assert (fix.safety, fix.hazard) == ("unsafe", Step(Location(**at), "it is written to here"))
+    assert json.loads(render("json", report))["findings"][0]["fix"]["hazard"] == hazard
+    assert read(render("json", report)) == report
 
 
 def test_what_is_written_reads_back(read):

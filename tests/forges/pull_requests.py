@@ -21,7 +21,7 @@ def add_device(line, text=", device=device", path="model.py", source=MODEL):
 
 def finding(line, *edits, path="model.py", message="`t` is on the CPU", **fix_fields):
     location = Location(path, line, 0, line, 2)
-    fields = {"title": "Make it on the device", "safety": "safe", "verdict": "verified"} | fix_fields
+    fields = {"title": "Make it on the device", "rule_safety": "safe", "verdict": "verified"} | fix_fields
     fix = Fix(edits=edits, **fields) if edits else None
     return Finding("missing-device", "error", message, location, (Step(location, "made here"),), fix)
 

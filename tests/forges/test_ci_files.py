@@ -69,11 +69,23 @@ def test_the_action_refuses_to_run_a_program_with_privileges(event):
 
 
 @pytest.mark.parametrize(
-    ("lift", "ending"), [("true", "json --lift -m pytest\n"), ("false", "json -m pytest\n")]
+    ("switch", "ending"),
+    [
+        ("LIFT", "json --lift -m pytest\n"),
+        ("UNSAFE", "json --unsafe -m pytest\n"),
+        ("NONE", "json -m pytest\n"),
+    ],
 )
-def test_the_action_lifts_on_request(tmp_path, lift, ending):
+def test_the_action_passes_on_its_switches(tmp_path, switch, ending):
     files = {"REPORT": str(tmp_path / "report"), "GITHUB_OUTPUT": str(tmp_path / "output")}
-    variables = {"DEVFIX": "echo", "LIFT": lift, "PROGRAM": "-m pytest", **files}
+    variables = {
+        "DEVFIX": "echo",
+        "LIFT": "false",
+        "UNSAFE": "false",
+        switch: "true",
+        "PROGRAM": "-m pytest",
+        **files,
+    }
     subprocess.run(["bash", "-ec", load("action.yml")["runs"]["steps"][1]["run"]], env=variables, check=True)
     assert (tmp_path / "report").read_text().endswith(ending)
 

@@ -15,8 +15,8 @@ from devfix.source.text import Edit, Source
 def check(forge, suggest, tmp_path):
     """Posts the findings, checks the bytes, and returns the first lines of the suggestions."""
 
-    def run(*findings):
-        report = report_on(forge, *findings)
+    def run(*findings, **run_fields):
+        report = report_on(forge, *findings, **run_fields)
         suggest(report)
         assert forge.accept_everything(tmp_path / "checkout") == applied(report)
         return [first for _, first, _, _ in forge.suggestions()]
@@ -63,7 +63,7 @@ def test_a_fix_in_several_files_says_that_its_parts_belong_together(forge, check
 def test_fixes_on_one_line_become_one_suggestion(forge, check):
     change(forge, 10)
     rename = Edit("model.py", MODEL.index("t10"), MODEL.index("t10") + 3, "mask")
-    assert check(finding(10, add_device(10)), finding(10, rename, safety="unsafe")) == [10]
+    assert check(finding(10, add_device(10)), finding(10, rename, rule_safety="unsafe"), unsafe=True) == [10]
     assert "**Unsafe fix:**" in forge.inline_bodies()[0]
     assert "it changes what is trained or saved" in forge.inline_bodies()[0]
 

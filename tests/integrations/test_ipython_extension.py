@@ -1,6 +1,13 @@
 SESSION = """
 from IPython.core.interactiveshell import InteractiveShell
 
+LISTED = '''class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = [torch.nn.Linear(2, 2)]
+    def forward(self, x):
+        return self.layers[0](x)
+Net().to(device)(torch.ones(2, device=device))'''
 shell = InteractiveShell.instance(colors="nocolor")
 for cell in [
     "%load_ext devfix",
@@ -9,6 +16,8 @@ for cell in [
     "1 / 0",
     "\\n%%time\\nx = torch.randn(2)\\nmodel(x)",
     "torch.ones(2).to(model.device)",
+    LISTED,
+    "%devfix --unsafe\\n" + LISTED,
     "%reload_ext devfix",
     "%unload_ext devfix",
     "model(torch.zeros(2))",
@@ -21,7 +30,10 @@ for cell in [
 def test_a_failing_cell_is_explained_and_shown_fixed(project, tmp_path):
     project.write("session.py", SESSION)
     result = project.python("session.py", env={"IPYTHONDIR": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""})
-    _, loaded, _, caught, unrelated, failed, no_device, reloaded, _, unloaded = result.stdout.split("=====\n")
+    cells = result.stdout.split("=====\n")
+    _, loaded, _, caught, unrelated, failed, no_device, safe, unsafe, reloaded, _, unloaded = cells
+    assert "ModuleList" in safe and "with the fix" not in safe
+    assert "ModuleList" in unsafe.partition("with the fix")[2]
     assert "virtual GPUs" in loaded
     assert "virtual GPUs" in reloaded
     assert caught == "caught\n"

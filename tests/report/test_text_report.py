@@ -6,8 +6,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from devfix.findings.model import Finding, Fix, Location, Report, Run, Step
+from devfix.findings.model import CheckResult, Finding, Fix, Location, Proof, Report, Run, Step
 from devfix.report.applied import Applied, exit_status
+from devfix.report.formats import render
+from devfix.report.formats.markdown import finding_text
 from devfix.report.patch import build_patch
 from devfix.report.summary import summary
 from devfix.report.text import print_report
@@ -191,7 +193,10 @@ def test_a_patch_labels_what_needs_a_look_and_holds_unverified_fixes_only_when_t
     (tmp_path / "model.py").write_text(CODE)
     clashing = Fix("Clash", "safe", (Edit("model.py", CODE.index("(x2)"), CODE.index("(x2)") + 4, "()"),))
     report = report_of(FIX, UNSAFE, UNVERIFIED, clashing)
+    assert build_patch(tmp_path, report, None, with_unverified=False).contents == "1 fix"
+    assert build_patch(tmp_path, report, None, with_unverified=True).contents == "2 fixes (1 not verified)"
 
+    report = replace(report, run=replace(RUN, unsafe=True))
     verified = build_patch(tmp_path, report, None, with_unverified=False)
     assert verified.contents == "2 fixes (1 unsafe)"
     assert verified.data.startswith(b"# unsafe: discarded-to at model.py:3: Move it\ndiff --git")
@@ -204,3 +209,32 @@ def test_a_patch_labels_what_needs_a_look_and_holds_unverified_fixes_only_when_t
     assert b"*x2" in planned.data
 
     assert build_patch(tmp_path, report, WRITTEN, with_unverified=True).contents == "1 fix"
+
+
+def test_each_format_says_why_a_fix_is_safe_what_was_skipped_and_what_is_better():
+    checks = (CheckResult("layout", "passed"), CheckResult("no-gpu", "skipped", "the original needs a GPU"))
+    fix = replace(FIX, proof=Proof("proved", "it only moves an operand"), checks=checks)
+    better = replace(UNVERIFIED, proof=Proof("unknown", "it is returned", at(4)))
+    report = replace(report_of(fix), findings=(replace(FINDING, fix=fix, better=better),))
+    text = shown(report)
+    assert (
+        "better fix (not run, for --unsafe or -i): Try this\n  not proved: it is returned (model.py:4)"
+        in text
+    )
+    assert "+    right = self.tower_b(*x2)" in text
+    for words in (text, render("sarif", report), render("rdjson", report), finding_text(report.findings[0])):
+        assert "safe: it only moves an operand" in words.lower()
+        assert "skipped: no-gpu (the original needs a gpu)" in words.lower()
+        assert "not proved: it is returned (model.py:4)" in words
+
+
+@pytest.mark.parametrize("unsafe", [False, True])
+def test_an_unproved_fix_is_a_suggestion_only_with_unsafe(unsafe):
+    report = report_of(
+        replace(FIX, proof=Proof("unknown", "it is returned")), run=replace(RUN, unsafe=unsafe)
+    )
+    assert "fix (unsafe, verified): Keep the result\n  not proved: it is returned" in shown(report)
+    assert ('"suggestions"' in render("rdjson", report), '"fixes"' in render("sarif", report)) == (
+        unsafe,
+        unsafe,
+    )

@@ -105,7 +105,7 @@ def test_case(findings_for, title):
     assert patched(catalog.EXAMPLE_PRELUDE + before, own) == catalog.EXAMPLE_PRELUDE + after
     assert {each.rule for each in own} == {rule} - {"nothing"}
     for each in own:
-        assert not each.fix or each.fix.safety == RULES[rule].safety
+        assert not each.fix or each.fix.rule_safety == RULES[rule].safety
         assert each.fix or each.choices or each.severity == "note"
 
 

@@ -96,7 +96,8 @@ noisy()
 """
     [finding] = fix(project, program).findings
     assert finding.fix.verified
-    assert finding.fix.evidence.startswith("results not compared")
+    [check] = (each for each in finding.fix.checks if each.name == "same-results")
+    assert (check.status, check.note) == ("skipped", "results not compared, since none was repeatable")
 
 
 def test_a_fix_that_is_meant_to_change_training_is_compared_until_training_starts(project):

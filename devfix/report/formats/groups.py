@@ -13,12 +13,10 @@ PATCH_CONTEXT = 3
 @dataclass(frozen=True)
 class Group:
     findings: tuple[Finding, ...]
-    replacements: tuple[LineReplacement, ...] = ()
-    """What their fixes come to. Empty for a finding with none that holds."""
-
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit for each in self.findings if each.fix and each.fix.holds for edit in each.fix.edits]
+    edits: tuple[Edit, ...]
+    """Of those of their fixes that `--apply` would write."""
+    replacements: tuple[LineReplacement, ...]
+    """What the edits come to."""
 
     def is_near(self, other: "Group", distance: int) -> bool:
         return any(
@@ -32,7 +30,9 @@ class Group:
 
 def line_groups(report: Report) -> list[Group]:
     """A line takes one suggestion, so fixes that share a line share a group."""
-    return merge_near((_group([finding], report.sources) for finding in report.findings), report.sources, 0)
+    edits = {at: fix.edits for at, fix in report.to_write.items()}
+    groups = (_group([each], edits.get(at, ()), report.sources) for at, each in enumerate(report.findings))
+    return merge_near(groups, report.sources, 0)
 
 
 def merge_near(groups: Iterable[Group], sources: Mapping[str, Source], distance: int) -> list[Group]:
@@ -42,8 +42,9 @@ def merge_near(groups: Iterable[Group], sources: Mapping[str, Source], distance:
         if not near:
             merged.append(group)
             continue
-        findings = [finding for index in near for finding in merged[index].findings]
-        merged[near[0]] = _group([*findings, *group.findings], sources)
+        parts = [*(merged[index] for index in near), group]
+        findings = [finding for part in parts for finding in part.findings]
+        merged[near[0]] = _group(findings, tuple(edit for part in parts for edit in part.edits), sources)
         for index in reversed(near[1:]):
             del merged[index]
     return merged
@@ -62,6 +63,5 @@ def can_suggest(group: Group, sources: Mapping[str, Source]) -> bool:
     )
 
 
-def _group(findings: list[Finding], sources: Mapping[str, Source]) -> Group:
-    edits = Group(tuple(findings)).edits
-    return Group(tuple(findings), tuple(line_replacements(sources, edits)))
+def _group(findings: list[Finding], edits: tuple[Edit, ...], sources: Mapping[str, Source]) -> Group:
+    return Group(tuple(findings), edits, tuple(line_replacements(sources, edits)))

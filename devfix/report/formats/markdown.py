@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from devfix.findings.model import Finding, Report
 from devfix.report.formats.groups import Group
-from devfix.report.formats.places import fix_status, label
+from devfix.report.formats.places import fix_notes, fix_status, label
 from devfix.report.plain import count, printable
 from devfix.report.summary import how_much
 from devfix.source.patching import file_patch, is_cell, splice
@@ -47,6 +47,7 @@ def finding_text(finding: Finding) -> str:
     if finding.fix:
         kind = "Fix" if finding.fix.safety == "safe" else "Unsafe fix"
         blocks.append(f"**{kind}:** {prose(finding.fix.title)} ({prose(fix_status(finding.fix))})")
+        blocks.append("\n".join(f"- {prose(note)}" for note in fix_notes(finding)))
     if finding.choices:
         blocks += ["What you can do:", "\n".join(f"- {prose(choice)}" for choice in finding.choices)]
     return paragraphs(blocks)

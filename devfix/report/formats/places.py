@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from devfix.findings.lines import Lines
 from devfix.findings.model import Finding, Fix, Location, Report
+from devfix.report import reasons
 from devfix.report.plain import line_label, share_not_run, size
 from devfix.source.patching import is_cell, split_cell
 
@@ -26,15 +27,23 @@ def headline(finding: Finding) -> str:
 
 
 def fix_status(fix: Fix) -> str:
-    safety = "safe" if fix.safety == "safe" else "unsafe: it changes what is trained or saved"
+    safety = "unsafe: it changes what is trained or saved" if fix.rule_safety == "unsafe" else fix.safety
     if fix.not_run:
         return f"{share_not_run(fix)}, {safety}"
     if fix.verdict == "still-fails":
         return f"verified up to another failure, {safety}"
     if fix.verified:
         return f"verified, {safety}"
-    reason = f" ({fix.unverified_because})" if fix.unverified_because else ""
-    return f"not verified{reason}, {safety}"
+    reason = reasons.why_unverified(fix)
+    return f"not verified{reason and f' ({reason})'}, {safety}"
+
+
+def fix_notes(finding: Finding) -> list[str]:
+    """Why its fix is safe or not, which checks were skipped, and any better fix."""
+    notes = [*reasons.proof_of(finding.fix), *reasons.skipped(finding.fix)] if finding.fix else []
+    if better := finding.better:
+        notes.append("; ".join([f"better fix, for --unsafe or -i: {better.title}", *reasons.why(better)]))
+    return [note[0].upper() + note[1:] for note in notes]
 
 
 def description(finding: Finding) -> str:
@@ -43,6 +52,7 @@ def description(finding: Finding) -> str:
         lines.append(f"Reached by {finding.test}")
     if finding.fix:
         lines.append(f"Fix: {finding.fix.title} [{fix_status(finding.fix)}]")
+        lines += fix_notes(finding)
         if finding.fix.bytes_copied:
             lines.append(f"Cost: copies {size(finding.fix.bytes_copied)} each time it runs")
     return "\n".join([*lines, *(f"Choice: {choice}" for choice in finding.choices)])

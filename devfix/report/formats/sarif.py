@@ -9,6 +9,7 @@ from devfix.findings.model import Finding, Fix, Location, Report, Rule, Step
 from devfix.report.formats.places import (
     file_and_line,
     fingerprints,
+    fix_notes,
     fix_status,
     headline,
     label,
@@ -64,13 +65,13 @@ def _result(finding: Finding, report: Report, lines: dict[str, Lines]) -> dict[s
     result: dict[str, Any] = {
         "ruleId": finding.rule,
         "level": finding.severity,
-        "message": _message("\n".join([headline(finding), *finding.choices])),
+        "message": _message("\n".join([headline(finding), *fix_notes(finding), *finding.choices])),
         "locations": [_location(finding.location)],
     }
     if finding.steps:
         result["codeFlows"] = [{"threadFlows": [{"locations": [_step(step) for step in finding.steps]}]}]
     fix = finding.fix
-    if fix and fix.edits and not fix.hazard and not any(is_cell(edit.path) for edit in fix.edits):
+    if fix and fix.edits and report.would_write(fix) and not any(is_cell(edit.path) for edit in fix.edits):
         result["fixes"] = [_fix(fix, report, lines)]
     return result
 
@@ -94,7 +95,11 @@ def _fix(fix: Fix, report: Report, lines: dict[str, Lines]) -> dict[str, Any]:
     return {
         "description": _message(f"{fix.title} [{fix_status(fix)}]"),
         "artifactChanges": changes,
-        "properties": {"safety": fix.safety, "verified": fix.verified},
+        "properties": {
+            "safety": fix.safety,
+            "verified": fix.verified,
+            "checks": {each.name: each.status for each in fix.checks},
+        },
     }
 
 

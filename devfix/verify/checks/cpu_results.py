@@ -10,11 +10,12 @@ from devfix.source.text import Edit
 from devfix.trace.model import Trace
 from devfix.trace.records import Fingerprint, Machine, Visit
 from devfix.verify import results
-from devfix.verify.checks.check import Check, passed, undecided
+from devfix.verify.checks.check import Check, named, passed, undecided
 from devfix.verify.phrases import at
 from devfix.verify.running.runs import Runs
 
 
+@named("cpu-results")
 def check(runs: Runs, edits: Sequence[Edit], with_gpus: Trace, without: Trace) -> Check:
     """Both traces are of the program with the `edits`."""
     if not _difference(with_gpus, without):

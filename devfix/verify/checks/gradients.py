@@ -2,10 +2,11 @@
 
 from devfix.trace.model import Trace
 from devfix.trace.records import Gradients
-from devfix.verify.checks.check import Check, Trial, failed, passed
+from devfix.verify.checks.check import Check, Trial, does_not_apply, failed, named, passed
 from devfix.verify.comparison import Line, first_line
 
 
+@named("gradients")
 def check(trial: Trial) -> Check:
     run = trial.run
     before, after = _gradients(run.before.trace), _gradients(run.after.trace)
@@ -14,7 +15,7 @@ def check(trial: Trial) -> Check:
             continue
         if after.get((path, line), 0) < count:
             return failed(f"a parameter loses its gradient at {path}:{line}")
-    return passed()
+    return passed() if before else does_not_apply()
 
 
 def _gradients(trace: Trace) -> dict[Line, int]:

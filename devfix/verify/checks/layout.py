@@ -4,10 +4,11 @@ from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import Symptom, span_of
 from devfix.trace.model import Trace
 from devfix.trace.records import Span
-from devfix.verify.checks.check import Check, Trial, failed, passed
+from devfix.verify.checks.check import Check, Trial, failed, named, passed
 from devfix.verify.comparison import Line, first_line
 
 
+@named("layout")
 def check(trial: Trial) -> Check:
     was, now = _module_devices(trial.run.before.trace), _module_devices(trial.run.after.trace)
     causes = {first_line(span) for each in trial.symptoms for span in _causes(each) if span}

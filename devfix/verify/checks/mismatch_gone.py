@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 
 from devfix.diagnosis.symptoms import Key
 from devfix.source.text import Edit
-from devfix.verify.checks.check import Check, failed, passed, undecided
+from devfix.verify.checks.check import Check, failed, named, passed, undecided
 from devfix.verify.comparison import Comparison, lines_in, place_of
 from devfix.verify.phrases import at
 
 
+@named("mismatch-gone")
 def check(run: Comparison, keys: Collection[Key], edits: Sequence[Edit]) -> Check:
     unknown = {place_of(key) for key in run.after.keys - run.known}
     for key in keys:

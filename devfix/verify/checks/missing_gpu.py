@@ -8,14 +8,15 @@ from devfix.diagnosis.symptoms import Evidence, span_of
 from devfix.trace.model import Trace
 from devfix.trace.records import Machine, Span, Visit
 from devfix.verify.checks import cpu_results, no_new_failure
-from devfix.verify.checks.check import Check, Trial, failed, passed, skipped, undecided
+from devfix.verify.checks.check import Check, Trial, does_not_apply, failed, named, passed, undecided
 from devfix.verify.comparison import Comparison, Line, first_line, lines_in
 from devfix.verify.phrases import at
 
 
+@named("missing-gpu")
 def check(trial: Trial) -> Check:
     if not trial.fixes_missing_gpu:
-        return skipped()
+        return does_not_apply()
     run, runs = trial.run, trial.runs
     gpus, original = runs.original_with_more_gpus
     runs.on_phase("verifying with the GPU that was missing")
@@ -26,9 +27,9 @@ def check(trial: Trial) -> Check:
     if (whole := no_new_failure.check(there)).objection:
         return dataclasses.replace(whole, note=f"with the missing GPU {whole.note}")
     if any(each.is_of_operator for each in original.keys):
-        return passed("and does no worse with that GPU, where the original has a mismatch")
+        return passed("does no worse with that GPU, where the original has a mismatch")
     if after.succeeded and not original.trace.succeeded:
-        return passed("and passes with that GPU, where the original fails too")
+        return passed("passes with that GPU, where the original fails too")
     # Another fix may be meant to take work off the GPU, and then does so on this machine too.
     here = set(_lines_off_gpu(runs.original.trace, run.after.trace))
     if span := next((each for each in _lines_off_gpu(original.trace, after) if each not in here), None):
@@ -36,7 +37,7 @@ def check(trial: Trial) -> Check:
     has_none = not any(each.gpus for each in run.after.trace.all(Machine))
     if has_none and (on_cpu := cpu_results.check(runs, run.edits, after, run.after.trace)).objection:
         return on_cpu
-    return passed("and still uses that GPU where there is one")
+    return passed("still uses that GPU where there is one")
 
 
 def _lines_off_gpu(before: Trace, after: Trace) -> Iterator[Span]:

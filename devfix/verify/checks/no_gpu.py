@@ -2,34 +2,35 @@
 
 from devfix.trace.model import Trace
 from devfix.trace.records import DeviceError
-from devfix.verify.checks.check import Check, Trial, failed, passed, skipped, undecided
+from devfix.verify.checks.check import Check, Trial, does_not_apply, failed, named, passed, skipped, undecided
 from devfix.verify.phrases import at, failure_of
 from devfix.verify.running.quitting import quits_at
 
 
+@named("no-gpu")
 def check(trial: Trial) -> Check:
     runs = trial.runs
     if trial.fixes_missing_gpu or runs.runner.is_lifted:
-        return skipped()
+        return does_not_apply()
     original = runs.original_without_gpu
     if original.stopped != "waiting" and (reason := _why_not_tried(original)):
         return skipped(reason)
     runs.on_phase("verifying with no GPU")
     trace = runs.noting_interrupt(runs.runner.on_other_machine(trial.run.edits, 0))
     if trace.stopped == "waiting" == original.stopped:
-        return passed("and gets as far with no GPU")
+        return passed("gets as far with no GPU")
     if trace.stopped:
         return undecided("the run with no GPU was stopped")
     if not trace.succeeded:
         return failed(f"with no GPU the patched program {failure_of(trace)}")
     if place := quits_at(trace):
         return failed(f"with no GPU the patched program ends{at(place)} without doing its work")
-    return passed("and passes with no GPU")
+    return passed("passes with no GPU")
 
 
 def _why_not_tried(original: Trace) -> str:
     if original.stopped:
-        return "and was too slow to try with no GPU"
+        return "the original is too slow with no GPU"
     if (original.all(DeviceError) or original.is_made_up) and not original.lacks_gpu:
-        return "and was not tried with no GPU, where the original fails too"
-    return "and needs a GPU as before" if not original.succeeded or quits_at(original) else ""
+        return "the original fails with no GPU too"
+    return "the original needs a GPU" if not original.succeeded or quits_at(original) else ""

@@ -2,11 +2,12 @@
 
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash
-from devfix.verify.checks.check import Check, failed, passed, undecided
+from devfix.verify.checks.check import Check, failed, named, passed, undecided
 from devfix.verify.comparison import Comparison, crash_sites, site_of
 from devfix.verify.phrases import INTERRUPTED, at, failure_of
 
 
+@named("no-new-failure")
 def check(run: Comparison) -> Check:
     if run.after.trace.stopped == "interrupt":
         return undecided(INTERRUPTED)

@@ -4,10 +4,11 @@ from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import span_of
 from devfix.trace.model import Trace
 from devfix.trace.records import Span, Visit
-from devfix.verify.checks.check import Check, Trial, failed, passed
+from devfix.verify.checks.check import Check, Trial, failed, named, passed
 from devfix.verify.comparison import Line, lines_in
 
 
+@named("same-devices")
 def check(trial: Trial) -> Check:
     was, now = _gpus_by_line(trial.run.before.trace), _gpus_by_line(trial.run.after.trace)
     for (path, line), gpus in was.items():

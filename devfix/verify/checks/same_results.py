@@ -6,7 +6,7 @@ from devfix.plan import catalog
 from devfix.trace.model import Trace
 from devfix.trace.records import Executions, Fingerprint, Milestone
 from devfix.verify import results
-from devfix.verify.checks.check import Check, Trial, failed, passed, skipped
+from devfix.verify.checks.check import Check, Trial, failed, named, passed, skipped
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import at
 from devfix.verify.running.runs import Runs
@@ -18,6 +18,7 @@ _UP_TO: dict[Milestone, str] = {
 }
 
 
+@named("same-results")
 def check(trial: Trial) -> Check:
     changes = {change for rule in trial.rules if (change := catalog.changes(rule))}
     agreement = _agreement(trial.run, trial.runs, changes)
@@ -75,7 +76,6 @@ def _compared(agreement: results.Agreement, changes: Collection[Milestone], befo
     if agreement.is_partial and any("failure" in each.milestones for each in before.all(Fingerprint)):
         return f"{same} up to the first test that failed"
     if agreement.is_partial:
-        return (
-            f"{same} until {next((_UP_TO[each] for each in sorted(changes)), 'rounding or chance sets in')}"
-        )
+        until = next((_UP_TO[each] for each in sorted(changes)), "")
+        return f"{same} until {until}" if until else f"{same} in the first part of the run"
     return same if before.succeeded else f"{same} up to where the original ends"

@@ -4,15 +4,16 @@ from collections import defaultdict
 
 from devfix.trace.model import Trace
 from devfix.trace.records import SavedKeys
-from devfix.verify.checks.check import Check, Trial, failed, passed, skipped, undecided
+from devfix.verify.checks.check import Check, Trial, does_not_apply, failed, named, passed, undecided
 
 
+@named("saved-keys")
 def check(trial: Trial) -> Check:
     was, now = _keys_in(trial.runs.original.trace), _keys_in(trial.run.after.trace)
     # A test that gets further may make more modules, with further keys.
     changed = [name for (worker, name), keys in now.items() if not was.get((worker, name), keys) <= keys]
     if not changed:
-        return passed() if was else skipped()
+        return passed() if was else does_not_apply()
     note = f"it changes the keys in the `state_dict` of `{min(changed)}`"
     # A batch that fails is split. One fix alone may be what the maintainer wants, so it is shown unverified.
     return failed(note) if len(trial.rules) > 1 else undecided(note)

@@ -4,23 +4,25 @@ import functools
 from collections.abc import Sequence
 
 from devfix.source.text import Edit
-from devfix.verify.checks.check import Check, Trial, failed, passed, skipped, undecided
+from devfix.verify.checks.check import Check, Trial, does_not_apply, failed, named, passed, undecided
 from devfix.verify.running.runs import Runs
 from devfix.verify.running.suite import confirmed, failed_in
 
 
+@named("tests-on-cpu")
 def check(trial: Trial) -> Check:
     if trial.fixes_missing_gpu or not trial.runs.runner.is_lifted:
-        return skipped()
+        return does_not_apply()
     return check_edits(trial.runs, trial.run.edits)
 
 
+@named("tests-on-cpu")
 def check_edits(runs: Runs, edits: Sequence[Edit]) -> Check:
     runner, suite = runs.runner, runs.runner.suite
-    note = f"and the {'suite' if suite.has_tests else 'program'} does as before on the CPU"
+    note = f"the {'suite' if suite.has_tests else 'program'} does as before on the CPU"
     if suite.runs_in_part:
         # `search_fixes` makes this check once for all the fixes, and starts again if it fails.
-        return skipped(note)
+        return passed(note)
     runs.on_phase("verifying on the CPU")
     patched, original = (functools.partial(runner.run_tests, each, plain=True) for each in (edits, ()))
     trace = patched(None)

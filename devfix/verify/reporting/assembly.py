@@ -37,7 +37,7 @@ def unverified_findings(
         finding = problem.best
         fixes = [each.fix for each in (*findings, finding) if each.fix]
         if composes(evidence, fixes):
-            findings.append(with_verdict(finding, unchecked(because)))
+            findings.append(problem.reported(with_verdict(finding, unchecked(because))))
     return findings
 
 
@@ -76,10 +76,11 @@ def assemble(
             *_uncalled(final.trace),
         ),
         made_up=seen.is_made_up,
+        unsafe=options.unsafe,
         hard_coded=0 if options.portable else count_placements(final),
         checked=library.checked(seen, traced) if seen.is_lifted else None,
     )
-    fixes = [fix for each in ordered for fix in (each.fix, *each.alternatives) if fix]
+    fixes = [fix for each in ordered for fix in each.fixes]
     paths = {edit.path for fix in fixes for edit in fix.edits} | {each.location.path for each in ordered}
     paths |= {step.location.path for step in (*run.cuts, *(step for each in ordered for step in each.steps))}
     named = {finding.rule for finding in ordered}

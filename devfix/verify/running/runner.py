@@ -65,11 +65,20 @@ class Runner:
 
     def on_other_machine(self, edits: Sequence[Edit], gpus: int, like: Trace | None = None) -> Trace:
         """With that many virtual GPUs, whatever the other runs have, and any random numbers of `like`."""
-        timeout = max(_LEAST_SECONDS, _PATIENCE * self._seconds)
         draws = {} if like is None else _draws_in(like)
-        trace = self._run(edits, replace(self._spec, gpus=gpus, draws=draws, timeout=timeout))
+        trace = self._run(edits, replace(self._spec, gpus=gpus, draws=draws, timeout=self._patience))
         trace = _with(trace, self._quitting(trace) if self._with_gpu and not gpus else None)
         return with_outcome(trace, self.suite.newly_failed(trace))
+
+    def healed_without_gpu(self) -> Trace:
+        """The original, with the CPU in the place of each GPU that it asks for."""
+        workload = replace(self.workload, options=replace(self.workload.options, gpus=0))
+        with Launcher(workload, compare=True) as launcher:
+            return launcher.run(replace(self._spec, timeout=self._patience))
+
+    @property
+    def _patience(self) -> float:
+        return max(_LEAST_SECONDS, _PATIENCE * self._seconds)
 
     def run_tests(
         self, edits: Sequence[Edit], tests: Collection[str] | None, *, plain: bool, seed: int = 0

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from devfix.diagnosis.symptoms import Symptom
+from devfix.diagnosis.symptoms import MARKERS, Symptom, span_of
 from devfix.findings.model import Finding, Fix
 from devfix.plan.problems import Problem
+from devfix.trace.model import Trace
 from devfix.trace.records import Span
 
 
@@ -41,6 +42,11 @@ class Attempt:
 
     def edits(self, span: Span) -> bool:
         return any((span.path, line) in self._lines for line in range(span.line, span.end_line + 1))
+
+    def placed(self, origin: str, trace: Trace) -> bool:
+        """Whether a line that it edits decided the device of the tensor with that origin."""
+        steps = [step for step in trace.chain(origin) if step.kind not in MARKERS]
+        return any(self.edits(span) for step in steps[:1] if (span := span_of(step)))
 
     @cached_property
     def _lines(self) -> set[tuple[str, int]]:

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from devfix.diagnosis.symptoms import MARKERS, Symptom, span_of
+from devfix.diagnosis.symptoms import Symptom, span_of
 from devfix.plan.problems import Problem
 from devfix.verify.comparison import Comparison
 from devfix.verify.search.attempts import Attempt
@@ -24,7 +24,7 @@ class Need:
     causes: list[Attempt]
     problems: list[Problem]
 
-    def as_one_fix(self, run: Comparison) -> Attempt | None:
+    def as_one_fix(self, run: Comparison, *, unsafe: bool) -> Attempt | None:
         """One fix, made of the causes and their follow-ups. None if these may not follow."""
         first = self.causes[0]
         others = [Attempt(problem, problem.best) for problem in self.problems]
@@ -38,7 +38,10 @@ class Need:
         if set(edits) <= set(run.edits):
             return None
         title = first.fix.title.removesuffix(_TITLE_END) + _TITLE_END
-        fix = dataclasses.replace(first.fix, title=title, edits=edits)
+        weakest = min((each.fix for each in (*self.causes, *others)), key=lambda each: each.is_proved)
+        if not (unsafe or weakest.is_proved) and any(map(_has_other_safe_fix, self.causes)):
+            return None
+        fix = dataclasses.replace(first.fix, title=title, edits=edits, proof=weakest.proof)
         return Attempt(
             first.problem, dataclasses.replace(first.finding, fix=fix), tuple(follow_ups), tuple(merged)
         )
@@ -60,7 +63,9 @@ def needs_of(batch: Sequence[Attempt], problems: Sequence[Problem], run: Compari
             earlier = [one for each in joined for one in each.problems]
             needs.append(Need([each for each in batch if each in causes], [*earlier, problem]))
     # A safe fix is not made to depend on an unsafe one.
-    return [need for need in needs if len({each.fix.safety for each in need.causes}) == 1]
+    return [
+        need for need in needs if len({(each.fix.safety, each.fix.rule_safety) for each in need.causes}) == 1
+    ]
 
 
 def suspects_in(batch: Sequence[Attempt], run: Comparison) -> list[Attempt]:
@@ -70,9 +75,16 @@ def suspects_in(batch: Sequence[Attempt], run: Comparison) -> list[Attempt]:
     return [each for each in batch if each in found]
 
 
+def _has_other_safe_fix(attempt: Attempt) -> bool:
+    others = (each.fix for each in attempt.problem.candidates[1:])
+    return attempt.fix.safety == "safe" and any(fix and fix.safety == "safe" for fix in others)
+
+
 def _suspects(batch: Sequence[Attempt], symptom: Symptom, run: Comparison) -> list[Attempt]:
     operands = symptom.mismatch.operands
-    if placers := [each for each in batch if any(_was_placed_by(each, one.origin, run) for one in operands)]:
+    if placers := [
+        each for each in batch if any(each.placed(one.origin, run.after.trace) for one in operands)
+    ]:
         return placers
     # A new buffer is placed by a move of its module that was there before.
     steps = (step for one in operands if one.device != "cpu" for step in run.after.trace.chain(one.origin))
@@ -80,16 +92,11 @@ def _suspects(batch: Sequence[Attempt], symptom: Symptom, run: Comparison) -> li
     return [each for each in batch if any(map(each.edits, spans))]
 
 
-def _was_placed_by(attempt: Attempt, origin: str, run: Comparison) -> bool:
-    steps = [step for step in run.after.trace.chain(origin) if step.kind not in MARKERS]
-    return any(attempt.edits(span) for step in steps[:1] if (span := span_of(step)))
-
-
 def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
-    """Never a fix that undoes this one, has a hazard, or trades a safe fix for an unsafe one."""
-    if other.finding.fix is None or (other.fix.safety, attempt.fix.safety) == ("unsafe", "safe"):
+    """Never a fix that undoes this one, is harmful, or changes training where this one does not."""
+    if other.finding.fix is None or other.fix.is_harmful:
         return False
-    if other.fix.hazard:
+    if (other.fix.rule_safety, attempt.fix.rule_safety) == ("unsafe", "safe"):
         return False
     for symptom in other.problem.symptoms:
         if symptom.mismatch.kind == "generator" and attempt.finding.rule == other.finding.rule:
@@ -97,8 +104,8 @@ def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
         is_deliberate = symptom.operand.device != "cpu" and not (
             symptom.placement and symptom.placement.chosen == "current"
         )
-        if (is_deliberate and attempt.fix.safety == "safe") or (
-            symptom.operand.device != "cpu" and _was_placed_by(attempt, symptom.operand.origin, run)
+        if (is_deliberate and attempt.fix.rule_safety == "safe") or (
+            symptom.operand.device != "cpu" and attempt.placed(symptom.operand.origin, run.after.trace)
         ):
             return False
     return True

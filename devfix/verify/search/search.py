@@ -18,7 +18,8 @@ from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED, at
 from devfix.verify.search.attempts import Attempt, may_be_needless
 from devfix.verify.search.follow_ups import needs_of, suspects_in
-from devfix.verify.verdict import Verdict, at_the_end, hazard_of, refuted, unchecked, with_verdict
+from devfix.verify.search.what_remains import Remains
+from devfix.verify.verdict import Verdict, at_the_end, harm_of, refuted, unchecked, with_verdict
 from devfix.verify.verifier import FIX_CHECKS, Verifier
 
 MAX_RUNS = 40
@@ -57,11 +58,14 @@ class Search:
                 self._try(batch)
         self._drop_needless()
         self._try_other_candidates()
-        verified = [
-            with_verdict(each.finding, at_the_end(self._verdicts[each], self.current.trace))
+        problems = self._open_problems(self.current)
+        given_up = [each for each in problems if not self._is_untried(each)]
+        remains = Remains(self.runs, self.current, given_up)
+        tried = [
+            each.problem.reported(with_verdict(each.finding, remains.verdict(each, self._verdicts[each])))
             for each in self.accepted
         ]
-        return verified + [self._unresolved(problem) for problem in self._open_problems(self.current)]
+        return tried + [each.reported(self._unresolved(each)) for each in problems]
 
     def verify(self, fixes: Sequence[Fix], comments: Collection[Fix]) -> tuple[list[Verdict], Evidence]:
         """Runs the program with just these fixes. Gives a verdict for each, and the run."""
@@ -80,7 +84,7 @@ class Search:
             else self._verdict(run, [each for each in attempts if each])
         )
         verdicts = [
-            objection or hazard_of(fix) or at_the_end(whole, run.after.trace)
+            objection or harm_of(fix) or at_the_end(whole, run.after.trace)
             for fix, objection in zip(fixes, own, strict=True)
         ]
         return verdicts, run.after
@@ -126,14 +130,15 @@ class Search:
     def _is_refuted(self, fix: Fix) -> bool:
         return fix.edits in self._failed and self._failed[fix.edits].status == "refuted"
 
+    def _is_untried(self, problem: Problem) -> bool:
+        fix = problem.candidates[0].fix
+        return fix is not None and fix.edits not in self._failed
+
     def _next_batch(self) -> list[Attempt]:
         """A problem that the fix of another may end waits for a later batch, and may then need no fix."""
-        problems = self._open_problems(self.current)
-        untried = [
-            each for each in problems if (fix := each.candidates[0].fix) and fix.edits not in self._failed
-        ]
-        # Those with a hazard are run last, only so that a refuted fix is never shown.
-        untried = [each for each in untried if not each.has_hazard] or untried
+        untried = list(filter(self._is_untried, self._open_problems(self.current)))
+        # Those that are harmful are run last, only so that a refuted fix is never shown.
+        untried = [each for each in untried if not each.is_harmful] or untried
         waves = {
             id(each): (any(map(each.follows, untried)), each.rank > Rank.BATCH, each.rank > Rank.ORIGIN)
             for each in untried
@@ -181,9 +186,9 @@ class Search:
         if verdict.status == "refuted" and len(batch) > 1:
             self._failed_together.add(frozenset(run.edits))
             self._bisect(batch, suspects_in(batch, run))
-        elif not verdict.holds or batch[0].fix.hazard:
+        elif not verdict.holds or batch[0].fix.is_harmful:
             for attempt in batch:
-                self._reject_whole(attempt, (verdict.holds and hazard_of(attempt.fix)) or verdict)
+                self._reject_whole(attempt, (verdict.holds and harm_of(attempt.fix)) or verdict)
         else:
             self.accepted += batch
             self._verdicts |= dict.fromkeys(batch, verdict)
@@ -220,7 +225,7 @@ class Search:
             if not (needs := needs_of(batch, problems, run)):
                 break
             for need in needs:
-                whole = need.as_one_fix(run)
+                whole = need.as_one_fix(run, unsafe=self.options.unsafe)
                 rest = [each for each in batch if each not in need.causes]
                 if whole and self._composes([*self.accepted, *rest, whole]):
                     rest.insert(batch.index(need.causes[0]), whole)
@@ -252,7 +257,7 @@ class Search:
             (index, Attempt(attempt.problem, candidate))
             for index, attempt in enumerate(self.accepted)
             for candidate in attempt.problem.candidates[1:]
-            if candidate.fix and not candidate.fix.hazard
+            if candidate.fix and not candidate.fix.is_harmful
         ]
         others.sort(key=lambda row: row[1].problem.candidates.index(row[1].finding))
         for index, other in others[:_MAX_OTHER_CANDIDATES]:

@@ -135,7 +135,7 @@ def test_rdjson_gives_each_part_of_a_fix_a_diagnostic():
 
 def test_rdjson_suggests_only_verified_fixes_and_names_unsafe_ones():
     assert "suggestions" not in document("rdjson", with_fix(verdict="unchecked"))["diagnostics"][0]
-    assert "unsafe" in document("rdjson", with_fix(safety="unsafe"))["diagnostics"][0]["message"]
+    assert "unsafe" in document("rdjson", with_fix(rule_safety="unsafe"))["diagnostics"][0]["message"]
 
 
 def test_annotations():

@@ -71,9 +71,12 @@ def test_the_report_says_what_was_not_checked(project):
     report = json.loads(result.stdout)
     [finding], run = report["findings"], report["run"]
     assert [edit["text"] for edit in finding["fix"]["edits"]] == [", device=x.device"]
-    assert finding["fix"]["evidence"].startswith(
-        "results not compared, since values were made up, the same layout"
-    )
+    skipped = {
+        "name": "same-results",
+        "status": "skipped",
+        "note": "results not compared, since values were made up",
+    }
+    assert skipped in finding["fix"]["checks"]
     assert run["made_up"] and run["no_verdict"].endswith("AssertionError (a made-up value may be the cause)")
     assert run["notices"] == [
         "made-up values may be why these modules were never called: Mixture.experts.* (11 of 12)"
