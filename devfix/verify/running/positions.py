@@ -11,7 +11,7 @@ from devfix.source.patching import splice, split_lines
 from devfix.source.patching.edits import by_path, in_order
 from devfix.source.text import Edit, Source
 from devfix.trace.model import Trace
-from devfix.trace.records import Cut, Frame, Span
+from devfix.trace.records import Cut, Frame, Lines, Span
 
 
 def in_original_positions(trace: Trace, sources: Mapping[str, Source], edits: Iterable[Edit]) -> Trace:
@@ -26,6 +26,8 @@ def in_original_positions(trace: Trace, sources: Mapping[str, Source], edits: It
         return tuple(Frame(span(frame.span), frame.function, frame.scope) for frame in patched)
 
     def carried(record: Any) -> Any:
+        if isinstance(record, Lines) and record.path in maps:
+            return maps[record.path].original_lines(record)
         if isinstance(record, Cut):
             start = Span(record.path, record.line, 0, record.line, 0)
             return dataclasses.replace(record, line=span(start).line)
@@ -49,6 +51,12 @@ class _Text:
         index = min(max(line, 1), len(self._lines)) - 1
         return self._starts[index] + len(self._lines[index].encode()[:utf8_column].decode(errors="ignore"))
 
+    def code_on(self, line: int) -> tuple[int, int]:
+        """The offsets around the line's text, without its indentation and ending."""
+        start = self.offset(line, 0)
+        text = self._lines[self.position(start)[0] - 1].rstrip()
+        return start + len(text) - len(text.lstrip()), start + len(text)
+
     def position(self, offset: int) -> tuple[int, int]:
         index = bisect.bisect_right(self._starts, offset) - 1
         return index + 1, len(self._lines[index][: offset - self._starts[index]].encode())
@@ -63,6 +71,15 @@ class _PositionMap:
         start = self._back(self._after.offset(span.line, span.column), is_end=False)
         end = self._back(self._after.offset(span.end_line, span.end_column), is_end=True)
         return Span(span.path, *self._before.position(start), *self._before.position(max(start, end)))
+
+    def original_lines(self, lines: Lines) -> Lines:
+        """A line that was only added stands for none: the one next to it may not have run."""
+        ranges = (
+            (self._back(start, is_end=False), self._back(end, is_end=True))
+            for start, end in map(self._after.code_on, lines.numbers)
+        )
+        numbers = {self._before.position(start)[0] for start, end in ranges if start < end}
+        return Lines(lines.path, tuple(sorted(numbers)))
 
     def _back(self, offset: int, *, is_end: bool) -> int:
         growth = 0
