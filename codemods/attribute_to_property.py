@@ -4,7 +4,7 @@ import libcst as cst
 
 from .parsed import Edit, ParsedSource
 from .splice import delete, insert_after, own_line
-from .syntax import callee, path_text, paths_in
+from .syntax import callee, path_text, paths_in, variables_in
 
 _PURE_CALLS = ("list", "tuple", "dict", "zip", "enumerate", "children")
 _CHANGING = ("append", "extend", "insert", "pop", "remove", "update", "reverse", "sort", "clear")
@@ -38,7 +38,7 @@ def _only_names_parts_of_self(source: ParsedSource, value: cst.BaseExpression) -
     clauses = [*source.walk(value, cst.CompFor)]
     own = {"self", *_PURE_CALLS, *(each.name.value for each in source.walk(value, cst.Param))}
     own |= {text for clause in clauses for text, _ in paths_in(source, clause.target)}
-    names = {text for text, node in paths_in(source, value) if isinstance(node, cst.Name)}
+    names = variables_in(source, value)
     is_pure = isinstance(value, cst.Lambda) or all(
         callee(each) in _PURE_CALLS for each in source.walk(value, cst.Call)
     )

@@ -8,11 +8,7 @@ import libcst as cst
 from .imports import reference
 from .parsed import Edit, ParsedSource
 from .splice import add_argument, own_line, replace, surround, under_if
-from .syntax import callee, is_atom, is_repeatable, keyword, receiver
-
-_TAKES_A_CHOICE = (
-    cst.Arg | cst.Element | cst.Assign | cst.AnnAssign | cst.Return | cst.Param | cst.Expr | cst.DictElement
-)
+from .syntax import TAKES_A_CHOICE, callee, is_atom, is_repeatable, keyword, receiver
 
 
 @dataclass(frozen=True)
@@ -181,6 +177,6 @@ class Choices:
 
     def _stands_alone(self, node: cst.BaseExpression) -> bool:
         parent = self.source.parent(node)
-        return isinstance(parent, _TAKES_A_CHOICE | cst.FormattedStringExpression) and not getattr(
+        return isinstance(parent, TAKES_A_CHOICE | cst.Expr | cst.FormattedStringExpression) and not getattr(
             parent, "star", ""
         )

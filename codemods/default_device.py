@@ -5,7 +5,7 @@ import libcst as cst
 from .availability import Choices, Fallback
 from .imports import preamble
 from .parsed import Edit, ParsedSource, Statement
-from .splice import insert_after, insert_before
+from .splice import insert_after, insert_before, starts_line
 
 NAMES = ("device", "DEVICE", "default_device", "portable_device")
 
@@ -46,8 +46,7 @@ def import_beside(source: ParsedSource, statement: cst.ImportFrom, name: str) ->
     assert not isinstance(statement.names, cst.ImportStar)
     last = statement.names[-1]
     start, end = source.span(last.name)[0], source.span(last.asname or last.name)[1]
-    has_own_line = not source.text[source.line_start(source.line_of(start)) : start].strip()
-    if statement.lpar and has_own_line and isinstance(last.comma, cst.Comma):
+    if statement.lpar and starts_line(source, start) and isinstance(last.comma, cst.Comma):
         at = source.line_start(source.line_of(end) + 1)
         if at <= source.span(statement)[1]:
             return [Edit(at, at, f"{source.indentation(last.name)}{name},{source.newline}")]

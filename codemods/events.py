@@ -1,4 +1,4 @@
-"""CUDA events that time a stretch of code become readings of the clock where there is no GPU."""
+"""CUDA events that time some code become readings of the clock where there is no GPU."""
 
 from collections.abc import Sequence
 

@@ -7,7 +7,7 @@ import libcst as cst
 
 from .availability import Choices
 from .parsed import Edit, ParsedSource, Statement
-from .splice import delete, replace
+from .splice import delete, line_range, replace
 from .syntax import callee, uses_of
 
 
@@ -34,14 +34,14 @@ def keep_branch(source: ParsedSource, gate: cst.If, kept: cst.If | cst.Else) -> 
     first -= len(getattr(block.body[0], "decorators", ()))
     last = source.line_of(source.span(block.body[-1])[1] - 1)
     outer, inner = source.indentation(gate), source.indentation(block.body[0])
-    start, end = source.span(gate)
-    edits = [Edit(source.line_start(source.line_of(start)), source.line_start(first), "")]
+    start, end = line_range(source, gate)
+    edits = [Edit(start, source.line_start(first), "")]
     for line in range(first, last + 1):
         if source.lines[line - 1].startswith(inner):
             at = source.line_start(line)
             edits.append(Edit(at + len(outer), at + len(inner), ""))
     if kept is gate:
-        edits.append(Edit(source.line_start(last + 1), source.line_start(source.line_of(end - 1) + 1), ""))
+        edits.append(Edit(source.line_start(last + 1), end, ""))
     return edits
 
 
@@ -49,10 +49,7 @@ def open_branch(choices: Choices, branch: cst.CSTNode, settings: Sequence[cst.As
     """The branch that ended the program now sets what the other does. With nothing to set, it goes."""
     source = choices.source
     if not settings:
-        start, end = source.span(branch)
-        return [
-            Edit(source.line_start(source.line_of(start)), source.line_start(source.line_of(end - 1) + 1), "")
-        ]
+        return [Edit(*line_range(source, branch), "")]
     statements = branch.body.body  # type: ignore[attr-defined]
     lines = []
     for each in settings:

@@ -5,11 +5,7 @@ import libcst as cst
 from .imports import reference
 from .parsed import Edit, ParsedSource
 from .splice import add_argument, surround
-from .syntax import callee, is_atom
-
-_TAKES_A_CHOICE = (
-    cst.Arg | cst.Element | cst.Assign | cst.AnnAssign | cst.Return | cst.Param | cst.DictElement
-)
+from .syntax import TAKES_A_CHOICE, callee, is_atom
 
 
 def or_first(source: ParsedSource, literal: cst.BaseExpression, index: int) -> list[Edit]:
@@ -19,7 +15,7 @@ def or_first(source: ParsedSource, literal: cst.BaseExpression, index: int) -> l
     choice, parent = f" if {count} > {index} else {first}", source.parent(literal)
     # Where there is a second GPU, `is_available()` is true, so the two choices may form a chain.
     is_chained = isinstance(parent, cst.IfExp) and callee(parent.test) == "is_available"
-    if is_chained or isinstance(parent, _TAKES_A_CHOICE):
+    if is_chained or isinstance(parent, TAKES_A_CHOICE):
         return imports + surround(source, literal, "", choice)
     return imports + surround(source, literal, "(", choice + ")")
 

@@ -8,12 +8,9 @@ from .splice import surround
 
 def register_buffer(source: ParsedSource, target: cst.Attribute) -> list[Edit]:
     assignment = source.enclosing(target, cst.BaseSmallStatement)
-    is_only_target = isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] == [
-        target
-    ]
     if not isinstance(assignment, cst.Assign | cst.AnnAssign) or assignment.value is None:
         return []
-    if isinstance(assignment, cst.Assign) and not is_only_target:
+    if isinstance(assignment, cst.Assign) and [each.target for each in assignment.targets] != [target]:
         return []
     opening = f".register_buffer({source.quoted(repr(target.attr.value), target)}, "
     start, end = source.span(target.value)[1], source.outer_span(assignment.value)[0]

@@ -26,13 +26,13 @@ def add_argument(source: ParsedSource, call: cst.Call, text: str) -> list[Edit]:
     last = call.args[-1]
     if last.star == "**":
         at = source.span(last)[0]
-        gap = source.newline + source.indentation(last) if _starts_line(source, at) else " "
+        gap = source.newline + source.indentation(last) if starts_line(source, at) else " "
         return [Edit(at, at, f"{text},{gap}")]
     if isinstance(last.value, cst.GeneratorExp) and not last.value.lpar:
         return surround(source, last.value, "(", f"), {text}")
     at = source.outer_span(last.value)[1]
     first = source.span(last)[0] if last.keyword or last.star else source.outer_span(last.value)[0]
-    if not _starts_line(source, first) or source.line_of(at) == source.line_of(end - 1):
+    if not starts_line(source, first) or source.line_of(at) == source.line_of(end - 1):
         return [Edit(at, at, f", {text}", end - start)]
     has_comma = isinstance(last.comma, cst.Comma)
     indent = source.text[source.line_start(source.line_of(first)) : first]
@@ -73,7 +73,7 @@ def insert_before(source: ParsedSource, statement: Statement, *lines: str) -> li
 
 
 def insert_after(source: ParsedSource, statement: Statement, *lines: str) -> list[Edit]:
-    at, text = _line_range(source, statement)[1], _block(source, statement, lines)
+    at, text = line_range(source, statement)[1], _block(source, statement, lines)
     if not source.text[:at].endswith(("\n", "\r")):
         text = source.newline + text.removesuffix(source.newline)
     return [Edit(at, at, text, -2 * _WHOLE_LINE if source.text[:at].endswith(("\n", "\r")) else _WHOLE_LINE)]
@@ -83,7 +83,7 @@ def delete(source: ParsedSource, statement: cst.SimpleStatementLine) -> list[Edi
     block = source.parent(statement)
     if isinstance(block, cst.IndentedBlock) and block.body[0] is block.body[-1]:
         return replace(source, statement, "pass")
-    return [Edit(*_line_range(source, statement), "")]
+    return [Edit(*line_range(source, statement), "")]
 
 
 def own_line(source: ParsedSource, node: cst.CSTNode) -> cst.SimpleStatementLine | None:
@@ -93,15 +93,15 @@ def own_line(source: ParsedSource, node: cst.CSTNode) -> cst.SimpleStatementLine
 
 
 def move_above(source: ParsedSource, statement: cst.SimpleStatementLine, other: Statement) -> list[Edit]:
-    start, end = _line_range(source, statement)
+    start, end = line_range(source, statement)
     return insert_before(source, other, source.text[start:end].strip()) + delete(source, statement)
 
 
-def _starts_line(source: ParsedSource, offset: int) -> bool:
+def starts_line(source: ParsedSource, offset: int) -> bool:
     return not source.text[source.line_start(source.line_of(offset)) : offset].strip()
 
 
-def _line_range(source: ParsedSource, statement: Statement) -> tuple[int, int]:
+def line_range(source: ParsedSource, statement: cst.CSTNode) -> tuple[int, int]:
     start, end = source.span(statement)
     return source.line_start(source.line_of(start)), source.line_start(source.line_of(end - 1) + 1)
 

@@ -6,7 +6,10 @@ import libcst as cst
 
 from .parsed import ParsedSource
 
+CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
 TRANSFERS = ("to", "cuda", "cpu")
+TAKES_A_CHOICE = cst.Arg | cst.Element | cst.Assign | cst.AnnAssign | cst.Return | cst.Param | cst.DictElement
+"""Directly inside these, `a if b else c` needs no parentheses."""
 _ATOMS = cst.Name | cst.Attribute | cst.Subscript | cst.Call | cst.List | cst.ListComp
 
 
@@ -71,6 +74,23 @@ def paths_in(
         )
         if isinstance(part, cst.BaseExpression) and not is_label and (text := path_text(part)):
             yield text, part
+
+
+def read_by(source: ParsedSource, node: cst.CSTNode) -> set[str]:
+    """Every path in `node`, with its prefixes."""
+    return {text for text, _ in paths_in(source, node)}
+
+
+def variables_in(source: ParsedSource, node: cst.CSTNode) -> set[str]:
+    return set(filter(str.isidentifier, read_by(source, node)))
+
+
+def argument_for(call: cst.Call, function: cst.FunctionDef, name: str) -> cst.BaseExpression | None:
+    """What the call gives for the function's parameter `name`."""
+    declared = (each.name.value for each in (*function.params.posonly_params, *function.params.params))
+    in_order = [each for each in declared if each not in ("self", "cls")]
+    named = keyword(call, name)
+    return named.value if named else dict(zip(in_order, positional(call), strict=False)).get(name)
 
 
 def is_repeatable(source: ParsedSource, node: cst.CSTNode) -> bool:

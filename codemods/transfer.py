@@ -76,29 +76,24 @@ def add_to_cast(source: ParsedSource, cast: cst.Call, device: str) -> list[Edit]
     return [Edit(start, start, f"{label}{source.quoted(device, cast)}, ", -(10**6))]
 
 
-def send_items(
-    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
+def send_each(
+    source: ParsedSource, node: cst.BaseExpression, kind: str, suffix: str, *, only_tensors: bool
 ) -> list[Edit]:
-    """Moves each item of a list."""
-    item, moved, imports = _moved_item(source, node, suffix, only_tensors, "t", "item")
-    return imports + _comprehension(source, node, f"[{moved} for {item} in ", "]")
-
-
-def send_tuple(
-    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
-) -> list[Edit]:
-    """Moves each item of a tuple, which stays one."""
-    item, moved, imports = _moved_item(source, node, suffix, only_tensors, "t", "item")
-    return imports + _comprehension(source, node, f"tuple({moved} for {item} in ", ")")
-
-
-def send_values(
-    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_tensors: bool = False
-) -> list[Edit]:
-    """Moves each value of a dict."""
-    key = unused_name(source, source.statement(node), "k", "key")
-    value, moved, imports = _moved_item(source, node, suffix, only_tensors, "v", "value")
-    return imports + _comprehension(source, node, f"{{{key}: {moved} for {key}, {value} in ", ".items()}")
+    """Moves the items of a `list`, `tuple` or `dict` into a new one of that kind."""
+    line, in_suffix = source.statement(node), re.findall(r"\w+", suffix)
+    names = ("v", "value") if kind == "dict" else ("t", "item")
+    item = unused_name(source, line, *(name for name in names if name not in in_suffix))
+    key, moved = unused_name(source, line, "k", "key"), item + source.quoted(suffix, node)
+    is_tensor, imports = reference(source, "torch.is_tensor", node) if only_tensors else ("", [])
+    moved += f" if {is_tensor}({item}) else {item}" * only_tensors
+    before, after = {
+        "list": (f"[{moved} for {item} in ", "]"),
+        "tuple": (f"tuple({moved} for {item} in ", ")"),
+        "dict": (f"{{{key}: {moved} for {key}, {item} in ", ".items()}"),
+    }[kind]
+    if not (is_atom(node) or isinstance(node, cst.Dict | cst.DictComp)):
+        before, after = before + "(", ")" + after
+    return imports + surround(source, node, before, after)
 
 
 def retarget(source: ParsedSource, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:
@@ -187,21 +182,3 @@ def _names_a_device(source: ParsedSource, call: cst.Call) -> bool:
         return named is not None and path_text(call.func).startswith("torch.")
     # `.to(other)` may also take a dtype from `other`.
     return named is not None and bool(re.search(r"dev|cuda|cpu|gpu|rank", source.code(named), re.IGNORECASE))
-
-
-def _moved_item(
-    source: ParsedSource, node: cst.BaseExpression, suffix: str, only_tensors: bool, *names: str
-) -> tuple[str, str, list[Edit]]:
-    in_suffix = re.findall(r"\w+", suffix)
-    item = unused_name(source, source.statement(node), *(name for name in names if name not in in_suffix))
-    moved = item + source.quoted(suffix, node)
-    if not only_tensors:
-        return item, moved, []
-    is_tensor, imports = reference(source, "torch.is_tensor", node)
-    return item, f"{moved} if {is_tensor}({item}) else {item}", imports
-
-
-def _comprehension(source: ParsedSource, node: cst.BaseExpression, before: str, after: str) -> list[Edit]:
-    if is_atom(node) or isinstance(node, cst.Dict | cst.DictComp):
-        return surround(source, node, before, after)
-    return surround(source, node, before + "(", ")" + after)

@@ -144,18 +144,10 @@ def _by_parameter(symptom: Symptom, site: Site, operand: Operand, depth: int) ->
     is_module = syntax.path_text(site.call.func) in site.bindings and inner.function == "forward"
     if function is None or not (is_module or called == function.name.value):
         return None
-    in_order = [each.name.value for each in (*function.params.posonly_params, *function.params.params)]
-    given = dict(
-        zip(
-            [each for each in in_order if each not in ("self", "cls")],
-            syntax.positional(site.call),
-            strict=False,
-        )
-    )
-    given |= {arg.keyword.value: arg.value for arg in site.call.args if arg.keyword}
     for name in operand.names[depth - 1]:
-        if name in given and not inner.source.is_assigned(name, function):
-            return Written(given[name])
+        given = syntax.argument_for(site.call, function, name)
+        if given and not inner.source.is_assigned(name, function):
+            return Written(given)
     return None
 
 

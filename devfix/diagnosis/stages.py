@@ -1,4 +1,4 @@
-"""Stages of a split model that are picked by an index, as in `self.layers[i](x)`. No scope lists those."""
+"""Stages of a split model that an index picks, as in `self.layers[i](x)`. A trace does not name those."""
 
 import re
 

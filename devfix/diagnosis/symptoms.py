@@ -79,7 +79,7 @@ class Symptom:
 
     @property
     def staying_operands(self) -> list[Operand]:
-        """The operands that stay."""
+        """Those that are on the right device already."""
         return [operand for operand in self.mismatch.operands if operand.device == self.target]
 
     @property
@@ -138,14 +138,18 @@ class Symptom:
     def site(self, depth: int = 0) -> Site | None:
         return self.evidence.site_of(self.mismatch, depth)
 
+    def sites(self) -> Iterator[tuple[int, Site]]:
+        """Each frame that may be rewritten, innermost first, with its depth."""
+        return ((depth, site) for depth in range(len(self.mismatch.frames)) if (site := self.site(depth)))
+
     def nodes(self) -> Iterator[tuple[Site, ast.AST]]:
-        """Each frame that may be rewritten, innermost first, with its node as `code` has it."""
-        for depth in range(len(self.mismatch.frames)):
-            if (site := self.site(depth)) and (node := self.code.node_for(site, site.node)):
-                yield site, node
+        """The same sites, each with its node as `code` has it."""
+        return ((site, node) for _, site in self.sites() if (node := self.code.node_for(site, site.node)))
 
 
 class Evidence:
+    """One run's trace, joined with the source that it ran."""
+
     def __init__(self, trace: Trace, workspace: Workspace, earlier: "Evidence | None" = None) -> None:
         self.earlier = earlier
         """For a patched run, the run that it is compared with."""

@@ -30,15 +30,17 @@ class Use:
     def variable(self) -> str:
         return "" if self.written.container else variable(self.site, self.written.node, self.symptom.operand)
 
+    @functools.cached_property
+    def definition(self) -> Definition | None:
+        """That of the variable."""
+        return self.site.source.definition(self.variable, self.site.node)
+
 
 @functools.lru_cache(maxsize=4096)
 def uses(symptom: Symptom) -> list[Use]:
     """Each frame that handles the operand. An input that was never moved is best moved by the outermost."""
-    found = []
-    for depth in range(len(symptom.mismatch.frames)):
-        site, spelled = symptom.site(depth), written(symptom, symptom.operand, depth)
-        if site and spelled:
-            found.append(Use(symptom, depth, site, spelled))
+    spelled = ((depth, site, written(symptom, symptom.operand, depth)) for depth, site in symptom.sites())
+    found = [Use(symptom, depth, site, each) for depth, site, each in spelled if each]
     if (is_module_input(symptom) or any(map(enters_stage, found))) and not symptom.mismatch.in_replica:
         found.sort(key=lambda use: -use.depth if calls_placed_module(use) else 0)
     return found
@@ -102,9 +104,7 @@ def is_rebound_since(use: Use, defined: Definition) -> bool:
 
 def is_used_whole(use: Use) -> bool:
     """Not so for `data[i]`: moving `data` to get at one piece could fill the GPU."""
-    reads = (
-        node for text, node in syntax.paths_in(use.site.source, use.written.node) if text == use.variable
-    )
+    reads = syntax.uses_of(use.site.source, use.variable, use.written.node)
     is_sliced = any(isinstance(use.site.source.parent(node), cst.Subscript) for node in reads)
     return not is_sliced or use.symptom.operand.device != "cpu"
 

@@ -15,7 +15,6 @@ from devfix.fixes.proposal import Rewrite
 
 syntax = codemods.syntax
 _FROM_ARRAY = ("from_numpy", "tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor")
-_CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
 _PLACING = frozenset({"to", "cuda", "type_as"})
 
 
@@ -88,16 +87,14 @@ def way_back(use: Use) -> list[codemods.Edit]:
     arrays: set[str] = set()
 
     def has_array(node: cst.CSTNode) -> bool:
-        return source.contains(node, use.site.node) or any(
-            text in arrays for text, _ in syntax.paths_in(source, node)
-        )
+        return source.contains(node, use.site.node) or not arrays.isdisjoint(syntax.read_by(source, node))
 
     for line in source.walk(function, cst.BaseSmallStatement):
         if source.span(line)[0] < start:
             continue
         for call in source.walk(line, cst.Call):
             if syntax.callee(call) in _FROM_ARRAY and has_array(call) and not syntax.keyword(call, "device"):
-                whole = syntax.end_of_chain(source, call, _CASTS)
+                whole = syntax.end_of_chain(source, call, syntax.CASTS)
                 if syntax.end_of_chain(source, whole, _PLACING) is whole:
                     edits += codemods.transfer.to_device(source, whole, codemods.devices.of_tensor(name))
         if source.is_assigned(name, line):

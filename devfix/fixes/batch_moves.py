@@ -19,12 +19,9 @@ _NESTED = re.compile(r"(\w+)((?:\[0\]|\['[^']*'\])+)")
 def whole_batch(symptom: Symptom, siblings: list[Site]) -> Iterator[Rewrite]:
     """A loop's batch of which no part is moved is moved whole, at the top of the loop."""
     operand = symptom.operand
-    for depth in reversed(range(len(symptom.mismatch.frames))):
-        site = symptom.site(depth)
-        if site is None:
-            continue
+    for depth, site in reversed([*symptom.sites()]):
         moved = [site.source.code(each.node) for each in siblings if each.shares_scope(site)]
-        read = {text for text, _ in codemods.syntax.paths_in(site.source, site.node)}
+        read = codemods.syntax.read_by(site.source, site.node)
         for expression, binding in site.bindings.items():
             path = _NESTED.fullmatch(expression)
             if (
@@ -64,9 +61,10 @@ def beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
     source, suffix = sibling.source, imitation(sibling)[1]
     holder = source.parent(sibling.node)
     display = source.parent(holder) if isinstance(holder, cst.Arg | cst.DictElement | cst.Element) else None
-    is_rebuild = isinstance(
-        source.parent(display) if display else None, cst.Return | cst.Assign
-    ) and not _is_at_use(symptom, sibling)
+    is_at_use = any(source.contains(site.node, sibling.node) for _, site in symptom.sites())
+    is_rebuild = (
+        isinstance(source.parent(display) if display else None, cst.Return | cst.Assign) and not is_at_use
+    )
     for other in source.children(display) if display and suffix and is_rebuild else ():
         if isinstance(other, cst.Arg | cst.DictElement | cst.Element):
             text = codemods.syntax.path_text(other.value)
@@ -97,11 +95,6 @@ def beside(symptom: Symptom, sibling: Site) -> Iterator[Rewrite]:
         if container and sibling.call:
             edits = codemods.add_container_branch(source, sibling.call, container)
             yield Rewrite(sibling, f"Make `{sibling.function}` look inside a {container}", edits)
-
-
-def _is_at_use(symptom: Symptom, sibling: Site) -> bool:
-    sites = (symptom.site(depth) for depth in range(len(symptom.mismatch.frames)))
-    return any(site and site.source.contains(site.node, sibling.node) for site in sites)
 
 
 def imitation(sibling: Site) -> tuple[str, str]:

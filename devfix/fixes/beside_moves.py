@@ -61,11 +61,11 @@ def _below_statement(use: Use, sibling: Site) -> Iterator[Rewrite]:
     moved, suffix = syntax.path_text(syntax.receiver(sibling.call) or sibling.node), imitation(sibling)[1]
     if not (line and suffix and isinstance(assignment, cst.Assign)):
         return
-    travels_along = moved == syntax.path_text(assignment.targets[0].target) and moved in {
-        text for text, _ in syntax.paths_in(source, use.site.node)
-    }
+    travels_along = moved == syntax.path_text(assignment.targets[0].target) and moved in syntax.read_by(
+        source, use.site.node
+    )
     defined = source.definition(name, line)
-    if travels_along and defined and defined == source.definition(name, use.site.node):
+    if travels_along and defined and defined == use.definition:
         edits = codemods.statements.rebind_after(source, line, name, suffix)
         yield Rewrite(
             sibling,

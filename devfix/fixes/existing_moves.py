@@ -66,9 +66,7 @@ def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
         defined = site.source.definition(name, site.node) if site else None
         if site and defined and (block := site.source.parent(defined.node)):
             after = site.source.children(block)[site.source.children(block).index(defined.node) + 1 :]
-            users = (
-                each for each in after if name in {text for text, _ in syntax.paths_in(site.source, each)}
-            )
+            users = (each for each in after if name in syntax.read_by(site.source, each))
             if first := next(users, None):
                 values = [each.value for each in site.source.walk(first, cst.Assign)]
                 yield Rewrite(
@@ -114,9 +112,9 @@ def _hoist(move: Site, early: cst.CSTNode) -> list[codemods.Edit]:
     statements = list(block.body)
     between = statements[statements.index(first) : statements.index(line)]
     name = syntax.path_text(moved)
-    if not between or name not in {text for text, _ in syntax.paths_in(source, first)}:
+    if not between or name not in syntax.read_by(source, first):
         return []
-    used = {text for text, node in syntax.paths_in(source, line) if isinstance(node, cst.Name)}
+    used = syntax.variables_in(source, line)
     if any(source.is_assigned(each, statement) for each in used for statement in between):
         return []
     # Work that the model does in between would be done on another device.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.helpers import only_moves, passed_over
-from devfix.analysis.parsed_file import Definition
 from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.variables import readers_from
 from devfix.analysis.workspace import Site
@@ -161,9 +160,8 @@ def _has_condition(symptom: Symptom, move: _Move) -> bool:
     """Whether the block is an `if` of its own, such as `if args.cuda:`."""
     source = move.site.source
     branch = source.parent(source.parent(move.line) or move.line)
-    sites = (symptom.site(depth) for depth in range(len(symptom.mismatch.frames)))
     return isinstance(branch, cst.If) and not any(
-        site and source.contains(branch, site.node) for site in sites
+        source.contains(branch, site.node) for _, site in symptom.sites()
     )
 
 
@@ -209,18 +207,16 @@ def _bound_with(block: list[_Move], name: str) -> list[_Move]:
     return [
         each
         for each, other in others
-        if defined and other and _statement(source, other) is _statement(source, defined)
+        if defined and other and source.statement(other.node) is source.statement(defined.node)
     ]
-
-
-def _statement(source: codemods.ParsedSource, defined: Definition) -> cst.CSTNode:
-    return source.statement(defined.node)
 
 
 def _move_to_follow(moves: list[_Move], name: str) -> _Move:
     """The move to follow, so that the block keeps the order in which the variables were bound."""
     source = moves[0].site.source
     defined = source.definition(name, moves[0].line)
-    order = [each.value for each in source.walk(_statement(source, defined), cst.Name)] if defined else [name]
+    order = (
+        [each.value for each in source.walk(source.statement(defined.node), cst.Name)] if defined else [name]
+    )
     earlier = [each for each in moves if each.name in order[: order.index(name)]]
     return (earlier or moves)[-1]

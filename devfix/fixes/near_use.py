@@ -120,10 +120,11 @@ def _mixes_misplaced(use: Use) -> bool:
 
 
 def _for_use(use: Use) -> Iterator[Rewrite]:
-    defined = use.site.source.definition(use.variable, use.site.node)
-    is_cast = (
-        defined is not None and syntax.callee(defined.value) == "to" and _only_casts(use.site, defined.value)
+    value = use.definition.value if use.definition else None
+    is_move = isinstance(value, cst.Call) and (
+        not value.args or syntax.device_argument(use.site.source, value)
     )
+    is_cast = syntax.callee(value) == "to" and not is_move
     if use.variable and (len(_sharing_variable(use)) > 1 or is_cast or calls_that_did_not_run(use)):
         yield from at_variable(use)
     yield from _at_expression(use)
@@ -132,7 +133,7 @@ def _for_use(use: Use) -> Iterator[Rewrite]:
 def _at_expression(use: Use) -> Iterator[Rewrite]:
     source, node = use.site.source, use.written.node
     for device in _devices_for(use):
-        title = f"Move {symptom_name(use)} to `{device}`"
+        title = f"Move {_described(use)} to `{device}`"
         if not use.written.container or isinstance(node, cst.ListComp | cst.GeneratorExp):
             moved = (
                 node.elt
@@ -162,9 +163,8 @@ def _at_expression(use: Use) -> Iterator[Rewrite]:
 
 def send_each(use: Use, suffix: str, *, only_tensors: bool = False) -> list[codemods.Edit]:
     """Moves the items of a collection into a new one of the same type."""
-    in_order = transfer.send_tuple if is_tuple(use) else transfer.send_items
-    send = in_order if use.written.container == "list" else transfer.send_values
-    return send(use.site.source, use.written.node, suffix, only_tensors=only_tensors)
+    kind = "tuple" if use.written.container == "list" and is_tuple(use) else use.written.container
+    return transfer.send_each(use.site.source, use.written.node, kind, suffix, only_tensors=only_tensors)
 
 
 def _if_tensor(use: Use) -> Iterator[Rewrite]:
@@ -193,7 +193,7 @@ def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
     )
     if others:
         edits = transfer.append_if_tensor(use.site.source, node, suffix, only_none=others == {"None"})
-        title = f"Move {symptom_name(use)} to `{device}` if it is a tensor"
+        title = f"Move {_described(use)} to `{device}` if it is a tensor"
         yield Rewrite(use.site, title, edits, [Effect("copied-if-tensor", use.site, node, device)])
 
 
@@ -226,7 +226,7 @@ def _preferred(use: Use) -> tuple[str, ...]:
     return (*_staying_paths(use), *weights[:1], stage)
 
 
-def symptom_name(use: Use) -> str:
+def _described(use: Use) -> str:
     code = use.site.source.code(use.written.node)
     whole = f"`{code}`" if len(code) <= 40 and "\n" not in code else "the operand"
     return f"the items of {whole}" if use.written.container else whole
@@ -285,7 +285,7 @@ def _staying_paths(use: Use) -> tuple[str, ...]:
 
 
 def _staying_as_written(use: Use) -> list[naming.DeviceName]:
-    """For an operand such as `totals[key]`, which no scope lists."""
+    """For an operand such as `totals[key]`, for which the trace has no name."""
     spelled = (written(use.symptom, staying) for staying in use.symptom.staying_operands if not use.depth)
     texts = (_lookup_text(use.site, each.node) for each in spelled if each and not each.container)
     return [naming.DeviceName(codemods.devices.of_tensor(text)) for text in texts if text][:1]
@@ -311,7 +311,7 @@ def _sharing_variable(use: Use) -> list[Use]:
             if (
                 each.site.shares_scope(use.site)
                 and each.variable == use.variable
-                and _same_binding(each, use)
+                and each.definition == use.definition
             ):
                 found.append(each)
     return list(
@@ -320,11 +320,6 @@ def _sharing_variable(use: Use) -> list[Use]:
             for each in sorted(found, key=lambda each: -use.symptom.evidence.symptoms.index(each.symptom))
         }.values()
     )
-
-
-def _same_binding(one: Use, other: Use) -> bool:
-    first, second = (each.site.source.definition(each.variable, each.site.node) for each in (one, other))
-    return first == second
 
 
 def _statement_before(
@@ -336,10 +331,4 @@ def _statement_before(
         for statement in source.ancestors(first)
         if isinstance(block := source.parent(statement), cst.IndentedBlock | cst.Module)
         and all(source.contains(block, node) for node in nodes)
-    )
-
-
-def _only_casts(site: Site, call: cst.CSTNode | None) -> bool:
-    return (
-        isinstance(call, cst.Call) and bool(call.args) and syntax.device_argument(site.source, call) is None
     )

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import KEEPS_MODULE
+from devfix.analysis.calls import KEEPS_MODULE, keyword
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.values.steps import is_default, key_in, sources_of
 from devfix.analysis.variables import statement_of
@@ -91,8 +91,8 @@ def _always_has_map(code: Code, model: ast.AST, move: ast.AST, hops: int = 4) ->
     match model:
         case ast.Call(ast.Attribute(inner, name)) if name in KEEPS_MODULE:
             return _always_has_map(code, inner, move, hops)
-        case ast.Call(keywords=given) if "device_map" in map(last_name, given):
-            return _is_written_out(code, next(each.value for each in given if each.arg == "device_map"))
+        case ast.Call() if given := keyword(model, "device_map"):
+            return _is_written_out(code, given)
     sources = [
         each
         for each in sources_of(code, model).found

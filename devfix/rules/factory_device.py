@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from devfix.analysis.calls import callers
+from devfix.analysis.calls import callers, keyword
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.batches import is_host_data
@@ -30,7 +30,6 @@ add_positions(torch.randn(3, 4, device="cuda:0"))
 
 
 _TAKES_NO_DEVICE = ("from_numpy", "frombuffer", "from_dlpack")
-_CASTS = frozenset({"float", "long", "bool", "half", "double", "int"})
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
@@ -47,7 +46,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         f"`{factory}` gets no device, so its result is on "
         f"{placement.device}; it is needed on {symptom.target}"
     )
-    whole = codemods.syntax.end_of_chain(site.source, site.call, _CASTS | {"to"})
+    whole = codemods.syntax.end_of_chain(site.source, site.call, codemods.syntax.CASTS | {"to"})
     sent_to = (
         codemods.syntax.device_argument(site.source, whole)
         if isinstance(whole, cst.Call) and whole is not site.call
@@ -84,9 +83,7 @@ def _is_given_by_callers(symptom: Symptom, site: Site) -> bool:
     call = code.node_for(site, site.node)
     if not (call and site.call and codemods.syntax.forwards_keywords(site.source, site.call)):
         return False
-    return any(
-        each.arg == "device" for caller in callers(code, code.scope_of(call)) for each in caller.keywords
-    )
+    return any(keyword(caller, "device") for caller in callers(code, code.scope_of(call)))
 
 
 def _is_wrongly_made(symptom: Symptom, placement: Placement) -> bool:

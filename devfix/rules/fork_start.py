@@ -55,8 +55,8 @@ def _rewrites(symptom: Symptom) -> Iterator[Rewrite]:
         if site := symptom.evidence.site_for(code, method):
             spawn = site.source.code(site.node).replace("fork", "spawn")
             yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, spawn))
-    for guard in () if choosing or _sends_local_function(code) else _main_guards(symptom, code):
-        if site := symptom.evidence.site_for(code, guard.body[0]):
+    for block in () if choosing or _sends_local_function(code) else _main_blocks(symptom, code):
+        if site := symptom.evidence.site_for(code, block.body[0]):
             first = site.source.statement(site.node)
             is_torchs = "torch.multiprocessing" in site.source.imported(first).values()
             yield Rewrite(
@@ -81,8 +81,8 @@ def _sends_local_function(code: Code) -> bool:
     )
 
 
-def _main_guards(symptom: Symptom, code: Code) -> Iterator[ast.If]:
-    """Those of the file that was run."""
+def _main_blocks(symptom: Symptom, code: Code) -> Iterator[ast.If]:
+    """Each `if __name__ == "__main__":` of the file that was run."""
     trace = symptom.evidence.trace
     stacks = [symptom.mismatch.frames, *(each.frames for each in trace.placements.values())]
     outermost = (frame for frames in stacks for frame in frames[-1:] if frame.function == "<module>")

@@ -32,29 +32,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     placement, failing = symptom.placement, symptom.site()
     made = symptom.evidence.site_of(placement)
     message = f"the generator is on {symptom.operand.device} and the numbers are drawn on {symptom.target}"
-    given = codemods.syntax.keyword(failing.call, "generator") if failing and failing.call else None
-    if (
-        symptom.target == "cpu"
-        and failing
-        and failing.call
-        and given
-        and codemods.syntax.path_text(given.value)
-    ):
-        device = codemods.devices.of_tensor(failing.source.code(given.value))
-        edits = codemods.transfer.retarget(failing.source, failing.call, device)
-        yield Proposal(message, Rewrite(failing, f"Draw on `{device}`", edits))
-    named = codemods.syntax.keyword(failing.call, "device") if failing and failing.call else None
-    if (
-        failing
-        and failing.call
-        and named
-        and placement
-        and (placement.chosen, placement.device) == ("explicit", "cpu")
-    ):
-        edits = codemods.generators.draw_on_host(failing.source, failing.call, named.value)
-        yield Proposal(
-            message, Rewrite(failing, "Draw on the CPU, as the generator asks, and then move", edits)
-        )
+    if failing and failing.call:
+        yield from (Proposal(message, each) for each in _at_draw(symptom, failing, failing.call))
     if placement and made and made.call and codemods.syntax.callee(made.call) == "Generator":
         for name in naming.at_origin(symptom, placement):
             edits = codemods.generators.make_on(made.source, made.call, name.text)
@@ -69,6 +48,16 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             )
     if failing and "dataloader" in symptom.mismatch.via.lower():
         yield from (Proposal(message, rewrite) for rewrite in _for_loader(failing))
+
+
+def _at_draw(symptom: Symptom, site: Site, draw: cst.Call) -> Iterator[Rewrite]:
+    given, named = (codemods.syntax.keyword(draw, each) for each in ("generator", "device"))
+    if symptom.target == "cpu" and given and codemods.syntax.path_text(given.value):
+        device = codemods.devices.of_tensor(site.source.code(given.value))
+        yield Rewrite(site, f"Draw on `{device}`", codemods.transfer.retarget(site.source, draw, device))
+    if named and (made := symptom.placement) and (made.chosen, made.device) == ("explicit", "cpu"):
+        edits = codemods.generators.draw_on_host(site.source, draw, named.value)
+        yield Rewrite(site, "Draw on the CPU, as the generator asks, and then move", edits)
 
 
 def _for_loader(site: Site) -> Iterator[Rewrite]:

@@ -47,5 +47,5 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         if any(found):
             break
     setting = "If a flag or a setting names the device, set it to the CPU."
-    guard = "Make this call only `if torch.cuda.is_available()`."
-    yield Proposal(_MESSAGE, choices=(setting, guard, _ELSEWHERE))
+    condition = "Make this call only `if torch.cuda.is_available()`."
+    yield Proposal(_MESSAGE, choices=(setting, condition, _ELSEWHERE))

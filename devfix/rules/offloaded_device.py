@@ -8,6 +8,7 @@ offloading does.
 import ast
 from collections.abc import Iterator
 
+from devfix.analysis.calls import keyword
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.values.steps import sources_of
 from devfix.analysis.workspace import Site
@@ -75,10 +76,10 @@ def _as_offloaded(symptom: Symptom, site: Site) -> str:
     """The device as every offloading in the program chooses it, if that can be written anywhere."""
     code, literal = symptom.code, codemods.devices.literal(symptom.target)
     given: list[ast.AST | None] = [each.value for each in code.named("device_map", ast.keyword)]
-    for name, (position, keyword) in _OFFLOADS.items():
-        for call in code.named(name, ast.Call):
-            named = (each.value for each in call.keywords if each.arg == keyword)
-            given.append(next(iter([*call.args[position:][:1], *named]), None))
+    for name, (position, label) in _OFFLOADS.items():
+        given += [
+            next(iter(call.args[position:]), keyword(call, label)) for call in code.named(name, ast.Call)
+        ]
     spellings = {text for each in given for text in _spellings(code, each, literal)}
     text = spellings.pop() if len(spellings) == 1 else ""
     at = code.node_for(site, site.node)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.batches import is_host_data
 from devfix.diagnosis.symptoms import Symptom
@@ -40,8 +39,9 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         caller = symptom.evidence.site_of(placement, depth)
         if caller is None or caller.call is None or is_host_data(symptom):
             return
-        if parameter := _parameter_named(inner, given):
-            name, given = parameter.name.value, _argument_for(parameter, inner, caller.call)
+        function = inner.source.enclosing(inner.node, cst.FunctionDef)
+        if function and isinstance(given, cst.Name) and _takes_keyword(function, given.value):
+            name, given = given.value, syntax.argument_for(caller.call, function, given.value)
         elif given is None and inner.call and codemods.syntax.forwards_keywords(inner.source, inner.call):
             given = named.value if (named := syntax.keyword(caller.call, name)) else None
         else:
@@ -62,20 +62,5 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         inner = caller
 
 
-def _parameter_named(site: Site, node: cst.BaseExpression | None) -> cst.Param | None:
-    function = site.source.enclosing(site.node, cst.FunctionDef)
-    if function is None or not isinstance(node, cst.Name):
-        return None
-    parameters = (*function.params.params, *function.params.kwonly_params)
-    return next((each for each in parameters if each.name.value == node.value), None)
-
-
-def _argument_for(parameter: cst.Param, inner: Site, call: cst.Call) -> cst.BaseExpression | None:
-    if named := syntax.keyword(call, parameter.name.value):
-        return named.value
-    declared = inner.source.parent(parameter)
-    assert isinstance(declared, cst.Parameters)
-    in_order = (*declared.posonly_params, *declared.params)
-    by_position = [each for each in in_order if each.name.value not in ("self", "cls")]
-    pairs = zip(by_position, syntax.positional(call), strict=False)
-    return next((value for each, value in pairs if each is parameter), None)
+def _takes_keyword(function: cst.FunctionDef, name: str) -> bool:
+    return any(each.name.value == name for each in (*function.params.params, *function.params.kwonly_params))

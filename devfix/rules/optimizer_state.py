@@ -4,13 +4,13 @@ The fix moves the model before the optimizer is made or, failing that, reloads t
 which puts each entry beside its parameter.
 """
 
-import re
 from collections.abc import Iterator
 
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.existing_moves import hoisted_moves
+from devfix.fixes.naming.surroundings import root_of
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.STRUCTURE
@@ -51,6 +51,6 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
 def _reloaded(site: Site) -> Iterator[Rewrite]:
     line = codemods.splice.own_line(site.source, site.node)
     for name, binding in site.bindings.items():
-        if line and binding.kind == "optimizer" and site.source.is_bound(re.split(r"[.\[]", name)[0], line):
+        if line and binding.kind == "optimizer" and site.source.is_bound(root_of(name), line):
             edits = codemods.statements.reload_state_after(site.source, line, name)
             yield Rewrite(site, f"Reload the state of `{name}` after the move", edits)

@@ -42,10 +42,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     if not symptom.mismatch.in_replica or not holders or holders[0].link not in ("parameter", "buffer"):
         return
     held_as = {holder.name for holder in holders}
-    for depth in range(len(symptom.mismatch.frames)):
-        site, inner = symptom.site(depth), symptom.site(depth - 1) if depth else None
-        if site is None:
-            continue
+    for depth, site in symptom.sites():
+        inner = symptom.site(depth - 1) if depth else None
         for assignment in _references(site):
             parts = {each.attr.value for each in site.source.walk(assignment.value, cst.Attribute)}
             if parts & held_as or (inner and inner.function in parts):
@@ -63,7 +61,7 @@ def _references(site: Site) -> Iterator[cst.Assign]:
     owner, method = source.enclosing(site.node, cst.ClassDef), source.enclosing(site.node, cst.FunctionDef)
     if owner is None or method is None or method.name.value == "__init__":
         return
-    read = {text for text, _ in syntax.paths_in(source, method)}
+    read = syntax.read_by(source, method)
     for function in source.search(owner, cst.FunctionDef, mentioning="__init__"):
         for assignment in source.walk(function, cst.Assign) if function.name.value == "__init__" else ():
             name = syntax.path_text(assignment.targets[0].target)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from devfix.analysis.calls import keyword
 from devfix.analysis.code import Code, last_name
 from devfix.analysis.reach import Occurrence, usages
 from devfix.analysis.workspace import Site
@@ -72,7 +73,7 @@ def _is_only_copied(code: Code, load: ast.AST) -> bool:
     if last_name(load) == "load_from_checkpoint" or ".jit." in ast.unparse(load):
         return False
     copies = code.named("load_state_dict", ast.Call, code.scope_of(load))
-    if not copies or any(each.arg == "assign" for call in copies for each in call.keywords):
+    if not copies or any(keyword(call, "assign") for call in copies):
         return False
     return all(
         each.kind == "index"

@@ -78,7 +78,7 @@ def _sites(symptom: Symptom) -> list[Site]:
     operand, mismatch = symptom.operand, symptom.mismatch
     if mismatch.kind != "operands" or mismatch.in_replica or operand.holders or not is_gpu(operand.device):
         return []
-    return [site for depth in range(len(mismatch.frames)) if (site := symptom.site(depth))]
+    return [site for _, site in symptom.sites()]
 
 
 def _enters_stage(symptom: Symptom, site: Site, loop: cst.For) -> bool:
@@ -86,7 +86,7 @@ def _enters_stage(symptom: Symptom, site: Site, loop: cst.For) -> bool:
     source, stage, span = site.source, indexed_stage(site), symptom.key.span
     if stage is None or span is None or not stage_devices(symptom, symptom.mismatch.frames.index(site.frame)):
         return False
-    read = [text for text, node in syntax.paths_in(source, stage) if isinstance(node, cst.Name)]
+    read = syntax.variables_in(source, stage)
     is_by_pass = any(source.definition(name, stage) == Definition(loop) for name in read)
     is_settled = not any(source.is_assigned(name, loop.body) for name in read)
     has_run_there = symptom.operand.device in symptom.evidence.gpus_seen_at(span)
@@ -95,7 +95,7 @@ def _enters_stage(symptom: Symptom, site: Site, loop: cst.For) -> bool:
 
 def _is_on_every_pass(source: ParsedFile, stage: cst.Subscript, loop: cst.For) -> bool:
     """A list that only some passes use may be shorter than the loop."""
-    if syntax.path_text(stage.value) in {text for text, _ in syntax.paths_in(source, loop.iter)}:
+    if syntax.path_text(stage.value) in syntax.read_by(source, loop.iter):
         return isinstance(getattr(stage.slice[0].slice, "value", None), cst.Name)
     tests = (each for each in source.ancestors(stage) if isinstance(each, cst.If | cst.IfExp))
     leaves_early = any(
@@ -112,7 +112,7 @@ def _carried_in(site: Site, loop: cst.For) -> list[str]:
     for part in pending:
         for name, read in syntax.paths_in(source, part):
             defined = source.definition(name, read) if isinstance(read, cst.Name) else None
-            if defined is None or defined.node is loop or _is_seen_to(source, read, loop):
+            if defined is None or defined.node is loop or _needs_no_move(source, read, loop):
                 continue
             if not source.contains(loop.body, defined.node):
                 carried.append(name)
@@ -121,7 +121,7 @@ def _carried_in(site: Site, loop: cst.For) -> list[str]:
     return carried
 
 
-def _is_seen_to(source: ParsedFile, read: cst.BaseExpression, loop: cst.For) -> bool:
+def _needs_no_move(source: ParsedFile, read: cst.BaseExpression, loop: cst.For) -> bool:
     """It is moved here already, or each pass takes only its own piece of it."""
     parent = source.parent(read)
     indices = {each.value for each in source.walk(loop.target, cst.Name)}

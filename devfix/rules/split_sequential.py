@@ -59,10 +59,9 @@ def _crossing(symptom: Symptom) -> tuple[Site, int, str] | None:
 
 def _call_of(symptom: Symptom, attribute: str) -> Site | None:
     """The innermost call of a module that is not on one device, by the name under which it is held."""
-    for depth in range(len(symptom.mismatch.frames)):
-        site = symptom.site(depth)
-        called = codemods.syntax.path_text(site.call.func) if site and site.call else ""
-        if site and called and called not in site.bindings:
+    for _, site in symptom.sites():
+        called = codemods.syntax.path_text(site.call.func) if site.call else ""
+        if called and called not in site.bindings:
             has_layers = any(name.startswith(f"{called}[0]") for name in site.bindings)
             if called.rpartition(".")[2] == attribute or (not attribute and has_layers):
                 return site

@@ -28,24 +28,24 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         return
     for use in uses(symptom):
         source, stale = use.site.source, use.variable
-        twins = [
+        copies = [
             set(operand.twins[use.depth]) for _, operand in symptom.cases if use.depth < len(operand.twins)
         ]
-        reads = [node for text, node in codemods.syntax.paths_in(source, use.written.node) if text == stale]
-        for twin in sorted(set.intersection(*twins)) if twins and reads else ():
-            binding = use.site.bindings.get(twin)
-            if binding and binding.device == symptom.target and _is_fresh(use, stale, twin):
-                edits = [edit for node in reads for edit in codemods.splice.replace(source, node, twin)]
+        reads = [*codemods.syntax.uses_of(source, stale, use.written.node)]
+        for copy in sorted(set.intersection(*copies)) if copies and reads else ():
+            binding = use.site.bindings.get(copy)
+            if binding and binding.device == symptom.target and _is_fresh(use, stale, copy):
+                edits = [edit for node in reads for edit in codemods.splice.replace(source, node, copy)]
                 yield Proposal(
-                    f"`{stale}` is on {symptom.operand.device}; its copy on {symptom.target} is `{twin}`",
-                    Rewrite(use.site, f"Use `{twin}`", edits),
+                    f"`{stale}` is on {symptom.operand.device}; its copy on {symptom.target} is `{copy}`",
+                    Rewrite(use.site, f"Use `{copy}`", edits),
                 )
 
 
-def _is_fresh(use: Use, stale: str, twin: str) -> bool:
+def _is_fresh(use: Use, stale: str, copy: str) -> bool:
     """Whether the source says, for every execution, what the trace saw in one."""
     source, at = use.site.source, use.site.node
-    defined = source.definition(twin, at)
+    defined = source.definition(copy, at)
     moved = codemods.syntax.receiver(defined.value) if defined else None
     if defined is None or moved is None or codemods.syntax.path_text(moved) != stale:
         return False
@@ -58,7 +58,7 @@ def _is_fresh(use: Use, stale: str, twin: str) -> bool:
     scope = source.scope_of(at)
     between = (
         (name, each)
-        for name in (stale, twin)
+        for name in (stale, copy)
         for each in source.search(scope, cst.SimpleStatementLine, mentioning=name, between=(start, end))
     )
     return not any(

@@ -79,8 +79,10 @@ def _is_view_of_own_data(site: Site) -> bool:
 
 def _inlined(source: ParsedFile, target: cst.Attribute) -> list[codemods.Edit]:
     """The expression means the same elsewhere if it names only the instance and globals."""
-    paths = codemods.syntax.paths_in(source, source.statement(target))
-    names = {text for text, node in paths if isinstance(node, cst.Name)} - {source.code(target.value), "None"}
+    names = codemods.syntax.variables_in(source, source.statement(target)) - {
+        source.code(target.value),
+        "None",
+    }
     return codemods.inline_attribute(
         source,
         target,

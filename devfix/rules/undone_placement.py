@@ -86,11 +86,9 @@ def _never_reversed(symptom: Symptom, move: Placement, site: Site, call: cst.Cal
 
 def _inputs_follow(symptom: Symptom, move: Site) -> Iterator[Proposal]:
     """A function that sends a module to the CPU and then calls it means it to run there."""
-    for depth in range(len(symptom.mismatch.frames)):
-        site = symptom.site(depth)
+    for depth, site in symptom.sites():
         if (
-            site
-            and site.shares_scope(move)
+            site.shares_scope(move)
             and site.location.line > move.location.line
             and site.function != "<module>"
         ):

@@ -85,10 +85,9 @@ def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
         return
     source, line = site.source, site.source.statement(assignment)
     name = source.code(assignment.targets[0].target)
-    for depth in range(len(symptom.mismatch.frames)):
-        user = symptom.site(depth)
-        for statement in source.following(line) if user and user.shares_scope(site) else ():
-            if not user or source.span(statement)[0] > source.span(user.node)[0]:
+    for depth, user in symptom.sites():
+        for statement in source.following(line) if user.shares_scope(site) else ():
+            if source.span(statement)[0] > source.span(user.node)[0]:
                 break
             devices = naming.best(naming.at_use(symptom, depth, statement))
             for device in devices:
@@ -106,17 +105,15 @@ def _once_named(symptom: Symptom, made: Placement) -> Iterator[Rewrite]:
 
 def _where_called(symptom: Symptom) -> Iterator[Rewrite]:
     """Moves the module on the line that calls it, which copies it only the first time."""
-    for depth in reversed(range(len(symptom.mismatch.frames))):
-        site = symptom.site(depth)
-        called = codemods.syntax.path_text(site.call.func) if site and site.call else ""
+    for depth, site in reversed([*symptom.sites()]):
+        called = codemods.syntax.path_text(site.call.func) if site.call else ""
         held_by = symptom.operand.names[depth] if depth < len(symptom.operand.names) else ()
-        binding = site.bindings.get(called) if site else None
+        binding = site.bindings.get(called)
         is_stray = (
             binding.device == "cpu" if binding else symptom.mismatch.via.startswith("Module.") and not depth
         )
         if (
-            site
-            and site.call
+            site.call
             and called
             and is_stray
             and (binding or any(name.startswith(called) for name in held_by))

@@ -1,4 +1,8 @@
-"""Which expression names a device."""
+"""Which expression names a device.
+
+For a mismatch, `choice` picks a name that the trace saw: `costs` ranks them, and `surroundings` tells
+which hold at the edit. For a hard-coded use of CUDA, which may not have run, `hard_coded` goes by the source.
+"""
 
 from devfix.fixes.naming.choice import Demand, DeviceName, at_origin, at_use, best, names, new_literal
 from devfix.fixes.naming.first_parameter import first_parameter

@@ -33,7 +33,9 @@ class Surroundings:
         if isinstance(self.at, codemods.Statement):
             return set()
         statement = self.source.enclosing(self.at, cst.BaseSmallStatement) or self.at
-        return self._paths(statement.value if isinstance(statement, cst.Assign) else statement)
+        return syntax.read_by(
+            self.source, statement.value if isinstance(statement, cst.Assign) else statement
+        )
 
     def is_passed_as_device(self, expression: str, inside: type[cst.CSTNode] = cst.Module) -> bool:
         """Anywhere in the file, or in any of its functions or classes."""
@@ -108,7 +110,7 @@ class Surroundings:
     def _belongs_to_another_clause(self, name: str) -> bool:
         """A comprehension's variable means nothing outside it."""
         clauses = self.source.walk(self.source.statement(self.at), cst.CompFor)
-        is_clause_variable = any(name in self._paths(clause.target) for clause in clauses)
+        is_clause_variable = any(name in syntax.read_by(self.source, clause.target) for clause in clauses)
         return is_clause_variable and self.source.definition(name, self.at) is None
 
     def _starts_as_number(self, name: str) -> bool:
@@ -128,9 +130,6 @@ class Surroundings:
             if isinstance(each, cst.If) and self.source.contains(each.body, self.at)
         )
         return bool(words & {"None", "Optional"}) and not is_tested
-
-    def _paths(self, node: cst.CSTNode) -> set[str]:
-        return {text for text, _ in syntax.paths_in(self.source, node)}
 
 
 @lru_cache(maxsize=4096)
