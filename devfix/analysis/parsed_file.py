@@ -1,4 +1,4 @@
-"""A file that can be rewritten. Edits are made at libcst nodes, so this puts those to `scopes`, and back."""
+"""A file that can be rewritten. Edits are made at libcst nodes, so it asks `scopes` in terms of those."""
 
 import ast
 import itertools
@@ -66,9 +66,11 @@ class ParsedFile(codemods.ParsedSource):
         """By an assignment, a loop or a `with`, anywhere in `within` or only `between` two offsets."""
         return self._has(scopes.assignments_in, name, within, between)
 
-    def is_written_in_place(self, name: str, within: cst.CSTNode) -> bool:
+    def is_written_in_place(
+        self, name: str, within: cst.CSTNode, between: tuple[int, int] | None = None
+    ) -> bool:
         """If so, a copy cannot stand in for the variable."""
-        return self._has(scopes.writes_in, name, within, None)
+        return self._has(scopes.writes_in, name, within, between)
 
     def imported(self, at: cst.CSTNode) -> dict[str, str]:
         return scopes.imported_at(self._place(at))

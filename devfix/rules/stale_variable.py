@@ -56,12 +56,7 @@ def _is_fresh(use: Use, stale: str, copy: str) -> bool:
         source.span(repeated[-1])[1] if repeated else source.span(source.statement(at))[0],
     )
     scope = source.scope_of(at)
-    between = (
-        (name, each)
-        for name in (stale, copy)
-        for each in source.search(scope, cst.SimpleStatementLine, mentioning=name, between=(start, end))
-    )
     return not any(
-        source.is_assigned(name, statement) or source.is_written_in_place(name, statement)
-        for name, statement in between
+        source.is_assigned(name, scope, (start, end)) or source.is_written_in_place(name, scope, (start, end))
+        for name in (stale, copy)
     )

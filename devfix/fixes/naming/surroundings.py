@@ -1,4 +1,4 @@
-"""Whether an expression that was seen in scope is sure to mean the same at an edit, on every path."""
+"""Which of the expressions that a trace saw in scope can name a device at an edit."""
 
 import re
 from functools import cached_property, lru_cache
