@@ -188,7 +188,7 @@ class Launcher:
                 self._supervisor.stop()
                 stops += 1
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
-        return records, reply, stopped
+        return [*records, *parts.lines()], reply, stopped
 
     def _poll(self, parts: PartReader) -> list[Record]:
         try:

@@ -5,6 +5,7 @@ import json
 import os
 import time
 import typing
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +15,7 @@ from devfix.common.errors import DevfixError
 from devfix.common.temporary import NO_ROOM
 from devfix.common.version import __version__
 from devfix.trace.model import Trace
-from devfix.trace.records import Cut, Mismatch, Progress, Record
+from devfix.trace.records import Cut, Lines, Mismatch, Progress, Record
 from devfix.trace.redacted import for_storing, while_running
 from devfix.trace.settings import PREPARED_MARK
 
@@ -24,6 +25,7 @@ MAX_TRACE_BYTES = 256 * 2**20
 MAX_LINE_BYTES = 4 * 2**20
 INTACT_MARK = "intact"
 """A file among the parts. A process that finds no room for a record removes it, which takes no room."""
+_LINES_FILE = "lines"
 
 _RECORD_TYPES: dict[str, type[Record]] = {kind.__name__: kind for kind in typing.get_args(Record)}
 
@@ -37,7 +39,9 @@ class PartWriter:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._paths: dict[int, str] = {}
+        self._names: dict[int, str] = {}
+        # A line may run at exit, when this module's globals are gone.
+        self._lines_file, self._appending = _LINES_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT
         # The program's own tests may mock these later.
         self._write, self._close, self._getpid = os.write, os.close, os.getpid
         # The shadow's wrapper would look up the path each time, only to let the write through.
@@ -47,28 +51,39 @@ class PartWriter:
     def write(self, record: Record) -> None:
         if not self._folder:
             return
+        if isinstance(record, Progress | Cut | Mismatch):
+            self._append(PREPARED_MARK, b"")
+        pid = self._getpid()
+        name = self._names.get(pid) or self._names.setdefault(pid, f"{time.monotonic_ns():020}-{pid}.jsonl")
+        self._append(name, _encode(while_running(record)))
+
+    def write_line(self, key: str) -> None:
+        """That a line ran. There are many of these, so they go to one plain list for all processes."""
+        self._append(self._lines_file, f"{key}\n".encode())
+
+    @staticmethod
+    def line_key(path: str, number: int) -> str:
+        """It can be part of a Python name."""
+        return f"{number}_{os.fsencode(path).hex()}"
+
+    @staticmethod
+    def line_of(key: str) -> tuple[str, int]:
+        number, _, path = key.partition("_")
+        return os.fsdecode(bytes.fromhex(path)), int(number)
+
+    def _append(self, name: str, data: bytes) -> None:
         try:
-            if isinstance(record, Progress | Cut | Mismatch):
-                self._close(self._open(f"{self._folder}/{PREPARED_MARK}", os.O_RDONLY | os.O_CREAT, 0o600))
-            self._append(while_running(record))
+            descriptor = self._open(f"{self._folder}/{name}", self._appending, 0o600)
+            try:
+                while data:
+                    data = data[self._write(descriptor, data) :]
+            finally:
+                self._close(descriptor)
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
             with contextlib.suppress(FileNotFoundError):
                 self._unlink(f"{self._folder}/{INTACT_MARK}")
-
-    def _append(self, record: Record) -> None:
-        pid = self._getpid()
-        path = self._paths.get(pid) or self._paths.setdefault(
-            pid, f"{self._folder}/{time.monotonic_ns():020}-{pid}.jsonl"
-        )
-        descriptor = self._open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            line = _encode(record)
-            while line:
-                line = line[self._write(descriptor, line) :]
-        finally:
-            self._close(descriptor)
 
 
 class PartReader:
@@ -100,6 +115,18 @@ class PartReader:
     def records(self) -> list[Record]:
         """Everything polled so far, process by process, so that the order does not depend on the polling."""
         return [record for name in sorted(self._records) for record in self._records[name]]
+
+    def lines(self) -> list[Lines]:
+        """Those that have run so far, in any process."""
+        numbers = defaultdict(set)
+        with contextlib.suppress(FileNotFoundError), open(self._folder / _LINES_FILE, "rb") as file:
+            try:
+                for key in set(file.read().split(b"\n")[:-1]):
+                    path, number = PartWriter.line_of(key.decode())
+                    numbers[path].add(number)
+            except ValueError as error:
+                raise DevfixError(f"a traced process wrote a damaged record: {error}") from None
+        return [Lines(path, tuple(sorted(numbers[path]))) for path in sorted(numbers)]
 
 
 def write_trace(path: str | os.PathLike[str], trace: Trace) -> None:

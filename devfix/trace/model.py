@@ -9,6 +9,7 @@ from devfix.trace.records import (
     MISSING_GPU,
     Crash,
     Lifting,
+    Lines,
     MadeUp,
     Mismatch,
     OpenCheckpoints,
@@ -44,6 +45,11 @@ class Trace:
     @cached_property
     def scopes(self) -> dict[str, Scope]:
         return {scope.id: scope for scope in self.all(Scope)}
+
+    @cached_property
+    def lines(self) -> frozenset[tuple[str, int]]:
+        """Each path and line where a statement began to run. To ask about code, use `analysis/coverage`."""
+        return frozenset((each.path, number) for each in self.all(Lines) for number in each.numbers)
 
     def chain(self, origin: str) -> list[Placement]:
         """The placements that led to `origin`, latest first."""

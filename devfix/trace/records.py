@@ -359,8 +359,17 @@ class MadeUp:
 
 @dataclass(frozen=True)
 class Lines:
+    """As a record: the lines of a file on which a statement began to run."""
+
     path: str
     numbers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Unwatched:
+    """The function with this line was compiled by TorchScript or pickled, so `Lines` may lack its runs."""
+
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -477,6 +486,8 @@ Record = (
     | CallCount
     | Visit
     | Reached
+    | Lines
+    | Unwatched
     | Gradients
     | Fingerprint
     | Executions

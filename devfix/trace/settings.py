@@ -50,7 +50,7 @@ class Settings:
     cuts: tuple[Cut, ...] | None = None
     """Replay these cuts, and cut any loop that only this run reaches. None: decide them in this run."""
     code_folder: str = ""
-    """With `fast_forward`, where instrumented code is kept from one run to the next."""
+    """Where instrumented code is kept from one run to the next."""
     shadow_folder: str = ""
     """Where the program's writes go. Empty: to the real files."""
     downloads_folder: str = ""
@@ -79,6 +79,10 @@ class Settings:
     """With `lift`, a JSON list of the only tests to run."""
     plain: bool = False
     """With `lift`, only follow the tests, and leave torch as it is."""
+
+    @property
+    def records_lines(self) -> bool:
+        return bool(self.parts_folder and self.code_folder)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Compiles the project's files as this run wants them: patched, lifted, and with loops that can be cut.
+"""Compiles the project's files for this run: patched, lifted, with line probes and loops that can be cut.
 
 The patched text itself comes through `open`, from the shadow. This module keeps bytecode caches out of the
 way, and covers the main script, which Python would read without `open`.
@@ -10,11 +10,14 @@ import os
 import runpy
 import sys
 from importlib.machinery import FileFinder, SourceFileLoader
-from types import CodeType
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
 
-from devfix.runtime import callers, sandbox
+from devfix.runtime import callers, lines, sandbox
 from devfix.runtime.core import patches
 from devfix.runtime.core.faults import drop_own_frame
+from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.lift.rewrite import lifted
 from devfix.runtime.project import Project
 from devfix.trace.settings import Settings
@@ -22,8 +25,9 @@ from devfix.trace.settings import Settings
 
 def install(settings: Settings, *, with_script: bool = True) -> None:
     compiler = _Compiler(settings)
-    if settings.patched or settings.fast_forward or settings.lift:
+    if settings.patched or settings.records_lines or settings.lift:
         _hook_loaders(compiler)
+        after_import("_pytest.assertion.rewrite", lambda module: _hook_pytest(module, compiler))
     script = sys.argv[0]
     is_script = with_script and script not in ("-c", "-m", "-") and os.path.isfile(script)
     if (
@@ -37,6 +41,7 @@ def install(settings: Settings, *, with_script: bool = True) -> None:
 class _Compiler:
     def __init__(self, settings: Settings) -> None:
         self._cuts_loops = settings.fast_forward
+        self._records_lines = settings.records_lines
         self._lifts = settings.lift
         self._code_folder = settings.code_folder
         self._project = Project(settings.root)
@@ -44,17 +49,26 @@ class _Compiler:
 
     def changes(self, filename: str) -> bool:
         is_patched = self._patched and os.path.realpath(filename) in self._patched
-        return bool(is_patched or self._cuttable_path(filename) or self._is_caller(filename))
+        return bool(is_patched or self._recorded_path(filename) or self._is_caller(filename))
 
     def compile(self, source: bytes, filename: str, mode: str = "exec") -> CodeType:
         if self._is_caller(filename):
             return self._compile_caller(source, filename)
-        if path := self._cuttable_path(filename):
-            from devfix.runtime.fastforward.cache import compile_instrumented
+        if path := self._recorded_path(filename):
+            from devfix.runtime.boot.code_cache import compile_instrumented
 
-            return compile_instrumented(source, filename, path, self._code_folder)
+            return compile_instrumented(
+                source, filename, path, self._code_folder, cuts_loops=self._cuts_loops
+            )
         code: CodeType = compile(source, filename, mode, dont_inherit=True)
         return code
+
+    def rewrite_test(self, tree: ast.Module, filename: str) -> None:
+        """For a file that pytest compiles."""
+        if self._is_caller(filename):
+            lifted(tree)
+        elif path := self._recorded_path(filename):
+            lines.add_probes(tree, path)
 
     def _is_caller(self, filename: str) -> bool:
         return self._lifts and not self._project.path_of(filename) and filename in callers.files
@@ -67,8 +81,8 @@ class _Compiler:
             instrument(tree, path)
         return compile(lifted(tree), filename, "exec", dont_inherit=True)
 
-    def _cuttable_path(self, filename: str) -> str:
-        return self._project.path_of(filename) if self._cuts_loops else ""
+    def _recorded_path(self, filename: str) -> str:
+        return self._project.path_of(filename) if self._records_lines else ""
 
 
 def _hook_loaders(compiler: _Compiler) -> None:
@@ -87,6 +101,27 @@ def _hook_loaders(compiler: _Compiler) -> None:
     patches.replace(SourceFileLoader, get_code=get_code)
     # A global that hides the builtin. `run_path` is how multiprocessing's spawn loads the main script.
     patches.replace(runpy, compile=compiler.compile)
+
+
+def _hook_pytest(module: ModuleType, compiler: _Compiler) -> None:
+    """After pytest has rewritten the assertions, so that their messages show the test's own code."""
+
+    def rewrite(
+        _result: None, _earlier: None, tree: ast.Module, _source: bytes, file: Any = "", *_: Any
+    ) -> None:
+        if file:
+            compiler.rewrite_test(tree, str(file))
+
+    patches.observe(module, "rewrite_asserts", rewrite)
+
+    # pytest's cache must neither give us plain code nor give a plain run ours.
+    @patches.around("_read_pyc", module)
+    def read(original: patches.Function, source: Path, *args: Any) -> Any:
+        return None if compiler.changes(str(source)) else original(source, *args)
+
+    @patches.around("_write_pyc", module)
+    def write(original: patches.Function, state: Any, code: Any, *args: Any) -> Any:
+        return False if compiler.changes(code.co_filename) else original(state, code, *args)
 
 
 def _is_binary(script: str) -> bool:

@@ -8,8 +8,8 @@ import traceback
 from types import ModuleType
 
 from devfix.common import plaindata
-from devfix.runtime import sandbox
-from devfix.runtime.boot import children, project_code, seeding
+from devfix.runtime import lines, sandbox
+from devfix.runtime.boot import children, project_code, seeding, unwatched
 from devfix.runtime.boot.exits import Exits
 from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.files import PartWriter
@@ -26,6 +26,7 @@ def settings() -> Settings | None:
 
 def start() -> None:
     global _settings
+    lines.add_builtin()
     serving = os.environ.pop(SERVER_VARIABLE, None)
     if serving:
         from devfix.runtime.boot.server import Server
@@ -67,6 +68,10 @@ def _trace(settings: Settings) -> None:
         from devfix.runtime.boot import lifting
 
         lifting.install(settings)
+    if settings.records_lines:
+        writer = PartWriter(settings.parts_folder)
+        lines.record_to(writer)
+        unwatched.install(writer)
     project_code.install(settings)
     children.install(settings)
     if settings.compare:

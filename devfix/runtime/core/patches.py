@@ -24,7 +24,7 @@ def replace(owner: object, /, **values: object) -> None:
         _patched.add(f"{prefix}{getattr(owner, '__name__', type(owner).__name__)}.{name}")
 
 
-def replace_item(table: MutableMapping[str, Any], key: str, value: object, table_name: str) -> None:
+def replace_item(table: MutableMapping[Any, Any], key: object, value: object, table_name: str) -> None:
     table[key] = value
     _patched.add(f"{table_name}.{key}")
 

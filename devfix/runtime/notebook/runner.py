@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from devfix.common.errors import DevfixError
-from devfix.runtime import callers, project, written_modules
+from devfix.runtime import callers, lines, project, written_modules
 from devfix.runtime.boot import startup
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.fastforward import instrument
@@ -20,6 +20,7 @@ from devfix.runtime.notebook.cells import CellCompiler
 from devfix.source.ipynb import Cell, read_cells
 from devfix.source.magics import written_module
 from devfix.trace.records import SourceFile
+from devfix.trace.settings import Settings
 
 
 def run(path: str) -> None:
@@ -30,7 +31,6 @@ def run(path: str) -> None:
     file = os.path.realpath(path)
     name = Path(os.path.relpath(file, os.path.realpath(settings.root))).as_posix()
     is_own = not name.startswith("../")
-    cuts_loops = is_own and settings.fast_forward
     cells = read_cells(Path(file))
     lifts = settings.lift and not settings.plain
     if lifts:
@@ -46,7 +46,7 @@ def run(path: str) -> None:
             if "skip-execution" in cell.tags:
                 continue
             filename = f"{file}#{cell.number}"
-            rewrite = functools.partial(_rewrite, f"{name}#{cell.number}" if cuts_loops else "", lifts)
+            rewrite = functools.partial(_rewrite, settings, f"{name}#{cell.number}" if is_own else "", lifts)
             compiler.begin(cell.text, filename=filename, rewrite=rewrite)
             is_module = is_own and settings.shadow_folder and written_module(cell.text)
             writer.heading = written_modules.heading(name, cell.number, cell.text) if is_module else ""
@@ -72,9 +72,20 @@ class _FileWriter:
         shell.register_magic_function(writefile, "cell")
 
 
-def _rewrite(path_to_cut: str, lifts: bool, tree: ast.Module) -> ast.Module:
-    tree = instrument(tree, path_to_cut) if path_to_cut else tree
-    return lifted(tree) if lifts else tree
+def _rewrite(settings: Settings, path: str, lifts: bool, tree: ast.Module) -> ast.Module:
+    """`path` is empty for a notebook outside the project."""
+    if path and settings.fast_forward:
+        instrument(tree, path)
+    if lifts:
+        return lifted(tree)
+    is_lone = len(tree.body) == 1
+    if path and settings.records_lines:
+        match lines.add_probes(tree, path).body:
+            # `%time` treats an expression that stands alone in its own way. A probe gives None.
+            case [ast.Expr(probe), ast.Expr(value) as statement] if is_lone:
+                statement.value = ast.copy_location(ast.BoolOp(ast.Or(), [probe, value]), value)
+                tree.body = [statement]
+    return tree
 
 
 def _register(cells: list[Cell], file: str, name: str, _torch: ModuleType) -> None:

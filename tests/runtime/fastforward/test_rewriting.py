@@ -9,8 +9,8 @@ from types import CodeType
 
 import pytest
 
+from devfix.runtime.boot.code_cache import compile_instrumented
 from devfix.runtime.fastforward import hooks, instrument
-from devfix.runtime.fastforward.cache import compile_instrumented
 from devfix.runtime.fastforward.conditions import condition
 from devfix.runtime.fastforward.lengths import length_of
 from devfix.runtime.fastforward.sites import Catalog
@@ -144,7 +144,7 @@ def test_lengths_are_read_without_taking_an_item():
 def test_a_file_is_instrumented_once_and_its_loops_are_known_to_each_process(tmp_path, monkeypatch):
     def compiled(source):
         monkeypatch.setattr(hooks, "catalog", Catalog())
-        code = compile_instrumented(source, "/project/a.py", "a.py", str(tmp_path))
+        code = compile_instrumented(source, "/project/a.py", "a.py", str(tmp_path), cuts_loops=True)
         return code, [vars(site) for site in hooks.catalog.loops.values()], hooks.catalog.comparisons
 
     source = b"for epoch in range(9):\n if epoch == 5: train()"

@@ -11,22 +11,25 @@ from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
 from types import CodeType
 
+from devfix.runtime import lines
 from devfix.runtime.core.scratch import write_at_once
 from devfix.runtime.fastforward import hooks
 from devfix.runtime.fastforward.rewrite import Rewriter
 from devfix.runtime.fastforward.sites import Catalog, LoopSite
 
 
-def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -> CodeType:
-    """Also adds the file's loops to this process's catalog, which is why a .pyc would not do."""
-    identity = repr((MAGIC_NUMBER, sys.flags.optimize, filename, path)).encode()
+def compile_instrumented(
+    source: bytes, filename: str, path: str, folder: str, *, cuts_loops: bool
+) -> CodeType:
+    """Probes its lines. Also adds its loops to this process's catalog, which is why a .pyc would not do."""
+    identity = repr((MAGIC_NUMBER, sys.flags.optimize, filename, path, cuts_loops)).encode()
     entry = os.path.join(folder, hashlib.sha256(identity + source).hexdigest())
     data = b""
     with contextlib.suppress(OSError), open(entry, "rb") as file:
         data = file.read()
     if not data:
         with _without_collecting():
-            data = _build(source, filename, path)
+            data = _build(source, filename, path, cuts_loops)
         write_at_once(entry, data)
     code, loops, comparisons = marshal.loads(data)
     assert isinstance(code, CodeType)
@@ -37,10 +40,11 @@ def compile_instrumented(source: bytes, filename: str, path: str, folder: str) -
     return code
 
 
-def _build(source: bytes, filename: str, path: str) -> bytes:
+def _build(source: bytes, filename: str, path: str, cuts_loops: bool) -> bytes:
     tree, catalog = ast.parse(source, filename), Catalog()
-    Rewriter(tree, path, catalog).visit(tree)
-    code = compile(tree, filename, "exec", dont_inherit=True)
+    if cuts_loops:
+        Rewriter(tree, path, catalog).visit(tree)
+    code = compile(lines.add_probes(tree, path), filename, "exec", dont_inherit=True)
     return marshal.dumps((code, [vars(site) for site in catalog.loops.values()], dict(catalog.comparisons)))
 
 
