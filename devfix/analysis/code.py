@@ -14,10 +14,12 @@ from typing import NamedTuple, TypeVar, cast
 
 import libcst as cst
 
+from devfix.analysis.coverage import Coverage
 from devfix.analysis.imports import Import, aliases_in
+from devfix.analysis.parsing import end_of as end_of
 from devfix.analysis.parsing import parse_source
+from devfix.analysis.parsing import start_of as start_of
 from devfix.analysis.unknown import Unknown
-from devfix.analysis.unreached import lines_seen
 from devfix.analysis.workspace import Site, Workspace
 from devfix.findings.model import Location
 from devfix.trace.model import Trace
@@ -25,7 +27,6 @@ from devfix.trace.records import Mismatch, Span, Visit
 
 N = TypeVar("N", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_BRANCHING = ast.If | ast.For | ast.While | ast.ExceptHandler | ast.match_case
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _NAMED = ast.Name | ast.Attribute | ast.Call | ast.arg | ast.keyword | ast.alias | _DEFINITIONS
 _LEAVES = ast.Name | ast.Constant | ast.expr_context
@@ -218,28 +219,18 @@ class Code:
 
     def was_seen(self, node: ast.AST) -> bool:
         """Whether torch was called on one of the node's lines."""
-        return self._has_seen(self.path_of(node), start_of(node)[0], end_of(node)[0])
+        return self._coverage.called_torch(self.path_of(node), node)
 
     def ran_in_torch(self, call: ast.Call) -> bool:
         """Whether this very call went to torch, and so to no function of the project."""
         return Span(self.path_of(call), *start_of(call), *end_of(call)) in self._visited
 
     def may_not_have_run(self, node: ast.AST) -> bool:
-        """Whether it is in a branch or a function where torch was never called."""
-        path, child = self.path_of(node), node
-        for around in self.ancestors(node):
-            if isinstance(around, ast.IfExp) and child is not around.test and child is not around:
-                return True
-            if isinstance(around, _BRANCHING | ast.FunctionDef | ast.AsyncFunctionDef):
-                for block in (around.body, getattr(around, "orelse", [])):
-                    if child in block:
-                        return not self._has_seen(path, start_of(block[0])[0], end_of(block[-1])[0])
-            child = around
-        return path not in self._workspace.sources
+        return self._coverage.is_off_path(self.path_of(node), self.ancestors(node))
 
     @cached_property
-    def _seen(self) -> dict[str, list[int]]:
-        return {path: sorted(lines) for path, lines in lines_seen(self._trace).items()}
+    def _coverage(self) -> Coverage:
+        return Coverage(self._trace)
 
     @cached_property
     def _visited(self) -> set[Span]:
@@ -262,15 +253,10 @@ class Code:
             self._files,
             key=lambda path: (
                 path not in failing,
-                path not in self._seen,
+                not self._coverage.has_torch_calls(path),
                 path.rpartition("/")[0] not in folders,
             ),
         )
-
-    def _has_seen(self, path: str, first: int, last: int) -> bool:
-        lines = self._seen.get(path, [])
-        index = bisect_left(lines, first)
-        return index < len(lines) and lines[index] <= last
 
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
@@ -333,11 +319,3 @@ def last_name(node: ast.AST | None) -> str:
         case ast.keyword(str(name)) | ast.alias(name) | ast.AsyncFunctionDef(name):
             return name
     return ""
-
-
-def start_of(node: ast.AST) -> tuple[int, int]:
-    return getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
-
-
-def end_of(node: ast.AST) -> tuple[int, int]:
-    return getattr(node, "end_lineno", 1), getattr(node, "end_col_offset", 0)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from devfix.analysis.parsing import parse_source
-from devfix.analysis.unreached import lines_seen, tensor_statements
+from devfix.analysis.coverage import Coverage
+from devfix.analysis.tensor_code import FUNCTIONS, tensor_code_in
 from devfix.common.device_names import is_gpu
 from devfix.findings.model import Checked
 from devfix.source.listing import list_files, read_files
@@ -50,19 +50,17 @@ def checked(trace: Trace, sources: Mapping[str, Source]) -> Checked:
         called[visit.span.path].add(visit.span.line)
         if is_gpu(visit.device):
             on_gpu[visit.span.path].add(visit.span.line)
-    seen, sure = lines_seen(trace), tensor_statements(sources)
-    counts = {"on_gpu": 0, "on_cpu_only": 0, "never_ran": 0}
-    for path, source in sources.items():
-        tree = parse_source(path, source.text)
-        for node in ast.walk(tree) if tree else ():
-            if isinstance(node, ast.stmt):
+    coverage, counts = Coverage(trace), {"on_gpu": 0, "on_cpu_only": 0, "never_ran": 0}
+    for path, tree, code in tensor_code_in(sources):
+        for parent in ast.walk(tree):
+            for node in (each for each in ast.iter_child_nodes(parent) if isinstance(each, ast.stmt)):
                 lines = _own_lines(node)
                 if on_gpu[path] & lines:
                     counts["on_gpu"] += 1
                 elif called[path] & lines:
                     counts["on_cpu_only"] += 1
-                elif (path, node.lineno) in sure and not seen[path] & lines:
-                    counts["never_ran"] += 1
+                elif not isinstance(node, (*FUNCTIONS, ast.With)) and code.calls_torch(node):
+                    counts["never_ran"] += not coverage.began(path, node, parent)
     return Checked(**counts)
 
 

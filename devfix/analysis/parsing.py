@@ -20,3 +20,11 @@ def parse_source(path: str, text: str) -> ast.Module | None:
 def shares_globals(path: str, text: str) -> bool:
     """The cells of a notebook do, but for one that writes a module."""
     return is_cell(path) and not written_module(text)
+
+
+def start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 1), getattr(node, "end_col_offset", 0)

@@ -3,10 +3,12 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from devfix.analysis.imports import Import, bound_by
+from devfix.analysis.parsing import parse_source
 from devfix.source.patching import split_cell
+from devfix.source.text import Source
 
 _OPERATOR = re.compile(r"torch\.(nn\.functional\.|linalg\.|fft\.|special\.)?(?P<name>[a-z]\w*)")
 _NOT_AN_OPERATOR = re.compile(
@@ -71,14 +73,6 @@ class TensorCode:
         self._vocabulary = vocabulary
         self._imports = vocabulary.imports[_file_of(path)]
 
-    def names_torch(self, statement: ast.stmt) -> bool:
-        """Whether it calls one of torch's functions, as against a method that other objects may have too."""
-        calls = (each for each in ast.walk(statement) if isinstance(each, ast.Call))
-        return self.calls_torch(statement) and any(
-            _OPERATOR.fullmatch(qualified(each.func, self._imports)) and self._is_torch(each.func)
-            for each in calls
-        )
-
     def calls_torch(self, node: ast.AST) -> bool:
         """Whether running `node`, or calling it if it is a function, cannot but call torch."""
         if isinstance(node, (*FUNCTIONS, ast.With)):
@@ -90,7 +84,7 @@ class TensorCode:
             return False
         if isinstance(node, ast.Call) and self._is_torch(node.func):
             return True
-        return any(map(self.calls_torch, _always_evaluated(node)))
+        return any(map(self.calls_torch, always_evaluated(node)))
 
     def _is_torch(self, function: ast.expr) -> bool:
         if operator := _OPERATOR.fullmatch(qualified(function, self._imports)):
@@ -103,7 +97,15 @@ class TensorCode:
         return ast.unparse(function) in self._vocabulary.layers
 
 
-def _always_evaluated(node: ast.AST) -> list[ast.AST]:
+def tensor_code_in(sources: Mapping[str, Source]) -> Iterator[tuple[str, ast.Module, TensorCode]]:
+    """Each file that can be parsed."""
+    trees = {path: tree for path in sorted(sources) if (tree := parse_source(path, sources[path].text))}
+    vocabulary = Vocabulary(trees)
+    return ((path, tree, TensorCode(vocabulary, path)) for path, tree in trees.items())
+
+
+def always_evaluated(node: ast.AST) -> list[ast.AST]:
+    """The parts that run whenever `node` does."""
     match node:
         case ast.IfExp(test) | ast.If(test) | ast.While(test) | ast.Assert(test):
             return [test]

@@ -4,7 +4,7 @@ from devfix.analysis.unreached import never_ran
 from devfix.findings.model import Location
 from devfix.source.text import Source
 from devfix.trace.model import Trace
-from devfix.trace.records import Span, Visit
+from devfix.trace.records import Lines, Span, Visit
 
 RUNS_FULLY = """
 import numpy as np
@@ -194,25 +194,32 @@ def test_cells_share_their_imports_and_may_hold_magics():
     assert never_ran(Trace(), sources) == (Location("a.ipynb#2", 2, 6, 2, 13),)
 
 
+def listed(code, *records):
+    return [each.line for each in never_ran(Trace(records), {"a.py": Source(code)})]
+
+
 @pytest.mark.parametrize(
-    ("code", "seen", "listed"),
+    ("code", "ran", "expected"),
     [
-        ("import scipy\ndef f(x):\n    return scipy.special.softmax(x)", [], []),
-        ("def f(x):\n    torch.ones(1)\n    if x:\n        return\n    x.cuda()", [2], [5]),
-        ("torch.ones(1)\nsys.exit()\nx.cuda()", [1], [3]),
-        (
-            "try:\n    torch.ones(1)\n    torch.ones(2)\n    torch.ones(3)\nexcept E:\n    x.cuda()",
-            [2],
-            [4, 6],
-        ),
-        ("def save(m):\n    torch.onnx.export(m, torch.ones(1))\ndef forward(x):\n    x.cuda()", [], [1, 3]),
-        (
-            "def f(self): self.a()\nself.a = torch.nn.ReLU()\nsetattr(m, *m.named_modules())",
-            [],
-            [],
-        ),
+        ("import scipy\ndef f(x):\n    return scipy.special.softmax(x)", [1, 2], []),
+        ("def f(x):\n    torch.ones(1)\n    if x:\n        return\n    x.cuda()", [1, 2, 3, 4], [5]),
+        ("torch.ones(1)\nleave()\nx.cuda()", [1, 2], [3]),
+        ("try:\n    torch.ones(1)\n    torch.ones(2)\nexcept E:\n    x.cuda()", [1, 2, 5], [3]),
+        ("def save(m):\n    torch.jit.script(m)\ndef forward(x):\n    x.cuda()", [1, 2, 3], [3]),
+        ("if flag: x.cuda()", [1], [1]),
+        ("def f(self): self.a()\nself.a = torch.nn.ReLU()\nsetattr(m, *m.named_modules())", [1, 2, 3], []),
     ],
 )
-def test_what_follows_from_the_lines_that_were_seen(code, seen, listed):
-    trace = Trace(Visit(Span("a.py", line, 0, line, 1), "cpu") for line in seen)
-    assert [each.line for each in never_ran(trace, {"a.py": Source(code)})] == listed
+def test_what_follows_from_the_lines_that_ran(code, ran, expected):
+    assert listed(code, Lines("a.py", tuple(ran))) == expected
+
+
+def test_the_lines_of_two_runs_are_united():
+    code = "if flag:\n    x.cuda()\nelse:\n    x.cpu()"
+    assert listed(code, Lines("a.py", (1, 2))) == [4]
+    assert listed(code, Lines("a.py", (1, 2)), Lines("a.py", (1, 4))) == []
+
+
+def test_an_old_trace_is_read_by_where_torch_was_called():
+    code = "def f(x):\n    x.cpu()\n    torch.ones(1)\n    if x:\n        return\n    x.cuda()"
+    assert listed(code, Visit(Span("a.py", 3, 4, 3, 17), "cpu")) == [6]

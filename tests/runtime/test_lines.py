@@ -1,7 +1,6 @@
 """Real line coverage: which lines are recorded, and that the program cannot tell."""
 
 import ast
-import sys
 
 import pytest
 
@@ -74,7 +73,7 @@ if __name__ == "__main__":
     assert [(each.name, each.colno) for each in failing(0)] == [("failing", 12)]
     assert (__doc__, failing.__doc__) == ("The docstring.", "Its own docstring.")
     assert "devfix" not in inspect.getsource(failing) + str(list(globals()))
-    last = helper.AtExit()  # ran
+    helper.last = helper.AtExit()  # ran
     sys.exit(0)  # ran
     print()  # not
 '''
@@ -130,7 +129,7 @@ def test_lines_of_every_thread_and_process_are_recorded_and_the_program_sees_no_
 
 def test_so_are_those_of_a_file_that_pytest_compiles(project):
     project.write("test_it.py", TESTS)
-    assert_marks_hold(project, project.trace(sys.executable, "-m", "pytest", "-q"), "test_it.py")
+    assert_marks_hold(project, project.trace("-m", "pytest", "-q"), "test_it.py")
 
 
 def test_a_loader_is_followed_and_torchscript_is_noted(project):
