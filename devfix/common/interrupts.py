@@ -3,16 +3,17 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
-def handled_by(handler: Callable[[int, object], object]) -> Iterator[None]:
+def handled_by(handler: Callable[[int, object], object], also: Iterable[int] = ()) -> Iterator[None]:
     """A signal that is ignored, as under `nohup`, stays so. Only the main thread can handle any."""
     is_main = threading.current_thread() is threading.main_thread()
-    numbers = [each for each in _SIGNALS if is_main and signal.getsignal(each) not in (signal.SIG_IGN, None)]
+    wanted = (*_SIGNALS, *also) if is_main else ()
+    numbers = [each for each in wanted if signal.getsignal(each) not in (signal.SIG_IGN, None)]
     previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

@@ -92,9 +92,10 @@ class Launcher:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
             settings = sandbox.applied_to(self._settings(spec))
             records, outcome = self._attempt(settings, spec)
-            if not self._as_python and sandbox.mend_failure(Trace([*records, outcome])):
+            has_downloaded = sandbox.keep_downloads()
+            if not self._as_python and sandbox.mend_failure(Trace([*records, outcome]), has_downloaded):
                 records, outcome = self._attempt(settings, spec)
-            sandbox.keep_downloads()
+                sandbox.keep_downloads()
             self._work.check_room(Trace(records).all(Crash) if sandbox.protects_files else ())
             sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
         output, self._supervisor.output.suspects = self._supervisor.output.suspects, {}

@@ -7,10 +7,10 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from devfix.common.errors import DevfixError
+from devfix.common.interrupts import handled_by
 from devfix.common.temporary import folder_with_room
 from devfix.launch import environment, shims
 from devfix.launch.interpreter import check_program, find_python
@@ -44,7 +44,7 @@ def run_plain(workload: Workload) -> int:
             )
         except OSError as error:
             raise DevfixError(f"cannot run {command[0]}: {error.strerror}") from None
-        with _signals_go_to(process):
+        with handled_by(functools.partial(_forward, process), also=(signal.SIGUSR1, signal.SIGUSR2)):
             status = _wait(process)
     return status if status >= 0 else 128 - status
 
@@ -66,24 +66,10 @@ def _ending_with_devfix() -> Callable[[], object] | None:
     return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
 
 
-@contextlib.contextmanager
-def _signals_go_to(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def forward(number: int, _: object) -> None:
-        # A terminal sends Ctrl-C to the program too.
-        if number != signal.SIGINT or not _in_foreground():
-            process.send_signal(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-    previous = {number: signal.signal(number, forward) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _forward(process: subprocess.Popen[bytes], number: int, _: object) -> None:
+    # A terminal sends Ctrl-C to the program too.
+    if number != signal.SIGINT or not _in_foreground():
+        process.send_signal(number)
 
 
 def _in_foreground() -> bool:

@@ -84,7 +84,7 @@ class Sandbox:
         """Whether the last run added any to a real cache."""
         return keep_downloads(self._caches, self._work.written(Path("/")), self._work.complete_downloads())
 
-    def mend_failure(self, run: Trace) -> bool:
+    def mend_failure(self, run: Trace, has_downloaded: bool) -> bool:
         """If the sandbox may be why the run failed, removes that cause and says that it is worth a retry."""
         if run.stopped or not run.status:
             return False
@@ -92,7 +92,7 @@ class Sandbox:
         if self.prepared and any(_SAVED_ON_GPU in each.error for each in run.all(Crash)):
             self.prepared.forget()
             return True
-        return self.keep_downloads()  # Native code can read a download only once it is in the real cache.
+        return has_downloaded  # Native code can read a download only once it is in the real cache.
 
     def gaps(self, system: Reply) -> list[Notice]:
         """What this system cannot enforce."""

@@ -240,7 +240,7 @@ class EmptyLoad:
 
 @dataclass(frozen=True)
 class Escape:
-    """A guarded mismatch that ended its process after all, or after which it did nothing new."""
+    """A caught mismatch that ended its process after all, or after which it did nothing new."""
 
     mismatch: str
 

@@ -14,7 +14,6 @@ from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.private import untraced
 from devfix.runtime.core.tags import device_of, origin_of, set_origin
 from devfix.runtime.record import failures, loaders, scope
-from devfix.runtime.record.guards import Guard, Retries, guard_against
 from devfix.runtime.record.journal import Journal
 from devfix.runtime.record.modules import Modules
 from devfix.runtime.record.operands import describe_operands, in_replica
@@ -24,12 +23,12 @@ from devfix.runtime.record.stack import Call, discards_result, frames_of
 from devfix.runtime.record.target import choose_target
 from devfix.runtime.record.training import Training
 from devfix.runtime.record.transfer_sources import leaf_behind, mark_copy
+from devfix.runtime.record.tries import Tries, handler_for, handler_of
 from devfix.trace.crashes import crash_of, root_cause, summary_of
 from devfix.trace.records import (
     Chosen,
     Crash,
     DeviceError,
-    Escape,
     Frame,
     Mismatch,
     Placement,
@@ -81,7 +80,6 @@ class Recorder:
         """Gives a silent incident for a conflict that is not the project's fault."""
         self.closers: list[Callable[[], None]] = []
         """Called at the end of the run."""
-        self._settings = settings
         self._journal = Journal(settings)
         self.project = self._journal.project
         self._origins = Origins(self._journal)
@@ -94,8 +92,7 @@ class Recorder:
         self._incidents: dict[object, Incident] = {}
         self._healed_errors: set[object] = set()
         self._gave_way: set[tuple[str, str]] = set()
-        self._healed_tries, self._retries = set(settings.healed_tries), Retries()
-        self._last_guarded: tuple[Mismatch, int] | None = None
+        self._tries = Tries(settings)
 
     def install(self) -> None:
         """Starts watching modules, optimizers and loaders."""
@@ -220,11 +217,10 @@ class Recorder:
             self.results.milestones.add("generator")
         if self.results and incident.mismatch.guard:
             self.results.counts_calls = True
-        if incident.mismatch.action == "guarded":
-            self._last_guarded = (incident.mismatch, len(self._visited))
-            if (guard := incident.mismatch.guard) and self._retries.is_stuck(guard, len(self._visited)):
-                self._healed_tries.add(guard)
-                self._incidents.clear()
+        if incident.mismatch.action == "guarded" and self._tries.caught(
+            incident.mismatch, len(self._visited)
+        ):
+            self._incidents.clear()
         return incident.heal_onto
 
     def explain(self, incident: Incident, error: BaseException) -> BaseException:
@@ -280,10 +276,8 @@ class Recorder:
         self._journal.emit(crash)
         if device_error:
             self._journal.emit(device_error)
-        # A handler may do work of its own before it raises the error again.
-        guarded = self._last_guarded[0] if self._last_guarded else None
-        if guarded and guarded.frames and crash.frames and guarded.frames[0].span == crash.frames[0].span:
-            self._journal.emit(Escape(guarded.id))
+        if escape := self._tries.escape_by(crash):
+            self._journal.emit(escape)
         self._journal.contained(self._training.audit)()
 
     def get_past(self, conflict: Conflict, error: Exception, *, only_if_direct: bool = False) -> None:
@@ -294,14 +288,14 @@ class Recorder:
         call = Call(self.project, _MISMATCH_DEPTH)
         if not call.frames or (only_if_direct and call.library_line()):
             raise error
-        guard = guard_against(type(error), self.project)
-        heals = self._heals(guard)
+        handler = handler_for(type(error), self.project)
+        heals = self._tries.heals(handler)
         subject = conflict.arguments[0].value
         key = (call.key, conflict.kind, None if subject is None else origin_of(subject))
-        if key not in self._healed_errors and (heals or guard):
+        if key not in self._healed_errors and (heals or handler):
             self._healed_errors.add(key)
             found = self._device_error(conflict, call, error, "healed" if heals else "guarded")
-            self.confirm(Incident(dataclasses.replace(found, guard=guard.name if guard else ""), None))
+            self.confirm(Incident(dataclasses.replace(found, guard=handler.name if handler else ""), None))
         if not heals:
             raise error
 
@@ -319,8 +313,8 @@ class Recorder:
             self._journal.contained(closer)()
         if self.results:
             self._journal.contained(self.results.close)()
-        if self._last_guarded and self._last_guarded[1] == len(self._visited):
-            self._journal.emit(Escape(self._last_guarded[0].id))
+        if escape := self._tries.escape_at_end(len(self._visited)):
+            self._journal.emit(escape)
 
     def _device_error_behind(self, error: BaseException) -> DeviceError | None:
         for failure in failures.chain(error, self._journal, self._modules):
@@ -346,11 +340,11 @@ class Recorder:
         return Journal.identify(DeviceError(**fields, span=conflict.span, facts=conflict.facts))
 
     def _gather(self, conflict: Conflict, call: Call) -> Incident:
-        mismatch, guard = self._mismatch_of(conflict, call), self._guard(conflict)
-        heals = self._heals(guard)
-        action: Any = "healed" if heals else "guarded" if guard else "raised"
+        mismatch, handler = self._mismatch_of(conflict, call), handler_of(conflict, self.project)
+        heals = self._tries.heals(handler)
+        action: Any = "healed" if heals else "guarded" if handler else "raised"
         mismatch = Journal.identify(
-            dataclasses.replace(mismatch, action=action, guard=guard.name if guard else "")
+            dataclasses.replace(mismatch, action=action, guard=handler.name if handler else "")
         )
         written = (argument.device for argument in conflict.arguments if argument.is_written)
         return Incident(mismatch, (conflict.required or next(written, mismatch.target)) if heals else None)
@@ -383,14 +377,6 @@ class Recorder:
             scope.current_gpu(),
             self.process_group,
         )
-
-    def _guard(self, conflict: Conflict) -> Guard | None:
-        if conflict.kind == "slice-copy" or conflict.op == "grad":
-            return None
-        return guard_against(TypeError if "numpy" in conflict.error.lower() else RuntimeError, self.project)
-
-    def _heals(self, guard: Guard | None) -> bool:
-        return self._settings.heal and (guard is None or guard.name in self._healed_tries)
 
     def _non_leaf(self, tensor: torch.Tensor, op: str) -> bool:
         device = device_of(tensor)
