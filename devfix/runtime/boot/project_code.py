@@ -42,7 +42,7 @@ class _Compiler:
     def __init__(self, settings: Settings) -> None:
         self._cuts_loops = settings.fast_forward
         self._records_lines = settings.records_lines
-        self._lifts = settings.lift
+        self._lifts = settings.lift and not settings.plain
         self._code_folder = settings.code_folder
         self._project = Project(settings.root)
         self._patched = {os.path.realpath(os.path.join(settings.root, path)) for path in settings.patched}
