@@ -12,7 +12,14 @@ from pathlib import Path
 from devfix.common import temporary
 from devfix.trace.files import INTACT_MARK
 from devfix.trace.records import Crash
-from devfix.trace.settings import COMPLETE_PREFIX, EARLIER_DOWNLOADS, NEW_DOWNLOADS, UPPER_FOLDER
+from devfix.trace.settings import (
+    COMPLETE_PREFIX,
+    EARLIER_DOWNLOADS,
+    MARK,
+    MARKS_FOLDER,
+    NEW_DOWNLOADS,
+    UPPER_FOLDER,
+)
 
 _NO_ROOM = re.compile("|".join(map(os.strerror, temporary.NO_ROOM)))
 _IN_MEMORY = re.compile(r"/dev/|/torch_\d|shared memory")
@@ -57,18 +64,29 @@ class WorkFolder:
         if any(_NO_ROOM.search(each.error) and not _IN_MEMORY.search(each.error) for each in crashes):
             raise temporary.full(self.folder)
 
-    def store(self, root: Path, patched: Mapping[str, bytes]) -> dict[str, str]:
+    def store(self, root: Path, patched: Mapping[str, bytes | None]) -> dict[str, str]:
         """Each project path, with the file that now holds its patched text."""
         files = {}
         for index, (path, content) in enumerate(patched.items()):
             file = self._patched / f"{index}-{Path(path).name}"
+            files[path] = str(file)
+            if content is None or not (root / path).exists():
+                self._mark(root / path, file)
+            if content is None:
+                continue
             file.write_bytes(content)
             with contextlib.suppress(OSError):
                 shutil.copymode(root / path, file)
             # Bytecode caches, such as pytest's, are keyed by whole seconds and size.
             os.utime(file, (time.time() + 2,) * 2)
-            files[path] = str(file)
         return files
+
+    def _mark(self, path: Path, file: Path) -> None:
+        """Makes a new file show in its folder's listing. If `file` does not exist, it hides a deleted one."""
+        self.written(path.parent).mkdir(parents=True, exist_ok=True)
+        mark = self.shadow / MARKS_FOLDER / path.relative_to("/") / MARK
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.symlink_to(file)
 
     def store_draws(self, draws: Mapping[str, str]) -> str:
         """In a file, since they can be too long for an environment variable."""

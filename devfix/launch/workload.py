@@ -29,8 +29,8 @@ class Workload:
 class RunSpec:
     gpus: int | None = None
     """Another machine, with this many virtual GPUs. 0 is to tell whether one is needed, so nothing heals."""
-    patched: Mapping[str, bytes] = field(default_factory=dict)
-    """The edited files, by project path, to run in place of the real ones."""
+    patched: Mapping[str, bytes | None] = field(default_factory=dict)
+    """The edited files, by project path, to run in place of the real ones. None stands for a deleted one."""
     healed_tries: Collection[str] = ()
     """Each `try` in which a mismatch is healed, although the program would catch it."""
     fast_forward: bool = False
