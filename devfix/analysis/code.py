@@ -19,6 +19,7 @@ from devfix.analysis.imports import Import, aliases_in
 from devfix.analysis.parsing import end_of as end_of
 from devfix.analysis.parsing import parse_source
 from devfix.analysis.parsing import start_of as start_of
+from devfix.analysis.scopes import place_at
 from devfix.analysis.unknown import Unknown
 from devfix.analysis.workspace import Site, Workspace
 from devfix.findings.model import Location
@@ -139,19 +140,9 @@ class Code:
 
     def node_at(self, span: Span) -> ast.AST | None:
         """The smallest expression or statement that covers the span."""
-        found: ast.AST | None = None
-        pending: list[ast.AST] = [tree] if (tree := self.tree(span.path)) else []
-        while pending:
-            for child in _children_at(pending.pop(), span.line):
-                if not isinstance(child, ast.expr | ast.stmt):
-                    pending.append(child)
-                elif start_of(child) <= (span.line, span.column) and (
-                    span.end_line,
-                    span.end_column,
-                ) <= end_of(child):
-                    found, pending = child, [child]
-                    break
-        return found
+        tree, start, end = self.tree(span.path), (span.line, span.column), (span.end_line, span.end_column)
+        found = place_at(tree, start, end)[0] if tree else None
+        return None if found is tree else found
 
     def stand_in(self, text: str, at: ast.AST, *, is_after: bool = False) -> ast.AST:
         """An expression that is not in the source, placed as if it stood where `at` starts or ends."""
@@ -266,16 +257,6 @@ class Code:
             if index.tree is not None:
                 self._paths[index.tree] = path
         return self._trees[path]
-
-
-def _children_at(node: ast.AST, line: int) -> Iterator[ast.AST]:
-    """Leaves out the statements that are not on the line."""
-    for _, value in ast.iter_fields(node):
-        items = value if isinstance(value, list) else [value]
-        if items and isinstance(items[0], ast.stmt):
-            first = bisect_left(items, line, key=lambda each: end_of(each)[0])
-            items = items[first : bisect_left(items, line + 1, key=lambda each: start_of(each)[0])]
-        yield from (each for each in items if isinstance(each, ast.AST))
 
 
 class _Index(NamedTuple):

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from devfix.analysis.parsing import end_of, start_of
+from devfix.analysis.scopes import block_of
 from devfix.analysis.tensor_code import FUNCTIONS, always_evaluated
 from devfix.trace.model import Trace
 from devfix.trace.records import (
@@ -42,7 +43,7 @@ class Coverage:
         self._unwatched = _by_path((each.span.path, each.span.line, 0) for each in trace.all(Unwatched))
 
     def began(self, path: str, statement: ast.stmt, parent: ast.AST) -> bool:
-        block = next(each for each in blocks_of(parent) if statement in each)
+        block = block_of(statement, parent)
         index = block.index(statement)
         before = block[index - 1] if index else parent
         # Only the first statement on a line is recorded: `if a: b` says nothing of `b`.
@@ -70,7 +71,7 @@ class Coverage:
             if isinstance(parent, ast.IfExp) and node is not parent.test:
                 return True
             if isinstance(node, ast.stmt) and isinstance(parent, _BRANCHING):
-                block = next(each for each in blocks_of(parent) if node in each)
+                block = block_of(node, parent)
                 return not any(self.began(path, each, parent) for each in block[:2])  # Past a docstring.
         return path not in self._lines and path not in self._files
 
@@ -83,10 +84,6 @@ class Coverage:
 
     def may_run_unwatched(self, path: str, function: ast.stmt) -> bool:
         return _has(self._unwatched, path, (function.lineno, 0), end_of(function))
-
-
-def blocks_of(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    yield from (getattr(node, name, []) for name in ("body", "orelse", "finalbody"))
 
 
 def _torch_calls(trace: Trace) -> Iterator[Span]:

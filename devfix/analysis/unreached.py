@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 
-from devfix.analysis.coverage import Coverage, blocks_of
+from devfix.analysis.coverage import Coverage
 from devfix.analysis.tensor_code import FUNCTIONS, TensorCode, tensor_code_in
 from devfix.findings.model import Location
 from devfix.source.patching import split_lines
@@ -29,7 +29,7 @@ def _missed(
     """The first and last statement of each range inside `parent`. A function is a range of its own."""
     for clause in (*getattr(parent, "handlers", ()), *getattr(parent, "cases", ())):
         yield from _missed(coverage, code, path, clause)
-    for block in blocks_of(parent):
+    for block in (getattr(parent, name, ()) for name in ("body", "orelse", "finalbody")):
         ranges: list[tuple[ast.stmt, ast.stmt]] = []
         is_open = False
         for statement in block:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from devfix.analysis.code import Code, last_name
+from devfix.analysis.scopes import block_of
 from devfix.common.device_names import GPU, is_gpu
 from devfix.diagnosis.definitions import TRANSFERS, Definition, Definitions, field_of, parts_of
 from devfix.diagnosis.skipped import SkippedPasses
@@ -116,9 +117,8 @@ class _Search:
     def _is_undone(self, move: ast.AST) -> bool:
         """Whether its own block moves the same thing again, as after saving a model from the CPU."""
         statement = next(each for each in self._code.ancestors(move) if isinstance(each, ast.stmt))
-        owner = self._code.parent(statement)
-        blocks = (getattr(owner, name, []) for name in ("body", "orelse", "finalbody"))
-        later = next((each[each.index(statement) + 1 :] for each in blocks if statement in each), [])
+        block = block_of(statement, self._code.parent(statement))
+        later = block[block.index(statement) + 1 :]
         return bool(_moved(move)) and any(
             _moved(getattr(each, "value", each)) == _moved(move) for each in later
         )
