@@ -1,0 +1,150 @@
+"""Erases from code all that only says where a tensor is. An edit may change nothing but what is erased."""
+
+import ast
+import copy
+from collections.abc import Mapping
+from typing import TypeVar
+
+from devfix.analysis.code import last_name
+from devfix.safety.symbolic.libraries import HOST_PACKAGES
+
+N = TypeVar("N", bound=ast.AST)
+
+_PLACING_KEYWORDS = ("device", "map_location", "non_blocking")
+_NO_EFFECT = (
+    *("device", "is_available", "current_device", "device_count", "is_tensor", "isinstance", "hasattr", "getattr"),
+    *("parameters", "buffers", "len", "int", "str", "format", "get", "get_rank", "get_device"),
+    *("get_default_dtype", "empty"),
+)
+_LEGACY_TYPES = {
+    **{"FloatTensor": "float32", "DoubleTensor": "float64", "HalfTensor": "float16", "LongTensor": "int64"},
+    **{"IntTensor": "int32", "ByteTensor": "uint8", "BoolTensor": "bool", "Tensor": "get_default_dtype()"},
+}
+_DTYPES = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
+
+
+class Eraser(ast.NodeTransformer):
+    def __init__(self, aliases: Mapping[str, str]) -> None:
+        """`aliases` has what each imported name stands for."""
+        self._aliases = aliases
+
+    def erased(self, node: ast.AST) -> str:
+        """Empty for a statement that does nothing else."""
+        left = self.visit(copy.deepcopy(node))
+        return "" if left is None else ast.dump(left).replace("ctx=Store()", "ctx=Load()")
+
+    def _full_name(self, node: ast.AST) -> str:
+        if isinstance(node, ast.Attribute):
+            return f"{self._full_name(node.value)}.{node.attr}"
+        return self._aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+
+    def _dtype(self, node: ast.expr) -> ast.expr | None:
+        """In one spelling, if it is plainly a dtype or a legacy type."""
+        name = last_name(node)
+        if not self._full_name(node.func if isinstance(node, ast.Call) else node).startswith("torch."):
+            return node if name == "dtype" else None
+        spelled = "get_default_dtype()" if name == "get_default_dtype" else _LEGACY_TYPES.get(name, _DTYPES.get(name, name))
+        return None if name in ("device", "current_device") else ast.Name(spelled)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name, receiver = last_name(node), node.func.value if isinstance(node.func, ast.Attribute) else None
+        if self._full_name(node.func).partition(".")[0] in HOST_PACKAGES:
+            node.args = [_undetached(each) for each in node.args]
+        elif name == "numpy" and isinstance(node.func, ast.Attribute):
+            node.func.value = _undetached(node.func.value)
+        node.keywords = [each for each in node.keywords if not (each.arg in _PLACING_KEYWORDS and has_no_effect(each.value))]
+        for each in node.keywords:
+            each.value = (self._dtype(each.value) or each.value) if each.arg == "dtype" else each.value
+        is_own_method = receiver is not None and not self._full_name(node.func).startswith("torch.")
+        if receiver and is_own_method and all(map(has_no_effect, node.args)):
+            dtypes = [found for each in node.args if (found := self._dtype(each))]
+            dtypes += [each.value for each in node.keywords if each.arg == "dtype"]
+            dtypes += [ast.Name(_DTYPES[name])] if name in _DTYPES else []
+            if name in ("to", "cuda", "cpu", *_DTYPES) or (name == "type" and dtypes):
+                others = [each for each in node.keywords if each.arg != "dtype"]
+                inner: ast.expr = self.visit(receiver)
+                return ast.Call(ast.Attribute(inner, "to"), dtypes, others) if dtypes or others else inner
+        match node:
+            case ast.Call(ast.Name("tuple"), [ast.GeneratorExp(item, clauses)]):
+                listed = self.visit_ListComp(ast.ListComp(item, clauses))
+                return ast.Call(node.func, [listed], []) if isinstance(listed, ast.ListComp) else listed
+        if name in _LEGACY_TYPES and len(node.args) == 1 and isinstance(node.args[0], ast.List | ast.ListComp):
+            node.keywords.insert(0, ast.keyword("dtype", self._dtype(node.func) or node.func))
+            node.func = ast.Name("torch.tensor")
+        elif self._full_name(node.func) == "torch.tensor":
+            node.func = ast.Name("torch.tensor")
+        elif self._full_name(node.func) == "torch.Generator":
+            node.args = []
+        return self.generic_visit(node)
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        self.generic_visit(node)
+        if has_no_effect(node.test) and ast.dump(node.body) == ast.dump(node.orelse):
+            return node.body
+        match node:
+            case ast.IfExp(ast.Compare(tested, [ast.Is()], [ast.Constant(None)]), ast.Constant(None), other):
+                return other if ast.dump(tested) == ast.dump(other) else node
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        match node.value:
+            case ast.Call(ast.Attribute(owner, "register_buffer"), [ast.Constant(str(name)), value], [ast.keyword("persistent", ast.Constant(False))]):
+                return self.visit_Assign(ast.Assign([ast.Attribute(owner, name, ast.Store())], value))
+            # An optimizer's way to bring its state to its parameters.
+            case ast.Call(ast.Attribute(owner, "load_state_dict"), [ast.Call(ast.Attribute(same, "state_dict"), [])], []):
+                if ast.dump(owner) == ast.dump(same):
+                    return None
+            case ast.Call(function, [index]) if self._full_name(function) == "torch.cuda.set_device" and has_no_effect(index):
+                return None
+        self.generic_visit(node)
+        return None if _is_path(node.value) else node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        self.generic_visit(node)
+        is_same = len(node.targets) == 1 and ast.unparse(node.targets[0]) == ast.unparse(node.value)
+        return None if is_same and has_no_effect(node.value) else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | None:
+        self.generic_visit(node)
+        return node if node.body or node.orelse or not has_no_effect(node.test) else None
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
+        """`[t for t in tensors]` is `tensors`, if the run on paper finds that to be a list."""
+        self.generic_visit(node)
+        match node:
+            case ast.ListComp(ast.Name(item), [ast.comprehension(ast.Name(same), items, [])]) if item == same:
+                return items
+        return node
+
+    def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
+        self.generic_visit(node)
+        match node.generators:
+            case [ast.comprehension(ast.Tuple(pair), ast.Call(ast.Attribute(items, "items")), [])]:
+                return items if list(map(ast.unparse, pair)) == [ast.unparse(node.key), ast.unparse(node.value)] else node
+        return node
+
+
+def has_no_effect(node: ast.AST) -> bool:
+    """Whether it only looks things up. That it cannot raise is shown by the run on paper."""
+    return all(
+        not isinstance(each, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom)
+        and (
+            not isinstance(each, ast.Call)
+            or last_name(each) in _NO_EFFECT
+            or (last_name(each) == "next" and last_name(each.args[0]) in ("parameters", "buffers"))
+        )
+        for each in ast.walk(node)
+    )
+
+
+def _is_path(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and has_no_effect(node)
+
+
+def _undetached(node: ast.expr) -> ast.expr:
+    """On the way to NumPy, `.detach()` only ends an error."""
+    match node:
+        case ast.Call(ast.Attribute(inner, "detach" | "cpu" as name) as method, []):
+            method.value = _undetached(inner)
+            return method.value if name == "detach" else node
+    return node

@@ -1,0 +1,126 @@
+"""Conditions on yes-or-no unknowns, as binary decision diagrams: equal conditions are the same object."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+_PATCHED_LEVEL = 10**9
+
+
+class OverBudgetError(Exception):
+    """The program is too large to follow."""
+
+
+class Condition:
+    """True in a Boolean context if it can hold at all."""
+
+    __slots__ = ("high", "level", "logic", "low", "size")
+
+    def __init__(self, logic: "Logic", level: int, low: "Condition | None", high: "Condition | None") -> None:
+        self.logic, self.level = logic, level
+        self.low: Condition = self if low is None else low
+        self.high: Condition = self if high is None else high
+        self.size: int = 0 if low is None or high is None else 1 + low.size + high.size
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return choose(self, other, FALSE)
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return choose(self, TRUE, other)
+
+    def __xor__(self, other: "Condition") -> "Condition":
+        return choose(self, ~other, other)
+
+    def __invert__(self) -> "Condition":
+        return choose(self, FALSE, TRUE)
+
+    def __bool__(self) -> bool:
+        return self is not FALSE
+
+    @property
+    def old(self) -> "Condition":
+        """What it comes to in the original."""
+        return self.low if self.level == _PATCHED_LEVEL else self
+
+    @property
+    def new(self) -> "Condition":
+        return self.high if self.level == _PATCHED_LEVEL else self
+
+    @property
+    def changed(self) -> "Condition":
+        """When it holds in just one of the two versions."""
+        return self.low ^ self.high if self.level == _PATCHED_LEVEL else FALSE
+
+    def unknowns(self) -> set[int]:
+        seen, pending = {self}, [self]
+        for each in pending:
+            for part in each.low, each.high:
+                if part not in seen:
+                    seen.add(part)
+                    pending.append(part)
+        if self.level:
+            self.logic.spend(len(seen) // 4)
+        return {each.level for each in seen} - {0}
+
+
+class Logic:
+    """Owns the conditions of one run, and stops when they have taken `budget` steps."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.known: dict[tuple[Condition, Condition, Condition], Condition] = {}
+        self._nodes: dict[tuple[int, Condition, Condition], Condition] = {}
+        self._count = 0
+        self.patched = self.node(_PATCHED_LEVEL, FALSE, TRUE)
+
+    def fresh(self) -> Condition:
+        self._count += 1
+        return self.node(self._count, FALSE, TRUE)
+
+    def node(self, level: int, low: Condition, high: Condition) -> Condition:
+        if low is high:
+            return low
+        found = self._nodes.get((level, low, high))
+        if found is None:
+            found = self._nodes[level, low, high] = Condition(self, level, low, high)
+        return found
+
+    def spend(self, steps: int) -> None:
+        self.budget -= steps
+        if self.budget < 0:
+            raise OverBudgetError
+
+
+_NO_LOGIC = Logic.__new__(Logic)
+FALSE, TRUE = Condition(_NO_LOGIC, 0, None, None), Condition(_NO_LOGIC, 0, None, None)
+
+
+def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
+    if test is TRUE or then is otherwise:
+        return then
+    if test is FALSE:
+        return otherwise
+    if (then is TRUE or then is test) and (otherwise is FALSE or otherwise is test):
+        return test
+    logic, key = test.logic, (test, then, otherwise)
+    logic.spend(1)
+    found = logic.known.get(key)
+    if found is None:
+        level = max(test.level, then.level, otherwise.level)
+        test_low, test_high = (test.low, test.high) if test.level == level else (test, test)
+        then_low, then_high = (then.low, then.high) if then.level == level else (then, then)
+        else_low, else_high = (otherwise.low, otherwise.high) if otherwise.level == level else (otherwise, otherwise)
+        low, high = choose(test_low, then_low, else_low), choose(test_high, then_high, else_high)
+        found = logic.known[key] = logic.node(level, low, high)
+    return found
+
+
+def any_of(conditions: Iterable[Condition]) -> Condition:
+    return reduce(Condition.__or__, conditions, FALSE)
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    return reduce(Condition.__and__, conditions, TRUE)
+
+
+def constant(holds: object) -> Condition:
+    return TRUE if holds else FALSE

@@ -1,0 +1,137 @@
+"""What happens when tensors meet in one call."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, all_of, any_of
+from devfix.safety.symbolic.memory import Memory
+from devfix.safety.symbolic.places import CPU, Place
+from devfix.safety.symbolic.run import Atom, Run, Sort, Value
+
+Strictness = Literal[
+    "arithmetic",  # a CPU scalar mixes with anything, and any other mix fails
+    "operator",  # whether a CPU scalar mixes is not known
+    "rigid",  # every mix fails
+    "unknown",  # any mix may work or fail
+]
+_MIX = "tensors on two devices would meet here"
+_MOST_NESTING = 3
+
+
+@dataclass(eq=False)
+class Data(Atom):
+    """A tensor, or what may be one."""
+
+    sort: Sort
+    is_tensor: Condition
+    place: Place
+    is_scalar: Condition
+    memory: Memory
+
+
+class Operand(NamedTuple):
+    data: Data
+    is_given: Condition
+
+    @property
+    def is_tensor(self) -> Condition:
+        return self.is_given & self.data.is_tensor
+
+
+class Outcome(NamedTuple):
+    is_tensor: Condition
+    place: Place
+    is_scalar: Condition
+
+
+def operands_in(run: Run, values: Iterable[Value], given: Condition = TRUE, depth: int = 0) -> Iterator[Operand]:
+    for value in values:
+        for atom, guard in run.narrow(value).items():
+            if isinstance(atom, Data):
+                yield Operand(atom, guard & given)
+            elif depth < _MOST_NESTING:
+                yield from operands_in(run, atom.contents(run), guard & given, depth + 1)
+
+
+def read(run: Run, values: Iterable[Value]) -> list[Operand]:
+    operands = list(operands_in(run, values))
+    for each in operands:
+        with run.under(each.is_given):
+            each.data.memory.read(run)
+    return operands
+
+
+def meet(run: Run, values: Iterable[Value], strictness: Strictness) -> Outcome:
+    operands = read(run, values)
+    tensors = [each for each in operands if each.is_tensor]
+    loose = _mix(tensors, spares_scalars=True)
+    if strictness != "unknown":
+        run.fail(_mix(tensors, spares_scalars=False) if strictness == "rigid" else loose, _MIX)
+    if strictness in ("operator", "unknown") and (moved := _any_moved(tensors)):
+        run.doubt(moved & _mix(tensors, spares_scalars=False), _MIX)
+    arrays = any_of(each.is_given & ~each.data.is_scalar for each in operands if each.data.sort == "array")
+    if strictness == "arithmetic" and arrays:
+        on_gpu = any_of(each.is_tensor & each.data.place.is_gpu for each in tensors)
+        run.may_fail(arrays & on_gpu, "a NumPy array would meet a tensor on a GPU here")
+    place = _result_place(tensors, strictness)
+    is_scalar = all_of(~each.is_tensor | each.data.is_scalar for each in tensors)
+    is_tensor = any_of(each.is_tensor for each in tensors)
+    return Outcome(run.named(is_tensor), Place(*map(run.named, place)), run.named(is_scalar))
+
+
+def index(run: Run, indexed: Data, key: Value) -> None:
+    """Indices may be on the CPU, or with the tensor."""
+    for each in read(run, [key]):
+        own = each.data.place
+        is_astray = each.is_tensor & own.is_gpu & own.differs(indexed.place) & indexed.is_tensor
+        run.fail(is_astray & ~each.data.is_scalar, "this index would be on another device than its tensor")
+
+
+def need_host(run: Run, values: Iterable[Value], *, is_sure: bool = True) -> None:
+    on_gpu = any_of(each.is_tensor & each.data.place.is_gpu for each in read(run, values))
+    (run.fail if is_sure else run.may_fail)(on_gpu, "this needs its tensor on the CPU")
+
+
+def need_tensors(run: Run, values: Iterable[Value]) -> None:
+    for each in operands_in(run, values):
+        run.require(~each.is_given | each.data.is_tensor, "this may be no tensor")
+
+
+def write(run: Run, values: Iterable[Value]) -> None:
+    for each in operands_in(run, values):
+        with run.under(each.is_given):
+            each.data.memory.write(run)
+
+
+def memory_of(run: Run, value: Value) -> Memory:
+    memory = Memory.own(run)
+    for each in operands_in(run, [value]):
+        memory = each.data.memory.where(each.is_given, memory)
+    return memory
+
+
+def _result_place(tensors: list[Operand], strictness: Strictness) -> Place:
+    # Where the call works, an operand that is no scalar tells. One that the edit leaves alone tells best.
+    telling = (each.data for each in tensors if each.is_tensor is TRUE and strictness != "unknown")
+    places = [each.place for each in telling if strictness == "rigid" or not each.is_scalar]
+    if places:
+        return min(places, key=lambda each: (bool(each.changed), each == CPU, each.is_gpu.size))
+    place = CPU
+    for each in reversed(tensors):
+        place = each.data.place.where(each.is_tensor & each.data.place.is_gpu, place)
+    return place
+
+
+def _any_moved(tensors: list[Operand]) -> Condition:
+    return any_of(each.is_tensor & each.data.place.changed for each in tensors)
+
+
+def _mix(tensors: list[Operand], *, spares_scalars: bool) -> Condition:
+    binding: dict[Place, Condition] = {}
+    for each in tensors:
+        is_free = each.data.is_scalar & ~each.data.place.is_gpu if spares_scalars else FALSE
+        binding[each.data.place] = binding.get(each.data.place, FALSE) | (each.is_tensor & ~is_free)
+    pairs = itertools.combinations(binding.items(), 2)
+    return any_of(one & other & here.differs(there) for (here, one), (there, other) in pairs)

@@ -1,0 +1,165 @@
+"""Puts the original and the patched source into one tree, if the edit only changes where things are."""
+
+import ast
+import copy
+from typing import TypeVar, cast
+
+from devfix.analysis.code import last_name
+from devfix.safety.erasing import Eraser, has_no_effect
+from devfix.safety.symbolic.edited import EditedExpression, EditedStatements, Shared
+
+N = TypeVar("N", bound=ast.AST)
+_OWN_SCOPE = ast.Lambda | ast.IfExp | ast.BoolOp | ast.ListComp | ast.DictComp | ast.GeneratorExp | ast.If
+
+
+class MoreThanPlacementError(Exception):
+    def __init__(self, node: ast.AST) -> None:
+        self.node = node
+
+
+class Merger:
+    def __init__(self, eraser: Eraser) -> None:
+        self._erased = eraser.erased
+        self.edited: list[EditedExpression | EditedStatements] = []
+
+    def merged(self, old: N, new: N) -> N:
+        """Each edit is put around as little as can be."""
+        if _is_same(old, new):
+            return old
+        known = len(self.edited)
+        try:
+            return self._by_parts(old, new)
+        except MoreThanPlacementError:
+            del self.edited[known:]
+            if isinstance(old, ast.expr) and isinstance(new, ast.expr) and self._is_placement(old, new):
+                return cast(N, self._edit(EditedExpression(), old, old, new))
+            if isinstance(old, ast.stmt) and isinstance(new, ast.stmt) and self._erased(old) == self._erased(new):
+                return cast(N, self._edit(EditedStatements(), old, [old], [new]))
+            raise
+
+    def _is_placement(self, old: ast.expr, new: ast.expr) -> bool:
+        is_other_variable = isinstance(old, ast.Name) and isinstance(new, ast.Name)
+        is_other_device = _is_device(new) and (_is_device(old) or isinstance(old, ast.Name))
+        return self._erased(old) == self._erased(new) or is_other_device or is_other_variable
+
+    def _by_parts(self, old: N, new: N) -> N:
+        if type(old) is not type(new) or (_takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)):
+            raise MoreThanPlacementError(old)
+        result = copy.copy(old)
+        for name, was in ast.iter_fields(old):
+            now = getattr(new, name)
+            if isinstance(was, list) and any(isinstance(each, ast.stmt) for each in (*was, *now)):
+                setattr(result, name, self._block(was, now, old))
+            elif isinstance(was, list) and len(was) == len(now):
+                setattr(result, name, [self._part(*pair, old) for pair in zip(was, now, strict=True)])
+            else:
+                setattr(result, name, self._part(was, now, old))
+        return result
+
+    def _part(self, was: object, now: object, around: ast.AST) -> object:
+        if isinstance(was, ast.AST) and isinstance(now, ast.AST):
+            try:
+                return self.merged(was, now)
+            except MoreThanPlacementError as error:
+                raise error if hasattr(error.node, "lineno") else MoreThanPlacementError(around) from None
+        if was != now:
+            raise MoreThanPlacementError(around)
+        return was
+
+    def _block(self, old: list[ast.stmt], new: list[ast.stmt], around: ast.AST) -> list[ast.stmt]:
+        result: list[ast.stmt] = []
+        old, new = old[::-1], new[::-1]
+        while old or new:
+            at = old[-1] if old else result[-1] if result else around
+            if old and new and _is_same(old[-1], new[-1]):
+                new.pop()
+                result.append(old.pop())
+            elif new and self._is_added(new[-1], old, new):
+                result.append(self._edit(EditedStatements(), at, [], [new.pop()]))
+            elif old and not self._erased(old[-1]) and (len(old) > len(new) or self._erased(new[-1])):
+                result.append(self._edit(EditedStatements(), at, [old.pop()], []))
+            elif old and new:
+                result.append(self.merged(old.pop(), new.pop()))
+            else:
+                raise MoreThanPlacementError(at)
+        return result
+
+    def _is_added(self, statement: ast.stmt, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+        """Whether the original has nothing in its place, and it does no more than place something."""
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            return not old or not isinstance(old[-1], type(statement)) or len(new) > len(old)
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.With | ast.Try):
+            return False
+        is_definition = isinstance(statement, ast.Assign) and _is_device(statement.value) and len(new) > len(old)
+        if is_definition:
+            return not (old and isinstance(old[-1], ast.Assign) and _is_device(old[-1].value))
+        return not self._erased(statement) and (not old or len(new) > len(old) or bool(self._erased(old[-1])))
+
+    def _edit(self, made: N, at: ast.AST, old: object, new: object) -> N:
+        assert isinstance(made, EditedExpression | EditedStatements)
+        vars(made).update(shared=[], old=copy.deepcopy(old), new=copy.deepcopy(new))
+        _share(made)
+        # What the patched text adds has no place in the original, where findings are shown.
+        added = made.new if isinstance(made.new, list) else [made.new]
+        for each in (made, *(part for node in added for part in ast.walk(node) if not _is_old(part, made))):
+            ast.copy_location(each, at)
+        self.edited.append(made)
+        return made
+
+
+def _takes_any_sequence(node: ast.AST) -> bool:
+    """The edit then goes around the call, to which the type of the sequence makes no difference."""
+    return isinstance(node, ast.Call) and last_name(node) in ("cat", "concat", "stack")
+
+
+def _takes_new_list(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and any(isinstance(each, ast.ListComp) for each in node.args)
+
+
+def _is_old(node: ast.AST, edit: EditedExpression | EditedStatements) -> bool:
+    return any(node in ast.walk(each.value) for each in edit.shared)
+
+
+def _share(edit: EditedExpression | EditedStatements) -> None:
+    """Finds the largest computations that both versions always make."""
+    theirs = {ast.dump(each) for each in _computations(edit.new, set())}
+    common = {ast.dump(each): each for each in _computations(edit.old, theirs) if ast.dump(each) in theirs}
+    shared = {text: Shared(each) for text, each in common.items()}
+
+    class Replacer(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            return shared.get(ast.dump(node)) or self.generic_visit(node)
+
+    Replacer().generic_visit(edit)
+    edit.shared = list(shared.values())
+
+
+def _computations(node: object, stops: set[str]) -> list[ast.expr]:
+    if isinstance(node, list):
+        return [each for part in node for each in _computations(part, stops)]
+    if isinstance(node, ast.ListComp | ast.GeneratorExp | ast.DictComp) and ast.dump(node) not in stops:
+        return [node, *_computations(node.generators[0].iter, stops)]
+    if not isinstance(node, ast.AST):
+        return []
+    is_computed = isinstance(node, ast.expr) and not isinstance(node, ast.Name | ast.Attribute | ast.Constant | ast.Starred | ast.Slice)
+    own = [node] if isinstance(node, ast.expr) and is_computed and not isinstance(getattr(node, "ctx", None), ast.Store) else []
+    if (own and ast.dump(node) in stops) or isinstance(node, _OWN_SCOPE):
+        return own
+    return own + _computations(list(ast.iter_child_nodes(node)), stops)
+
+
+def _is_device(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(str(text)):
+            return text == "cpu" or text.startswith("cuda")
+        case ast.IfExp(test, one, other):
+            return has_no_effect(test) and _is_device(one) and _is_device(other)
+    return isinstance(node, ast.Attribute | ast.Call) and last_name(node) == "device" and has_no_effect(node)
+
+
+def _is_same(one: object, other: object) -> bool:
+    if isinstance(one, ast.AST):
+        return type(one) is type(other) and all(_is_same(value, getattr(other, name)) for name, value in ast.iter_fields(one))
+    if isinstance(one, list):
+        return isinstance(other, list) and len(one) == len(other) and all(map(_is_same, one, other))
+    return type(one) is type(other) and one == other
