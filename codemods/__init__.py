@@ -16,6 +16,7 @@ from . import (
     statements,
     syntax,
     transfer,
+    type_guard,
 )
 from .assign_result import assign_result, assign_results
 from .attribute_to_property import attribute_to_property
@@ -66,6 +67,7 @@ __all__ = [
     "store_in_collection",
     "syntax",
     "transfer",
+    "type_guard",
     "wrap_in_container",
     "write_back",
 ]

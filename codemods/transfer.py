@@ -43,22 +43,6 @@ def append(source: ParsedSource, node: cst.BaseExpression, suffix: str) -> list[
     return surround(source, node, "", suffix) if is_atom(node) else surround(source, node, "(", ")" + suffix)
 
 
-def append_if_tensor(
-    source: ParsedSource, node: cst.BaseExpression, suffix: str, *, only_none: bool
-) -> list[Edit]:
-    """`only_none`: the one other thing that it may be is None."""
-    text, parent = path_text(node), source.parent(node)
-    if not text or isinstance(parent, cst.Attribute):
-        return []
-    text, moved = source.code(node), source.code(node) + source.quoted(suffix, node)
-    is_tensor, imports = reference(source, "torch.is_tensor", node)
-    choice = (
-        f"None if {text} is None else {moved}" if only_none else f"{moved} if {is_tensor}({text}) else {text}"
-    )
-    stands_alone = isinstance(parent, cst.Arg | cst.Element | cst.Assign) or node.lpar
-    return ([] if only_none else imports) + replace(source, node, choice if stands_alone else f"({choice})")
-
-
 def send(source: ParsedSource, node: cst.BaseExpression, device: str) -> list[Edit]:
     """Moves the value of `node`. A move that is already there is replaced, and a cast takes the device."""
     if isinstance(node, cst.Call) and _names_a_device(source, node):

@@ -202,12 +202,6 @@ class Code:
         index = _index(path, self._workspace.text_of(path))
         return sorted(index.import_statements, key=start_of) if self.tree(path) else []
 
-    def comments_on(self, statement: ast.AST) -> str:
-        """Those on the statement's first line, and on the lines that lead up to it."""
-        lines = self._workspace.text_of(self.path_of(statement)).split("\n")[: start_of(statement)[0]]
-        above = itertools.takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[:-1]))
-        return " ".join(line.partition("#")[2] for line in reversed([*lines[-1:], *above]))
-
     def was_seen(self, node: ast.AST) -> bool:
         """Whether torch was called on one of the node's lines."""
         return self._coverage.called_torch(self.path_of(node), node)

@@ -56,6 +56,10 @@ class Imports:
     def importers(self, path: str) -> list[str]:
         return self._importers.get(path, [])
 
+    def users_of(self, path: str) -> frozenset[str]:
+        """The file, and all that import it, however indirectly."""
+        return _closure(path, self.importers)
+
     def star_importers(self, path: str) -> list[str]:
         """The files that get its globals through `import *`, however indirectly."""
         found = _closure(
@@ -70,7 +74,7 @@ class Imports:
     def linked_to(self, path: str) -> frozenset[str]:
         """The files that a chain of imports, in either direction, may join to this one.
 
-        It errs towards more than `program` does, since a file that is missed may hide a hazard.
+        It errs towards more than `program` does, since a file that is missed may hide a use.
         """
         if path not in self._groups:
             group = _closure(path, lambda each: self._links.get(each, ())) & self.files | {path}
@@ -111,7 +115,7 @@ class Imports:
 
     def _program(self, path: str) -> frozenset[str]:
         """Every file that may be in one process with this one."""
-        return frozenset().union(*map(self.all_imports_of, _closure(path, self.importers)))
+        return frozenset().union(*map(self.all_imports_of, self.users_of(path)))
 
     @functools.cached_property
     def _importers(self) -> dict[str, list[str]]:

@@ -78,3 +78,10 @@ def _own_lines(statement: ast.stmt) -> set[int]:
         return {statement.lineno}
     body = getattr(statement, "body", None)
     return set(range(statement.lineno, body[0].lineno if body else (statement.end_lineno or 0) + 1))
+
+
+def is_distribution(root: Path) -> bool:
+    """Whether the project is made to be installed, so that code elsewhere may call it."""
+    settings = root / "pyproject.toml"
+    is_built = settings.is_file() and b"[build-system]" in settings.read_bytes()
+    return is_built or (root / "setup.py").is_file()

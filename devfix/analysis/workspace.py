@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import libcst as cst
 
 from devfix.analysis.imports import Imports, quick_imports
-from devfix.analysis.library import library_files
+from devfix.analysis.library import is_distribution, library_files
 from devfix.analysis.parsed_file import ParsedFile
 from devfix.analysis.parsing import parse_source, shares_globals
 from devfix.analysis.unknown import Unknown
@@ -136,17 +136,24 @@ class Workspace:
 
     def linked_to(self, paths: Iterable[str]) -> frozenset[str]:
         """These files, and those that imports join them to. `unknown_beyond` tells whether that is all."""
-        return frozenset().union(*map(self._imports.linked_to, paths))
+        return frozenset().union(*map(self.imports.linked_to, paths))
 
     def unknown_beyond(self, files: frozenset[str]) -> Unknown | None:
         """Why other code of the project may use these files, or be used by them. None if none can."""
         for path, reason in self._untraced.unread.items():
             if path not in self.sources:
                 return Unknown(path, reason)
-        return self._imports.unknown_beyond(files)
+        return self.imports.unknown_beyond(files)
+
+    def may_have_unseen_users(self, path: str) -> bool:
+        """Whether it is part of a library, or some of the project's code could not be read."""
+        if self._root is None or self._lifted or self._untraced.unread.keys() - self.sources.keys():
+            return True
+        is_in_package = (self._root / path).with_name("__init__.py").exists()
+        return is_in_package and is_distribution(self._root)
 
     @property
-    def _imports(self) -> Imports:
+    def imports(self) -> Imports:
         # A patched run may reach files that the first did not.
         if self._resolved is None or not self.sources.keys() <= self._resolved.files:
             files = {*self.sources, *self._untraced.sources}

@@ -182,6 +182,13 @@ class Evidence:
         return dict(devices)
 
     @cached_property
+    def lines_run(self) -> frozenset[tuple[str, int]]:
+        """An old trace has only those where torch was called."""
+        return self.trace.lines or frozenset(
+            (each.span.path, each.span.line) for each in self.trace.all(Visit)
+        )
+
+    @cached_property
     def moves_of_split_modules(self) -> set[Span | None]:
         """Where a whole module was put on one GPU, and some of its parts have since gone to another."""
         holders = (

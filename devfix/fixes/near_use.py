@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from devfix.analysis.narrowing import NOT_TENSORS
-from devfix.analysis.values.kinds import values_of
 from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.spelling import variable, written
@@ -46,14 +44,14 @@ def near_use(symptom: Symptom, message: str) -> Iterator[Proposal]:
         rewrites = _towards_destination(symptom)
     else:
         at_each = (rewrite for use in uses(symptom) for rewrite in _for_use(use))
-        tested = (rewrite for use in uses(symptom) for rewrite in _if_tensor(use))
+        inside = (rewrite for use in uses(symptom) for rewrite in _inside_operand(use))
         rewrites = itertools.chain(
             tensor_into_block(symptom),
             beside_other_moves(symptom),
             at_cast(symptom),
             at_each,
             _index_to_table(symptom),
-            tested,
+            inside,
         )
     yield from (Proposal(message, rewrite) for rewrite in rewrites)
 
@@ -167,34 +165,27 @@ def send_each(use: Use, suffix: str, *, only_tensors: bool = False) -> list[code
     return transfer.send_each(use.site.source, use.written.node, kind, suffix, only_tensors=only_tensors)
 
 
-def _if_tensor(use: Use) -> Iterator[Rewrite]:
+def _inside_operand(use: Use) -> Iterator[Rewrite]:
     for device in _devices_for(use) if not use.written.container else ():
-        yield from behind_type_test(use, transfer.suffix_to(device), device)
+        yield from inside_operand(use, transfer.suffix_to(device), device)
 
 
-def behind_type_test(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
-    """For an operand that other paths give as None, a number, a list or an array."""
-    code, node, source = use.symptom.code, use.written.node, use.site.source
+def inside_operand(use: Use, suffix: str, device: str) -> Iterator[Rewrite]:
+    """Moves the parts of a choice or a sum, for an operand that as a whole may be None or a number."""
+    node, source = use.written.node, use.site.source
+    parts: list[cst.BaseExpression] = []
     if isinstance(node, cst.IfExp):
-        sides = [
+        sides = node.body, node.orelse
+        parts = [
             each
-            for each in (node.body, node.orelse)
+            for each in sides
             if not isinstance(each, cst.BaseNumber) and syntax.path_text(each) != "None"
         ]
-        edits = [edit for each in sides for edit in transfer.append(source, each, suffix)]
-        effects = [Effect("copied", use.site, each, device) for each in sides]
-        yield Rewrite(use.site, f"Move it to `{device}` where it is a tensor", edits, effects)
-        return
-    if isinstance(node, cst.BinaryOperation) and not _mixes_misplaced(use):
-        node = next((each for text, each in syntax.paths_in(source, node) if text == use.variable), node)
-    value = code.node_for(use.site, node)
-    others = (
-        {each.kind for each in values_of(code, value).found} & {*NOT_TENSORS, "unknown"} if value else set()
-    )
-    if others:
-        edits = transfer.append_if_tensor(use.site.source, node, suffix, only_none=others == {"None"})
-        title = f"Move {_described(use)} to `{device}` if it is a tensor"
-        yield Rewrite(use.site, title, edits, [Effect("copied-if-tensor", use.site, node, device)])
+    elif isinstance(node, cst.BinaryOperation) and not _mixes_misplaced(use):
+        parts = [each for text, each in syntax.paths_in(source, node) if text == use.variable][:1]
+    edits = [edit for each in parts for edit in transfer.append(source, each, suffix)]
+    effects = [Effect("copied", use.site, each, device) for each in parts]
+    yield Rewrite(use.site, f"Move the tensor in {_described(use)} to `{device}`", edits, effects)
 
 
 def _devices_for(use: Use) -> list[str]:

@@ -10,22 +10,26 @@ from dataclasses import dataclass, replace
 from devfix.analysis.workspace import Workspace
 from devfix.diagnosis import story
 from devfix.diagnosis.symptoms import Evidence, Symptom
-from devfix.findings.model import Finding, Fix, Location, Proof, Step
+from devfix.findings.model import Finding, Fix, Location, Step
 from devfix.fixes.checks import evades_check
 from devfix.fixes.cost import Cost, cost_of
 from devfix.fixes.other_callers import leaves_other_caller
-from devfix.fixes.proposal import Proposal, Rank
+from devfix.fixes.proposal import Proposal, Rank, Rewrite
+from devfix.fixes.type_guards import with_type_guards
 from devfix.plan import catalog
-from devfix.safety import first_hazard
+from devfix.safety.proofs import Result, prove
 from devfix.source.text import Edit
 from devfix.trace.hidden import has_hidden_name
 
 _MAX_FIXES = 8
+_MAX_PROOFS = 20
+_ENOUGH_PROVED = 4
 
 
 @dataclass(frozen=True)
 class _Candidate:
     finding: Finding
+    rewrite: Rewrite | None
     rank: Rank
     cost: Cost
     leaves_other_caller: bool
@@ -62,34 +66,59 @@ def finding_from(
     )
 
 
-def _best_first(symptom: Symptom, fixes: list[_Candidate]) -> list[Finding]:
-    """No hazard first, then one that covers every caller, one at the cause, and the one that copies least."""
+def _best_first(symptom: Symptom, candidates: list[_Candidate]) -> list[Finding]:
+    """Each with its proof. Those behind a type guard follow the plain ones, and the harmful ones go last."""
+    plain: list[Finding] = []
+    unproved: list[_Candidate] = []
+    for each in _by_merit(symptom, candidates)[:_MAX_PROOFS]:
+        if _count_proved(plain) == _ENOUGH_PROVED:
+            break
+        finding, may_need_type_guard = _with_proof(symptom, each.finding, each.rewrite)
+        plain.append(finding)
+        unproved += [each] * may_need_type_guard
+    guarded = [found for each in unproved[:_ENOUGH_PROVED] if (found := _with_type_guard(symptom, each))]
+    ranked = sorted([*plain, *guarded], key=lambda each: bool(each.fix and each.fix.is_harmful))
+    proved = [each for each in ranked if each.fix and each.fix.is_proved]
+    return [each for position, each in enumerate(ranked) if position < _MAX_FIXES or each in proved]
 
+
+def _count_proved(findings: list[Finding]) -> int:
+    return sum(each.fix.is_proved for each in findings if each.fix)
+
+
+def _with_proof(symptom: Symptom, finding: Finding, rewrite: Rewrite | None) -> tuple[Finding, bool]:
+    """Also tells whether a type guard may give it the proof that it lacks."""
+    assert finding.fix and rewrite
+    edits = rewrite.site.placed(rewrite.edits)
+    result = Result(rewrite.proof) if rewrite.proof else prove(symptom, edits, rewrite.effects)
+    fix = replace(finding.fix, title=rewrite.title, edits=edits, proof=result.proof)
+    return replace(finding, fix=fix), result.may_need_type_guard
+
+
+def _with_type_guard(symptom: Symptom, candidate: _Candidate) -> Finding | None:
+    assert candidate.rewrite
+    tried = (_with_proof(symptom, candidate.finding, each)[0] for each in with_type_guards(candidate.rewrite))
+    return next((each for each in tried if each.fix and each.fix.is_proved), None)
+
+
+def _by_merit(symptom: Symptom, candidates: list[_Candidate]) -> list[_Candidate]:
+    """One that covers every caller first, then one at the cause, then the one that copies least."""
     seen: Counter[object] = Counter()
-
-    def merit(each: _Candidate) -> tuple[bool, bool, Rank, bool, int]:
-        fix = each.finding.fix
-        assert fix is not None
-        share = (
-            each.cost.total / _offers(symptom.evidence)[fix.edits]
-            if weighs_cost and each.rank >= Rank.BATCH
-            else 0
-        )
-        # The same edit with another name for the device waits until other places have been tried.
-        seen[each.place, not fix.is_harmful] += 1
-        is_variant = bool(each.place) and seen[each.place, not fix.is_harmful] > 1
-        # Sizes within a factor of two count as equal, and the rules' own order decides.
-        return (
-            fix.is_harmful,
-            each.leaves_other_caller,
-            min(each.rank, Rank.ORIGIN),
-            is_variant,
-            round(math.log2(share + 1)),
-        )
-
     # What must be on the host is copied where it is needed, which serves every caller.
     weighs_cost = symptom.mismatch.kind != "host"
-    return [each.finding for each in sorted(fixes, key=merit)[:_MAX_FIXES]]
+
+    def merit(each: _Candidate) -> tuple[bool, Rank, bool, int]:
+        fix = each.finding.fix
+        assert fix is not None
+        is_weighed = weighs_cost and each.rank >= Rank.BATCH
+        share = each.cost.total / _offers(symptom.evidence)[fix.edits] if is_weighed else 0
+        # The same edit with another name for the device waits until other places have been tried.
+        seen[each.place] += 1
+        is_variant = bool(each.place) and seen[each.place] > 1
+        # Sizes within a factor of two count as equal, and the rules' own order decides.
+        return each.leaves_other_caller, min(each.rank, Rank.ORIGIN), is_variant, round(math.log2(share + 1))
+
+    return sorted(candidates, key=merit)
 
 
 @functools.lru_cache(maxsize=16)
@@ -130,12 +159,10 @@ def _weighed(symptom: Symptom, proposal: Proposal, finding: Finding, rank: Rank)
     effects = proposal.rewrite.effects if proposal.rewrite else ()
     cost = cost_of(symptom, effects)
     if finding.fix:
-        hazard = first_hazard(symptom, effects)
-        proof = Proof("harmful", hazard.note, hazard.location) if hazard else Proof("proved", "no hazard")
-        fix = replace(finding.fix, proof=proof, bytes_copied=cost.each_time)
-        finding = replace(finding, fix=fix)
+        finding = replace(finding, fix=replace(finding.fix, bytes_copied=cost.each_time))
     return _Candidate(
         finding,
+        proposal.rewrite,
         rank,
         cost,
         leaves_other_caller(symptom, effects),

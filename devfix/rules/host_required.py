@@ -16,7 +16,7 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.diagnosis.uses import uses, where_collected
 from devfix.fixes.arrays import array_is_written, array_to_gpu, way_back, written_back
 from devfix.fixes.effects import Effect
-from devfix.fixes.near_use import behind_type_test, send_each
+from devfix.fixes.near_use import inside_operand, send_each
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
 from devfix.trace.records import CHECK
 
@@ -83,7 +83,7 @@ def _copied(symptom: Symptom) -> Iterator[Rewrite]:
             [Effect("items-copied-if-tensor", use.site, node, "cpu")],
         )
     yield from (
-        each for use in places if not use.written.container for each in behind_type_test(use, suffix, "cpu")
+        each for use in places if not use.written.container for each in inside_operand(use, suffix, "cpu")
     )
     yield from written_back(site) if site else ()
 

@@ -12,13 +12,28 @@ N = TypeVar("N", bound=ast.AST)
 
 _PLACING_KEYWORDS = ("device", "map_location", "non_blocking")
 _NO_EFFECT = (
-    *("device", "is_available", "current_device", "device_count", "is_tensor", "isinstance", "hasattr", "getattr"),
+    *(
+        "device",
+        "is_available",
+        "current_device",
+        "device_count",
+        "is_tensor",
+        "isinstance",
+        "hasattr",
+        "getattr",
+    ),
     *("parameters", "buffers", "len", "int", "str", "format", "get", "get_rank", "get_device"),
     *("get_default_dtype", "empty"),
 )
 _LEGACY_TYPES = {
-    **{"FloatTensor": "float32", "DoubleTensor": "float64", "HalfTensor": "float16", "LongTensor": "int64"},
-    **{"IntTensor": "int32", "ByteTensor": "uint8", "BoolTensor": "bool", "Tensor": "get_default_dtype()"},
+    "FloatTensor": "float32",
+    "DoubleTensor": "float64",
+    "HalfTensor": "float16",
+    "LongTensor": "int64",
+    "IntTensor": "int32",
+    "ByteTensor": "uint8",
+    "BoolTensor": "bool",
+    "Tensor": "get_default_dtype()",
 }
 _DTYPES = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
 
@@ -43,7 +58,11 @@ class Eraser(ast.NodeTransformer):
         name = last_name(node)
         if not self._full_name(node.func if isinstance(node, ast.Call) else node).startswith("torch."):
             return node if name == "dtype" else None
-        spelled = "get_default_dtype()" if name == "get_default_dtype" else _LEGACY_TYPES.get(name, _DTYPES.get(name, name))
+        spelled = (
+            "get_default_dtype()"
+            if name == "get_default_dtype"
+            else _LEGACY_TYPES.get(name, _DTYPES.get(name, name))
+        )
         return None if name in ("device", "current_device") else ast.Name(spelled)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -52,7 +71,11 @@ class Eraser(ast.NodeTransformer):
             node.args = [_undetached(each) for each in node.args]
         elif name == "numpy" and isinstance(node.func, ast.Attribute):
             node.func.value = _undetached(node.func.value)
-        node.keywords = [each for each in node.keywords if not (each.arg in _PLACING_KEYWORDS and has_no_effect(each.value))]
+        node.keywords = [
+            each
+            for each in node.keywords
+            if not (each.arg in _PLACING_KEYWORDS and has_no_effect(each.value))
+        ]
         for each in node.keywords:
             each.value = (self._dtype(each.value) or each.value) if each.arg == "dtype" else each.value
         is_own_method = receiver is not None and not self._full_name(node.func).startswith("torch.")
@@ -68,7 +91,11 @@ class Eraser(ast.NodeTransformer):
             case ast.Call(ast.Name("tuple"), [ast.GeneratorExp(item, clauses)]):
                 listed = self.visit_ListComp(ast.ListComp(item, clauses))
                 return ast.Call(node.func, [listed], []) if isinstance(listed, ast.ListComp) else listed
-        if name in _LEGACY_TYPES and len(node.args) == 1 and isinstance(node.args[0], ast.List | ast.ListComp):
+        if (
+            name in _LEGACY_TYPES
+            and len(node.args) == 1
+            and isinstance(node.args[0], ast.List | ast.ListComp)
+        ):
             node.keywords.insert(0, ast.keyword("dtype", self._dtype(node.func) or node.func))
             node.func = ast.Name("torch.tensor")
         elif self._full_name(node.func) == "torch.tensor":
@@ -88,13 +115,21 @@ class Eraser(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         match node.value:
-            case ast.Call(ast.Attribute(owner, "register_buffer"), [ast.Constant(str(name)), value], [ast.keyword("persistent", ast.Constant(False))]):
+            case ast.Call(
+                ast.Attribute(owner, "register_buffer"),
+                [ast.Constant(str(name)), value],
+                [ast.keyword("persistent", ast.Constant(False))],
+            ):
                 return self.visit_Assign(ast.Assign([ast.Attribute(owner, name, ast.Store())], value))
             # An optimizer's way to bring its state to its parameters.
-            case ast.Call(ast.Attribute(owner, "load_state_dict"), [ast.Call(ast.Attribute(same, "state_dict"), [])], []):
+            case ast.Call(
+                ast.Attribute(owner, "load_state_dict"), [ast.Call(ast.Attribute(same, "state_dict"), [])], []
+            ):
                 if ast.dump(owner) == ast.dump(same):
                     return None
-            case ast.Call(function, [index]) if self._full_name(function) == "torch.cuda.set_device" and has_no_effect(index):
+            case ast.Call(function, [index]) if self._full_name(
+                function
+            ) == "torch.cuda.set_device" and has_no_effect(index):
                 return None
         self.generic_visit(node)
         return None if _is_path(node.value) else node
@@ -120,7 +155,11 @@ class Eraser(ast.NodeTransformer):
         self.generic_visit(node)
         match node.generators:
             case [ast.comprehension(ast.Tuple(pair), ast.Call(ast.Attribute(items, "items")), [])]:
-                return items if list(map(ast.unparse, pair)) == [ast.unparse(node.key), ast.unparse(node.value)] else node
+                return (
+                    items
+                    if list(map(ast.unparse, pair)) == [ast.unparse(node.key), ast.unparse(node.value)]
+                    else node
+                )
         return node
 
 

@@ -33,7 +33,11 @@ class Merger:
             del self.edited[known:]
             if isinstance(old, ast.expr) and isinstance(new, ast.expr) and self._is_placement(old, new):
                 return cast(N, self._edit(EditedExpression(), old, old, new))
-            if isinstance(old, ast.stmt) and isinstance(new, ast.stmt) and self._erased(old) == self._erased(new):
+            if (
+                isinstance(old, ast.stmt)
+                and isinstance(new, ast.stmt)
+                and self._erased(old) == self._erased(new)
+            ):
                 return cast(N, self._edit(EditedStatements(), old, [old], [new]))
             raise
 
@@ -43,7 +47,9 @@ class Merger:
         return self._erased(old) == self._erased(new) or is_other_device or is_other_variable
 
     def _by_parts(self, old: N, new: N) -> N:
-        if type(old) is not type(new) or (_takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)):
+        if type(old) is not type(new) or (
+            _takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)
+        ):
             raise MoreThanPlacementError(old)
         result = copy.copy(old)
         for name, was in ast.iter_fields(old):
@@ -90,7 +96,9 @@ class Merger:
             return not old or not isinstance(old[-1], type(statement)) or len(new) > len(old)
         if isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.With | ast.Try):
             return False
-        is_definition = isinstance(statement, ast.Assign) and _is_device(statement.value) and len(new) > len(old)
+        is_definition = (
+            isinstance(statement, ast.Assign) and _is_device(statement.value) and len(new) > len(old)
+        )
         if is_definition:
             return not (old and isinstance(old[-1], ast.Assign) and _is_device(old[-1].value))
         return not self._erased(statement) and (not old or len(new) > len(old) or bool(self._erased(old[-1])))
@@ -141,8 +149,16 @@ def _computations(node: object, stops: set[str]) -> list[ast.expr]:
         return [node, *_computations(node.generators[0].iter, stops)]
     if not isinstance(node, ast.AST):
         return []
-    is_computed = isinstance(node, ast.expr) and not isinstance(node, ast.Name | ast.Attribute | ast.Constant | ast.Starred | ast.Slice)
-    own = [node] if isinstance(node, ast.expr) and is_computed and not isinstance(getattr(node, "ctx", None), ast.Store) else []
+    is_computed = isinstance(node, ast.expr) and not isinstance(
+        node, ast.Name | ast.Attribute | ast.Constant | ast.Starred | ast.Slice
+    )
+    own = (
+        [node]
+        if isinstance(node, ast.expr)
+        and is_computed
+        and not isinstance(getattr(node, "ctx", None), ast.Store)
+        else []
+    )
     if (own and ast.dump(node) in stops) or isinstance(node, _OWN_SCOPE):
         return own
     return own + _computations(list(ast.iter_child_nodes(node)), stops)
@@ -159,7 +175,9 @@ def _is_device(node: ast.expr) -> bool:
 
 def _is_same(one: object, other: object) -> bool:
     if isinstance(one, ast.AST):
-        return type(one) is type(other) and all(_is_same(value, getattr(other, name)) for name, value in ast.iter_fields(one))
+        return type(one) is type(other) and all(
+            _is_same(value, getattr(other, name)) for name, value in ast.iter_fields(one)
+        )
     if isinstance(one, list):
         return isinstance(other, list) and len(one) == len(other) and all(map(_is_same, one, other))
     return type(one) is type(other) and one == other

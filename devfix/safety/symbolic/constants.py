@@ -16,8 +16,8 @@ class Constant(Atom):
     """So that 1, 1.0 and True stay apart."""
 
     def attribute(self, run: Run, name: str) -> Value:
-        what = "None" if self.value is None else f"a {self.kind.__name__}"
-        run.may_fail(~self.has(run, name), f"this may be {what}, which has no `{name}`")
+        what = "None" if self.value is None else "a text" if isinstance(self.value, str) else "a number"
+        run.need_attribute(self.has(run, name), name, what)
         return run.once((self, name), lambda: run.unknown("plain"))
 
     def has(self, run: Run, name: str) -> Condition:
@@ -107,7 +107,9 @@ class Device(Atom):
             body(just(self))
 
     def escape(self, run: Run) -> None:
-        run.doubt(self.as_target(run).place.changed, "a changed device goes to code that devfix cannot follow")
+        run.doubt(
+            self.as_target(run).place.changed, "a changed device goes to code that devfix cannot follow"
+        )
 
 
 def device_named(run: Run, name: Value) -> Value:

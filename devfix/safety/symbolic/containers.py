@@ -24,10 +24,12 @@ class Container(Atom):
     """An edit makes a second one, which would miss later changes."""
 
     def has(self, run: Run, name: str) -> Condition:
-        return constant(any(hasattr(each, name) for each in ([], {}, set())) or name in ("popleft", "appendleft"))
+        return constant(
+            any(hasattr(each, name) for each in ([], {}, set())) or name in ("popleft", "appendleft")
+        )
 
     def attribute(self, run: Run, name: str) -> Value:
-        run.may_fail(~self.has(run, name), f"this may be a {self.kind}, which has no `{name}`")
+        run.need_attribute(self.has(run, name), name, f"a {self.kind}")
         return just(Builtin(lambda run, arguments: self.call_method(run, name, arguments)))
 
     def is_a(self, run: Run, kind: Hashable) -> Condition:
@@ -76,7 +78,11 @@ class Container(Atom):
     def _sliced(self, run: Run, key: Atom) -> Items:
         bounds = [list(each) for each in key.contents(run)]
         numbers = [each[0].value for each in bounds if len(each) == 1 and isinstance(each[0], Constant)]
-        if self.is_exact and len(numbers) == len(bounds) and all(isinstance(each, int | None) for each in numbers):
+        if (
+            self.is_exact
+            and len(numbers) == len(bounds)
+            and all(isinstance(each, int | None) for each in numbers)
+        ):
             return Items(list(self.entries.values())[slice(*numbers)], is_exact=True)
         return Items([only(each, run.logic.fresh()) for each in self.entries.values()], is_exact=False)
 
@@ -94,7 +100,9 @@ class Container(Atom):
         self._change(run)
         self.is_exact &= is_exact and run.here is self.born
         for value in list(values):
-            self.entries[Constant(len(self.entries), int)] = value if self.is_exact else run.store(None, value)
+            self.entries[Constant(len(self.entries), int)] = (
+                value if self.is_exact else run.store(None, value)
+            )
 
     def items(self, run: Run) -> Items:
         return self._view(run, "keys" if self.kind == "dict" else "values")
@@ -122,7 +130,9 @@ class Container(Atom):
                 return sequence(run, "list", self._view(run, name))
             case "get" | "pop" | "setdefault" if self.kind == "dict":
                 is_in = run.test(first, lambda key: self.contains(run, key))
-                found = either(is_in, self.item(run, first), arguments.get(1) or (NONE if name != "pop" else {}))
+                found = either(
+                    is_in, self.item(run, first), arguments.get(1) or (NONE if name != "pop" else {})
+                )
                 if name == "setdefault":
                     self.set_item(run, first, found)
                 elif name == "pop":
@@ -137,7 +147,7 @@ class Container(Atom):
             case "copy":
                 return self.mapped(run, lambda each: each)
             case _:
-                run.may_fail(~self.has(run, name), f"this may be a {self.kind}, which has no `{name}`")
+                run.need_attribute(self.has(run, name), name, f"a {self.kind}")
                 return run.unknown("plain" if self.has(run, name) else "any")
         return NONE
 

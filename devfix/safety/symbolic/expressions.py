@@ -18,8 +18,20 @@ from devfix.safety.symbolic.objects import Class, Super
 from devfix.safety.symbolic.operations import arithmetic, compared
 from devfix.safety.symbolic.run import Arguments, Items, Run, Source, Value, either, exists, just, only, union
 
-_COMPARISONS: dict[type[ast.cmpop], str] = {ast.Is: "is", ast.IsNot: "is", ast.In: "contains", ast.NotIn: "contains", ast.NotEq: "ne"}
-_OPERATORS: dict[type[ast.AST], str] = {ast.MatMult: "matmul", ast.Mult: "mul", ast.Div: "truediv", ast.BitOr: "or", ast.USub: "neg"}
+_COMPARISONS: dict[type[ast.cmpop], str] = {
+    ast.Is: "is",
+    ast.IsNot: "is",
+    ast.In: "contains",
+    ast.NotIn: "contains",
+    ast.NotEq: "ne",
+}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.MatMult: "matmul",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.BitOr: "or",
+    ast.USub: "neg",
+}
 
 
 def operator_name(node: ast.AST) -> str:
@@ -76,17 +88,28 @@ class Evaluator(ABC):
             case ast.BoolOp(operator, [first, *others]):
                 return self._short_circuit(self.value(first), others, is_and=isinstance(operator, ast.And))
             case ast.IfExp(test, then, otherwise):
-                return self._either(self.condition(test), lambda: self.value(then), lambda: self.value(otherwise))
+                return self._either(
+                    self.condition(test), lambda: self.value(then), lambda: self.value(otherwise)
+                )
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 return sequence(run, "tuple" if isinstance(node, ast.Tuple) else "list", self._spread(items))
             case ast.Slice(lower, upper, step):
-                return sequence(run, "slice", Items([self.value(each) for each in (lower, upper, step)], True))
+                return sequence(
+                    run, "slice", Items([self.value(each) for each in (lower, upper, step)], True)
+                )
             case ast.Dict():
                 return self._dict(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node)
             case ast.JoinedStr(parts):
-                return self._text([self.value(getattr(each, "value", None) if isinstance(each, ast.FormattedValue) else each) for each in parts])
+                return self._text(
+                    [
+                        self.value(
+                            getattr(each, "value", None) if isinstance(each, ast.FormattedValue) else each
+                        )
+                        for each in parts
+                    ]
+                )
             case ast.Lambda():
                 return self.function(node)
             case ast.NamedExpr(target, inner):
@@ -112,7 +135,9 @@ class Evaluator(ABC):
             # Another variable will do only if it holds a copy of the same tensor.
             for old, new in itertools.permutations(both, 2):
                 if getattr(old, "identity", old) is not getattr(new, "identity", new):
-                    self._at(node).doubt(both[old].old & both[new].new, "the other variable may hold another value")
+                    self._at(node).doubt(
+                        both[old].old & both[new].new, "the other variable may hold another value"
+                    )
         return self._at(node).narrow(both)
 
     def share(self, parts: list[Shared]) -> None:
@@ -126,7 +151,9 @@ class Evaluator(ABC):
             self.run.doubt(holds.changed & self.run.here.old, "this test may come out differently")
         return holds
 
-    def _either(self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    def _either(
+        self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
         with self.run.under(~condition):
             second = otherwise()
         with self.run.under(condition):
@@ -184,7 +211,9 @@ class Evaluator(ABC):
 
     def _spread(self, nodes: list[ast.expr]) -> Items:
         parts = [
-            self.run.items(self.value(each.value)) if isinstance(each, ast.Starred) else Items([self.value(each)], True)
+            self.run.items(self.value(each.value))
+            if isinstance(each, ast.Starred)
+            else Items([self.value(each)], True)
             for each in nodes
         ]
         return Items([each for part in parts for each in part.values], all(each.is_exact for each in parts))
@@ -209,7 +238,10 @@ class Evaluator(ABC):
             elif not clauses and not isinstance(node, ast.DictComp):
                 made.add(run, [self.value(node.elt)])
             else:
-                made.is_exact &= self.for_each(self.value(clauses[0].iter), lambda item: keep(item, clauses)) or made.kind == "dict"
+                made.is_exact &= (
+                    self.for_each(self.value(clauses[0].iter), lambda item: keep(item, clauses))
+                    or made.kind == "dict"
+                )
 
         def keep(item: Value, clauses: list[ast.comprehension]) -> None:
             self.assign(clauses[0].target, item)
@@ -288,6 +320,11 @@ class Evaluator(ABC):
         ]
         for target, item in zip(targets, found, strict=True):
             if isinstance(target, ast.Starred):
-                self.assign(target.value, sequence(run, "list", Items(run.items(value).values, is_exact=False)))
+                self.assign(
+                    target.value, sequence(run, "list", Items(run.items(value).values, is_exact=False))
+                )
             else:
-                self.assign(target, union([item, only(run.unknown(), ~exists(item))]) if run.here & ~exists(item) else item)
+                self.assign(
+                    target,
+                    union([item, only(run.unknown(), ~exists(item))]) if run.here & ~exists(item) else item,
+                )

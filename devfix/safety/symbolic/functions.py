@@ -11,7 +11,7 @@ from devfix.safety.symbolic.frames import Frame, Scope
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.objects import Class, partial
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just
+from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, just
 from devfix.safety.symbolic.things import new_thing
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -75,13 +75,17 @@ class Function(Atom):
             else:
                 # A decorator of a library, such as click's, may supply what the call leaves out.
                 is_given = arguments.spread and not arguments.is_anything
-                variables[each.arg] = run.any_one([default, (is_given and arguments.spread) or _anything(run, each)])
+                variables[each.arg] = run.any_one(
+                    [default, (is_given and arguments.spread) or _anything(run, each)]
+                )
         more = [arguments.spread] if arguments.spread else []
         if declared.vararg:
             extra = arguments.positional[len(in_order) :] + (more if arguments.sure is None else [])
             variables[declared.vararg.arg] = sequence(run, "tuple", Items(extra, is_exact=not more))
         if declared.kwarg:
-            named: dict[Atom, Value] = {Constant(name, str): each for name, each in arguments.named.items() if name not in variables}
+            named: dict[Atom, Value] = {
+                Constant(name, str): each for name, each in arguments.named.items() if name not in variables
+            }
             named |= {key: each for each in more for key in run.unknown("plain")}
             variables[declared.kwarg.arg] = just(Container("dict", named, born=run.here))
         return variables
@@ -120,10 +124,15 @@ class _Context(Atom):
 
 def _anything(run: Run, parameter: ast.arg) -> Value:
     """What a caller that is not known may pass. Its annotation is the one promise that such a caller has made."""
-    text = ast.unparse(parameter.annotation).strip("'\"").replace("torch.", "") if parameter.annotation else ""
+    text = (
+        ast.unparse(parameter.annotation).strip("'\"").replace("torch.", "") if parameter.annotation else ""
+    )
     is_optional = text in ("Optional[Tensor]", "Tensor | None")
     is_plain = text in ("int", "float", "bool", "str")
-    made = new_thing(run, "tensor" if text == "Tensor" or is_optional else "plain" if is_plain and text != "float" else "any")
+    made = new_thing(
+        run,
+        "tensor" if text == "Tensor" or is_optional else "plain" if is_plain and text != "float" else "any",
+    )
     made.memory = Memory.own(run, is_shared=True)
     return either(run.guess() if is_optional else TRUE, just(made), NONE)
 

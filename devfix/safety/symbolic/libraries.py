@@ -16,17 +16,50 @@ from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Target, Valu
 from devfix.safety.symbolic.things import Thing
 from devfix.safety.symbolic.torch_calls import call_torch, new_module
 
-HOST_PACKAGES = ("numpy", "scipy", "sklearn", "matplotlib", "seaborn", "pandas", "PIL", "cv2", "librosa", "h5py")
+HOST_PACKAGES = (
+    "numpy",
+    "scipy",
+    "sklearn",
+    "matplotlib",
+    "seaborn",
+    "pandas",
+    "PIL",
+    "cv2",
+    "librosa",
+    "h5py",
+)
 """They turn a tensor into an array, for which it must be on the CPU."""
 _OF_PLAIN_DATA = (
     *("os", "sys", "math", "time", "datetime", "re", "string", "json", "csv", "argparse", "pathlib", "glob"),
     *("random", "logging", "warnings", "tempfile", "shutil", "io", "statistics", "typing", "yaml"),
 )
 _ADD_NOTHING = ("object", "ABC", "Generic", "Protocol", "Dataset", "IterableDataset")
-_NUMPY_VIEWS = ("asarray", "ascontiguousarray", "reshape", "ravel", "transpose", "squeeze", "expand_dims", "flip")
+_NUMPY_VIEWS = (
+    "asarray",
+    "ascontiguousarray",
+    "reshape",
+    "ravel",
+    "transpose",
+    "squeeze",
+    "expand_dims",
+    "flip",
+)
 _NUMPY_WRITERS = ("copyto", "put", "putmask", "place", "fill_diagonal", "shuffle", "at", "nan_to_num")
 _NUMPY_UNARY = (
-    *("abs", "absolute", "negative", "sign", "rint", "floor", "ceil", "trunc", "sqrt", "square", "exp", "log"),
+    *(
+        "abs",
+        "absolute",
+        "negative",
+        "sign",
+        "rint",
+        "floor",
+        "ceil",
+        "trunc",
+        "sqrt",
+        "square",
+        "exp",
+        "log",
+    ),
     *("log1p", "log2", "log10", "sin", "cos", "tanh", "reciprocal"),
 )
 
@@ -101,7 +134,11 @@ class Imported(Parent):
             operators.read(run, arguments.all)
             run.escape(*tensors)
             is_repeatable = package in ("os", "math") or not arguments.all
-            return plain_result(run, self, *arguments.all) if is_repeatable and package != "random" else run.unknown("plain")
+            return (
+                plain_result(run, self, *arguments.all)
+                if is_repeatable and package != "random"
+                else run.unknown("plain")
+            )
         result = super().call(run, arguments)
         for atom in (atom for each in arguments.all for atom in each if isinstance(atom, Module)):
             # A wrapper or a dispatcher may put hooks on its layers, which move what goes in and out.
@@ -114,12 +151,30 @@ class Imported(Parent):
         name, first = self.last_name, arguments.get(0) or {}
         # Some functions of NumPy call the tensor's own method of that name, and so work on a GPU.
         operators.need_host(run, arguments.all, is_sure=name in ("array", "asarray"))
-        run.escape(*({a: g for a, g in each.items() if a.is_a(run, "Callable") is not FALSE and not isinstance(a, Thing)} for each in arguments.all))
+        run.escape(
+            *(
+                {
+                    a: g
+                    for a, g in each.items()
+                    if a.is_a(run, "Callable") is not FALSE and not isinstance(a, Thing)
+                }
+                for each in arguments.all
+            )
+        )
         # A universal function writes to the argument after its inputs, and OpenCV draws on its first.
         outputs = arguments.positional[1 if name in _NUMPY_UNARY else 2 :] if self._package == "numpy" else []
         writes_first = name in _NUMPY_WRITERS or self._package == "cv2"
-        operators.write(run, [*(outputs if name != "where" else []), arguments.get(None, "out") or {}, first if writes_first else {}])
-        is_of_number = name in _NUMPY_UNARY and all(getattr(each, "sort", "plain") == "plain" and not isinstance(each, Container) for each in first)
+        operators.write(
+            run,
+            [
+                *(outputs if name != "where" else []),
+                arguments.get(None, "out") or {},
+                first if writes_first else {},
+            ],
+        )
+        is_of_number = name in _NUMPY_UNARY and all(
+            getattr(each, "sort", "plain") == "plain" and not isinstance(each, Container) for each in first
+        )
         if self._package != "numpy" or is_of_number:
             return run.unknown("plain")
         [made] = run.unknown("array")

@@ -81,5 +81,8 @@ def _stacked(run: Run, atom: Atom) -> Value:
     # Numbers become tensors, and texts do not.
     made = new_thing(run, "any")
     made.place, made.is_scalar = atom.place, FALSE
-    made.is_tensor, made.is_whole = made.is_tensor | atom.is_tensor, TRUE if atom.sort == "plain" else atom.is_whole
+    made.is_tensor, made.is_whole = (
+        made.is_tensor | atom.is_tensor,
+        TRUE if atom.sort == "plain" else atom.is_whole,
+    )
     return just(made)

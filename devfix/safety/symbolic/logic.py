@@ -108,7 +108,9 @@ def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
         level = max(test.level, then.level, otherwise.level)
         test_low, test_high = (test.low, test.high) if test.level == level else (test, test)
         then_low, then_high = (then.low, then.high) if then.level == level else (then, then)
-        else_low, else_high = (otherwise.low, otherwise.high) if otherwise.level == level else (otherwise, otherwise)
+        else_low, else_high = (
+            (otherwise.low, otherwise.high) if otherwise.level == level else (otherwise, otherwise)
+        )
         low, high = choose(test_low, then_low, else_low), choose(test_high, then_high, else_high)
         found = logic.known[key] = logic.node(level, low, high)
     return found

@@ -31,7 +31,9 @@ class Memory:
         storages = {each: guard & ~condition for each, guard in otherwise.storages.items()}
         for each, guard in self.storages.items():
             storages[each] = storages.get(each, FALSE) | (guard & condition)
-        return Memory({each: guard for each, guard in storages.items() if guard}, max(self.since, otherwise.since))
+        return Memory(
+            {each: guard for each, guard in storages.items() if guard}, max(self.since, otherwise.since)
+        )
 
     @property
     def is_changed(self) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic import torch_names as names
-from devfix.safety.symbolic.constants import NONE, Constant, literal, written
+from devfix.safety.symbolic.constants import NONE, Constant, written
 from devfix.safety.symbolic.containers import Container, sequence, tuple_of
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.objects import Instance
 from devfix.safety.symbolic.places import Place
@@ -51,7 +51,9 @@ class Module(Instance):
         found = []
         for module, condition in self.submodules():
             found.append(only(module.weights, condition & constant(not module.layer.endswith("Loss"))))
-            for atom, guard in (each for value in (*module._parts(), module.base or {}) for each in value.items()):
+            for atom, guard in (
+                each for value in (*module._parts(), module.base or {}) for each in value.items()
+            ):
                 if isinstance(atom, Thing) and atom.is_parameter:
                     found.append({atom: guard & condition})
                 elif isinstance(atom, Thing) and atom.sort == "any":
@@ -64,7 +66,9 @@ class Module(Instance):
         found = []
         for module, condition in self.submodules():
             for name, is_buffer in module.buffers.items():
-                run.doubt(is_buffer.changed & condition, f"as a buffer, the tensor would {use}", is_silent=True)
+                run.doubt(
+                    is_buffer.changed & condition, f"as a buffer, the tensor would {use}", is_silent=True
+                )
                 found.append(only(module.fields.entries[name], is_buffer & condition))
         return found
 
@@ -84,7 +88,9 @@ class Module(Instance):
                 module._move_own(run, place)
 
     def _move_own(self, run: Run, place: Place) -> None:
-        for atom, guard in (each for value in (*self._parts(), self.weights, self.base or {}) for each in value.items()):
+        for atom, guard in (
+            each for value in (*self._parts(), self.weights, self.base or {}) for each in value.items()
+        ):
             if isinstance(atom, Thing) and (atom.is_parameter or atom.sort == "any"):
                 with run.under(guard & (TRUE if atom.is_parameter else _is_module(run, atom))):
                     atom.move(run, place)
@@ -106,7 +112,11 @@ class Module(Instance):
             return run.once("training", lambda: run.unknown("plain"))
         if self.weights and ("weight" in name or "bias" in name):
             return self.weights
-        if self.layer not in names.LAYERS_WITHOUT_WEIGHTS and name not in ("device", "module") and not self.base:
+        if (
+            self.layer not in names.LAYERS_WITHOUT_WEIGHTS
+            and name not in ("device", "module")
+            and not self.base
+        ):
             return run.once((self, name), run.unknown)
         if name in MOVES or name == "forward" or name.startswith("_"):
             run.escape(just(self))
@@ -128,10 +138,12 @@ class Module(Instance):
         for key in name:
             text = written(just(key))
             if isinstance(text, str):
-                is_taken = (exists(self.fields.entries.get(key, {})) & ~self.buffers.get(key, FALSE)) | exists(
-                    self.kind.find(text)
+                is_taken = (
+                    exists(self.fields.entries.get(key, {})) & ~self.buffers.get(key, FALSE)
+                ) | exists(self.kind.find(text))
+                run.may_fail(
+                    is_taken, f"`{text}` may already be an attribute, and a buffer cannot take its name"
                 )
-                run.may_fail(is_taken, f"`{text}` may already be an attribute, and a buffer cannot take its name")
             self.buffers[key] = self.buffers.get(key, FALSE) | run.here
             self.fields.set_item(run, just(key), {})
             self.fields.entries[key] = either(run.here, value, self.fields.entries[key])
@@ -147,7 +159,9 @@ class Module(Instance):
         for module, condition in self.submodules():
             with run.under(condition):
                 others = ({atom: guard} for each in module._parts() for atom, guard in each.items())
-                run.escape(module.weights, *(each for each in others if not any(isinstance(a, Module) for a in each)))
+                run.escape(
+                    module.weights, *(each for each in others if not any(isinstance(a, Module) for a in each))
+                )
                 run.later.setdefault(module, lambda module=module: module.used_by_anyone(run))  # type: ignore[misc]
         with run.under(run.guess()):
             self.move(run, run.some_place())
@@ -181,7 +195,10 @@ class Module(Instance):
                 return self._listing(run, name)
             case "state_dict":
                 tensors = [*self.parameters(run), *self._saved_buffers(run)]
-                entries = {next(iter(run.once((self, "key", i), lambda: run.unknown("plain")))): each for i, each in enumerate(tensors)}
+                entries = {
+                    next(iter(run.once((self, "key", i), lambda: run.unknown("plain")))): each
+                    for i, each in enumerate(tensors)
+                }
                 return just(Container("dict", entries))
             case "load_state_dict" if "assign" not in arguments.named:
                 operators.read(run, arguments.all)
@@ -190,7 +207,17 @@ class Module(Instance):
                 for module, condition in self.submodules():
                     with run.under(condition):
                         run.call(first, Arguments([just(module)]))
-            case "__getitem__" | "__setitem__" | "append" | "extend" | "insert" | "update" | "items" | "values" | "keys" if self.layer in _CONTAINERS:
+            case (
+                "__getitem__"
+                | "__setitem__"
+                | "append"
+                | "extend"
+                | "insert"
+                | "update"
+                | "items"
+                | "values"
+                | "keys"
+            ) if self.layer in _CONTAINERS:
                 return self._as_container(run, name, arguments)
             case _ if name.startswith("register_"):
                 self.is_hooked |= run.here
@@ -246,7 +273,9 @@ class Module(Instance):
 
         def wrapped(atom: Atom) -> Value:
             is_slice = isinstance(atom, Container)
-            return just(dataclasses.replace(self, children=atom) if isinstance(atom, Container) and is_slice else atom)
+            return just(
+                dataclasses.replace(self, children=atom) if isinstance(atom, Container) and is_slice else atom
+            )
 
         return run.each(self.children.item(run, arguments.positional[0]), wrapped)
 
@@ -264,7 +293,9 @@ class Module(Instance):
         elif layer not in names.LAYERS_WITHOUT_WEIGHTS and "Pool" not in layer and "Pad" not in layer:
             is_plain_norm = layer.startswith(_NORMS) and len(arguments.all) <= 1 + layer.startswith("Group")
             is_sure = layer in names.LAYERS_WITH_WEIGHTS or is_plain_norm or layer.startswith("Transformer")
-            inner = next((place for atom in first if isinstance(atom, Module) and (place := atom.located(run))), None)
+            inner = next(
+                (place for atom in first if isinstance(atom, Module) and (place := atom.located(run))), None
+            )
             place = run.target(arguments.get(None, "device"), inner or run.machine.default)
             run.doubt(place.changed, "another device would draw other initial weights")
             self.weights = {_as_parameter(run, place): TRUE if is_sure else run.guess()}
@@ -301,12 +332,16 @@ class Module(Instance):
             return first
         operators.need_tensors(run, arguments.positional[: 2 if layer.endswith("Loss") else 1])
         is_rigid = layer in names.LAYERS_WITH_WEIGHTS or layer in ("CrossEntropyLoss", "NLLLoss")
-        strictness: operators.Strictness = "unknown" if layer in names.TAKE_HOST_INDICES else "rigid" if is_rigid else "operator"
+        strictness: operators.Strictness = (
+            "unknown" if layer in names.TAKE_HOST_INDICES else "rigid" if is_rigid else "operator"
+        )
         place = operators.meet(run, [self.weights, *arguments.all], strictness).place
         if layer.startswith("Dropout"):
             run.doubt(place.changed, "another device would draw other random numbers")
         is_scalar = run.guess() if layer.endswith("Loss") else FALSE
-        return tensor(run, place, is_scalar, operators.memory_of(run, first) if layer in names.VIEWS else None)
+        return tensor(
+            run, place, is_scalar, operators.memory_of(run, first) if layer in names.VIEWS else None
+        )
 
 
 def _is_module(run: Run, thing: Thing) -> Condition:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from devfix.safety.symbolic.constants import NONE, Constant, literal, written
 from devfix.safety.symbolic.containers import Builtin, Container
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only, union
+from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only
 
 
 class Parent(Atom):
@@ -65,14 +65,18 @@ class Class(Atom):
     def allocate(self, run: Run) -> "Instance":
         outside = (base for each in self.lineage for base in each.bases if not isinstance(base, Class))
         parents = (base if isinstance(base, Parent) else Parent() for base in outside)
-        instance = next(filter(None, (each.new_instance(run, self) for each in parents)), None) or Instance(self)
+        instance = next(filter(None, (each.new_instance(run, self) for each in parents)), None) or Instance(
+            self
+        )
         run.once(self, list[Instance]).append(instance)
         if instance.base:
             run.later[instance] = lambda: instance.used_by_anyone(run)
         return instance
 
     def escape(self, run: Run) -> None:
-        run.later[self] = lambda: run.escape(self.call(run, Arguments(spread=run.unknown(), is_anything=True)))
+        run.later[self] = lambda: run.escape(
+            self.call(run, Arguments(spread=run.unknown(), is_anything=True))
+        )
 
 
 @dataclass(eq=False)
@@ -86,7 +90,9 @@ class Instance(Atom):
         return only(self.fields.item(run, literal(name)), self.fields.contains(run, Constant(name, str)))
 
     def member(self, run: Run, name: str, after: Class | None = None) -> Value:
-        return run.each(self.kind.find(name, after), lambda atom: atom.bound(run, just(self), just(self.kind)))
+        return run.each(
+            self.kind.find(name, after), lambda atom: atom.bound(run, just(self), just(self.kind))
+        )
 
     def attribute(self, run: Run, name: str) -> Value:
         if name in ("__dict__", "__class__"):
@@ -102,7 +108,7 @@ class Instance(Atom):
             return run.call(self.member(run, "__getattr__"), Arguments([literal(name)]))
         if self.base:
             return run.attribute(self.base, name)
-        run.may_fail(TRUE, f"this object may have no `{name}`")
+        run.need_attribute(FALSE, name, "an object")
         return run.once((self, name), run.unknown)
 
     def has(self, run: Run, name: str) -> Condition:
@@ -141,14 +147,20 @@ class Instance(Atom):
 
     def _fill(self, run: Run, arguments: Arguments) -> Value:
         for position, name in enumerate(self.kind.field_names):
-            default = run.each(self.kind.find(name), lambda atom: atom.bound(run, just(self), just(self.kind)))
+            default = run.each(
+                self.kind.find(name), lambda atom: atom.bound(run, just(self), just(self.kind))
+            )
             value = arguments.get(position, name) or run.any_one([default, arguments.spread or {}])
             self.set_attribute(run, name, value or run.unknown())
-        return self.call_method(run, "__post_init__", Arguments()) if self.kind.find("__post_init__") else NONE
+        return (
+            self.call_method(run, "__post_init__", Arguments()) if self.kind.find("__post_init__") else NONE
+        )
 
     def replaced(self, run: Run, changes: dict[str, Value]) -> Value:
         made = self.kind.allocate(run)
-        made.fields.entries = self.fields.entries | {Constant(name, str): each for name, each in changes.items()}
+        made.fields.entries = self.fields.entries | {
+            Constant(name, str): each for name, each in changes.items()
+        }
         return just(made)
 
     def call(self, run: Run, arguments: Arguments) -> Value:

@@ -23,7 +23,9 @@ def arithmetic(run: Run, name: str, values: list[Value]) -> Value:
 
 
 def _joined(run: Run, name: str, values: list[Value]) -> Value:
-    lists = [{a: g for a, g in value.items() if isinstance(a, Container) or name == "add"} for value in values]
+    lists = [
+        {a: g for a, g in value.items() if isinstance(a, Container) or name == "add"} for value in values
+    ]
     kind = next(atom.kind for value in values for atom in value if isinstance(atom, Container))
     if name == "mod":
         return run.unknown("plain")
@@ -85,7 +87,12 @@ def compared(run: Run, name: str, left: Value, right: Value) -> Value:
         plain = flag(is_same if name == "eq" else ~is_same)
     else:
         plain = plain_result(run, name, left, right)
-    arrays = union({a: g} for each in (left, right) for a, g in each.items() if isinstance(a, Thing) and a.sort == "array")
+    arrays = union(
+        {a: g}
+        for each in (left, right)
+        for a, g in each.items()
+        if isinstance(a, Thing) and a.sort == "array"
+    )
     plain = either(exists(arrays), run.unknown("array") if arrays else {}, plain)
     return either(outcome.is_tensor, tensor(run, outcome.place, outcome.is_scalar), plain)
 
@@ -103,7 +110,9 @@ def equal(run: Run, left: Value, right: Value) -> Condition:
         is_plain = isinstance(one, Device) and isinstance(other, Device) and one.place and other.place
         return ~one.as_target(run).place.differs(other.as_target(run).place) & (TRUE if is_plain else is_same)
 
-    if min(len(left), len(right)) > 1 and not any(isinstance(each, Constant | Device) for each in (*left, *right)):
+    if min(len(left), len(right)) > 1 and not any(
+        isinstance(each, Constant | Device) for each in (*left, *right)
+    ):
         return run.truth(plain_result(run, "eq", left, right))
     return run.test(left, lambda one: run.test(right, lambda other: are_equal(one, other)))
 

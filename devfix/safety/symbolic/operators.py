@@ -46,7 +46,9 @@ class Outcome(NamedTuple):
     is_scalar: Condition
 
 
-def operands_in(run: Run, values: Iterable[Value], given: Condition = TRUE, depth: int = 0) -> Iterator[Operand]:
+def operands_in(
+    run: Run, values: Iterable[Value], given: Condition = TRUE, depth: int = 0
+) -> Iterator[Operand]:
     for value in values:
         for atom, guard in run.narrow(value).items():
             if isinstance(atom, Data):

@@ -59,7 +59,11 @@ class Program:
             if isinstance(statement, ast.Import):
                 whole = self.module(alias.name, frame.path)
                 package = alias.name.partition(".")[0]
-                top = _ProjectModule(self, package, frame.path) if isinstance(whole, _ProjectModule) else Imported(package)
+                top = (
+                    _ProjectModule(self, package, frame.path)
+                    if isinstance(whole, _ProjectModule)
+                    else Imported(package)
+                )
                 scope.assign(run, alias.asname or package, just(whole if alias.asname else top))
                 continue
             name = module_of(statement)
@@ -100,7 +104,9 @@ class Program:
             if owner is None:
                 run.escape(just(function))
                 continue
-            kinds = dict.fromkeys(each.owner for each in self.functions if each.owner and owner in each.owner.lineage)
+            kinds = dict.fromkeys(
+                each.owner for each in self.functions if each.owner and owner in each.owner.lineage
+            )
             instances = [each for kind in kinds for each in run.once(kind, list[Instance])]
             for instance in instances[:2]:
                 with run.under(run.logic.fresh()):
@@ -135,14 +141,28 @@ class _ProjectModule(Atom):
         if not run.here & ~exists(own):
             return own
         inner = _joined(self.name, name)
-        is_module = self.program.file_of(inner, self.importer) or not self.program.file_of(self.name, self.importer)
-        return either(exists(own), own, just(_ProjectModule(self.program, inner, self.importer)) if is_module else super().attribute(run, name))
+        is_module = self.program.file_of(inner, self.importer) or not self.program.file_of(
+            self.name, self.importer
+        )
+        return either(
+            exists(own),
+            own,
+            just(_ProjectModule(self.program, inner, self.importer))
+            if is_module
+            else super().attribute(run, name),
+        )
 
     def set_attribute(self, run: Run, name: str, value: Value) -> None:
         self.scope.assign(run, name, value)
 
     def escape(self, run: Run) -> None:
-        run.escape(*(each for each in self.scope.variables.values() if not any(isinstance(a, _ProjectModule) for a in each)))
+        run.escape(
+            *(
+                each
+                for each in self.scope.variables.values()
+                if not any(isinstance(a, _ProjectModule) for a in each)
+            )
+        )
 
 
 def _joined(module: str, name: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic.constants import NONE, Constant, flag, literal, plain_result, written
 from devfix.safety.symbolic.containers import Builtin, Container, sequence, tuple_of
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, all_of, any_of
+from devfix.safety.symbolic.logic import FALSE, TRUE, all_of
 from devfix.safety.symbolic.modules import deep_copy
 from devfix.safety.symbolic.objects import Class, Instance, Method, Parent, Property, is_instance, partial
 from devfix.safety.symbolic.operations import arithmetic, equal
@@ -31,7 +31,27 @@ def _first(arguments: Arguments) -> Value:
     return arguments.get(0, "iterable") or {}
 
 
-@_does(*"print len str repr format float bool round hash id open callable ord chr divmod any all".split())
+@_does(
+    *[
+        "print",
+        "len",
+        "str",
+        "repr",
+        "format",
+        "float",
+        "bool",
+        "round",
+        "hash",
+        "id",
+        "open",
+        "callable",
+        "ord",
+        "chr",
+        "divmod",
+        "any",
+        "all",
+    ]
+)
 def _only_reads(run: Run, arguments: Arguments) -> Value:
     operators.read(run, arguments.all)
     return run.unknown("plain")
@@ -48,7 +68,9 @@ def _exit(run: Run, _: Arguments) -> Value:
     return NONE
 
 
-@_does("tqdm.tqdm", "tqdm.auto.tqdm", "typing.final", "typing.overload", "typing.override", "abc.abstractmethod")
+@_does(
+    "tqdm.tqdm", "tqdm.auto.tqdm", "typing.final", "typing.overload", "typing.override", "abc.abstractmethod"
+)
 def _same(run: Run, arguments: Arguments) -> Value:
     return _first(arguments) or run.unknown("plain")
 
@@ -91,7 +113,16 @@ def _call_key(run: Run, arguments: Arguments, values: list[Value]) -> None:
 
 ACTIONS |= {name: _collects(name, keeps_order=True) for name in ("list", "tuple")}
 ACTIONS |= dict.fromkeys(
-    ("sorted", "set", "frozenset", "iter", "collections.deque", "itertools.cycle", "itertools.islice", "random.sample"),
+    (
+        "sorted",
+        "set",
+        "frozenset",
+        "iter",
+        "collections.deque",
+        "itertools.cycle",
+        "itertools.islice",
+        "random.sample",
+    ),
     _collects("list", keeps_order=False),
 )
 
@@ -137,7 +168,9 @@ def _zip(run: Run, arguments: Arguments) -> Value:
     if arguments.spread:
         # As in `zip(*batch)`: each column of the rows becomes a row.
         values, is_exact = run.items(arguments.spread)
-        columns = [only(sequence(run, "tuple", Items([each], is_exact=False)), exists(each)) for each in values]
+        columns = [
+            only(sequence(run, "tuple", Items([each], is_exact=False)), exists(each)) for each in values
+        ]
         return sequence(run, "list", Items(columns, is_exact))
     parts = [run.items(each) for each in arguments.positional]
     length = min((len(each.values) for each in parts if each.is_exact), default=0)
@@ -145,7 +178,8 @@ def _zip(run: Run, arguments: Arguments) -> Value:
     rows = []
     for position in range(length):
         row = [
-            each.values[position] if position < len(each.values) else run.any_one(each.values) for each in parts
+            each.values[position] if position < len(each.values) else run.any_one(each.values)
+            for each in parts
         ]
         rows.append(only(tuple_of(run, *row), all_of(map(exists, row))))
     return sequence(run, "list", Items(rows, all(each.is_exact for each in parts)))
@@ -212,8 +246,16 @@ def _slice(run: Run, arguments: Arguments) -> Value:
 @_does("isinstance")
 def _isinstance(run: Run, arguments: Arguments) -> Value:
     def kinds(value: Value) -> list[Hashable]:
-        nested = [kind for atom in value if isinstance(atom, Container) for each in atom.contents(run) for kind in kinds(each)]
-        return nested + [getattr(atom, "last_name", atom) for atom in value if not isinstance(atom, Container)]
+        nested = [
+            kind
+            for atom in value
+            if isinstance(atom, Container)
+            for each in atom.contents(run)
+            for kind in kinds(each)
+        ]
+        return nested + [
+            getattr(atom, "last_name", atom) for atom in value if not isinstance(atom, Container)
+        ]
 
     named = kinds(arguments.get(1) or {})
     if any(isinstance(each, Thing) for each in named):
@@ -277,7 +319,9 @@ def _setattr(run: Run, arguments: Arguments) -> Value:
         else:
             (atom.fields if isinstance(atom, Instance) else atom).set_item(run, just(name), value)
 
-    run.each(_first(arguments), lambda atom: run.each(arguments.get(1) or {}, functools.partial(assign, atom)))
+    run.each(
+        _first(arguments), lambda atom: run.each(arguments.get(1) or {}, functools.partial(assign, atom))
+    )
     return NONE
 
 
@@ -287,7 +331,9 @@ def _vars(run: Run, arguments: Arguments) -> Value:
     return run.each(_first(arguments), lambda atom: just(atom.fields if isinstance(atom, Instance) else atom))
 
 
-@_does(*"globals locals eval exec __import__ importlib.import_module hydra.utils.instantiate".split())
+@_does(
+    *["globals", "locals", "eval", "exec", "__import__", "importlib.import_module", "hydra.utils.instantiate"]
+)
 @_does("importlib.util.spec_from_file_location")
 def _dynamic(run: Run, arguments: Arguments) -> Value:
     run.is_open = True
@@ -359,7 +405,9 @@ def _replace(run: Run, arguments: Arguments) -> Value:
 def _namedtuple(run: Run, arguments: Arguments) -> Value:
     given = arguments.get(1, "field_names") or {}
     text = written(given)
-    fields = text.replace(",", " ").split() if isinstance(text, str) else map(written, run.items(given).values)
+    fields = (
+        text.replace(",", " ").split() if isinstance(text, str) else map(written, run.items(given).values)
+    )
     return just(Class(declared=list(map(str, fields)), is_record=True))
 
 

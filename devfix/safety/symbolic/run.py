@@ -31,6 +31,7 @@ class Doubt(NamedTuple):
     reason: str
     kind: Literal["fails", "may-fail", "unknown", "silent"]
     """What is `silent` goes wrong with no error, so it counts even where the original had failed."""
+    is_about_type: bool = False
 
 
 @dataclass
@@ -175,6 +176,8 @@ class Run:
         self.at = at
         self.facts: list[Condition] = []
         """Each holds in every run in which the original worked."""
+        self.device_facts: list[Condition] = []
+        """The same, for those which say that it met no device error."""
         self.doubts: list[Doubt] = []
         self.handlers: list[Source] = []
         """Those around the present code that would swallow a device error."""
@@ -265,9 +268,13 @@ class Run:
                 if (both := was.old & becomes.new) and both & self.here:
                     make = functools.partial(old.fused, self, new)
                     one = old if old is new else self.once(("fused", old, new), make)
-                    if not one and not (old.is_a(self, "device") or new.is_a(self, "device") or new.is_a(self, "str")):
+                    if not one and not (
+                        old.is_a(self, "device") or new.is_a(self, "device") or new.is_a(self, "str")
+                    ):
                         self.doubt(both, "the edit may change what this value is")
-                    parts.append({one: both} if one else {old: both & ~self.patched, new: both & self.patched})
+                    parts.append(
+                        {one: both} if one else {old: both & ~self.patched, new: both & self.patched}
+                    )
         return union(parts)
 
     def each(self, value: Value, action: Callable[[Atom], Value | None]) -> Value:
@@ -339,16 +346,29 @@ class Run:
 
     def fail(self, condition: Condition, reason: str) -> None:
         """Python is sure to raise here under this condition."""
-        failing = self.may_fail(condition, reason)
+        self._conclude(self.may_fail(condition, reason), self.device_facts)
+
+    def _conclude(self, failing: Condition, facts: list[Condition]) -> None:
         if failing.old and not self.handlers:
-            self.facts.append(~failing.old)
+            facts.append(~failing.old)
         elif mended := failing.old & ~failing.new:
             reason = "this handler may rely on the error that the edit ends"
             self.doubts.append(Doubt(mended, self.handlers[-1], reason, "unknown"))
 
     def require(self, condition: Condition, reason: str) -> None:
         """For what a value has to be. If it never is, devfix may have misread it, so nothing is concluded."""
-        (self.fail if condition & self.here else self.may_fail)(~condition, reason)
+        failing = self.may_fail(~condition, reason)
+        if condition & self.here:
+            self._conclude(failing, self.facts)
+
+    def need_attribute(self, has_it: Condition, name: str, what: str = "") -> None:
+        """`what` names the value, if it is known."""
+        known = len(self.doubts)
+        if what:
+            self.may_fail(~has_it, f"this may be {what}, which has no `{name}`")
+        else:
+            self.require(has_it, f"devfix cannot tell that this always has `{name}`")
+        self.doubts[known:] = [each._replace(is_about_type=True) for each in self.doubts[known:]]
 
     def may_fail(self, condition: Condition, reason: str) -> Condition:
         failing = condition & self.here

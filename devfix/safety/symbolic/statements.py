@@ -16,7 +16,14 @@ from devfix.safety.symbolic.operations import in_place
 from devfix.safety.symbolic.run import Arguments, Run, Source, Value, either, just
 from devfix.safety.symbolic.things import Thing
 
-_CATCH_DEVICE_ERRORS = ("BaseException", "Exception", "RuntimeError", "TypeError", "AttributeError", "AssertionError")
+_CATCH_DEVICE_ERRORS = (
+    "BaseException",
+    "Exception",
+    "RuntimeError",
+    "TypeError",
+    "AttributeError",
+    "AssertionError",
+)
 _SWALLOWING = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
 
@@ -205,7 +212,14 @@ class Executor(Evaluator):
         owner = self.frame.method_of[1] if self.frame.method_of else None
         is_in_class = isinstance(owner, Class) and owner.members is self.frame.scope.variables
         closure = self.frame.scope.outer if is_in_class and self.frame.scope.outer else self.frame.scope
-        made = Function(node, self.frame.path, closure, values, self._execute, owner if isinstance(owner, Class) and is_in_class else None)
+        made = Function(
+            node,
+            self.frame.path,
+            closure,
+            values,
+            self._execute,
+            owner if isinstance(owner, Class) and is_in_class else None,
+        )
         self._program.functions.append(made)
         return just(made)
 
@@ -240,5 +254,7 @@ class Executor(Evaluator):
 def _swallows_device_errors(handler: ast.ExceptHandler) -> bool:
     caught = [last_name(each) for each in ast.walk(handler.type)] if handler.type else ["BaseException"]
     return any(each in _CATCH_DEVICE_ERRORS for each in caught) and not (
-        isinstance(handler.body[-1], ast.Raise) and len(handler.body) <= 2 and not isinstance(handler.body[0], ast.If)
+        isinstance(handler.body[-1], ast.Raise)
+        and len(handler.body) <= 2
+        and not isinstance(handler.body[0], ast.If)
     )

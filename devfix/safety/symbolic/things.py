@@ -11,7 +11,19 @@ from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, choose,
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.operators import Data
 from devfix.safety.symbolic.places import CPU, Place
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Sort, Target, Value, either, exists, just, only
+from devfix.safety.symbolic.run import (
+    Arguments,
+    Atom,
+    Items,
+    Run,
+    Sort,
+    Target,
+    Value,
+    either,
+    exists,
+    just,
+    only,
+)
 
 MOVES = ("to", "cuda", "cpu")
 SETS_MODE = ("eval", "train", "requires_grad_", "zero_grad", "share_memory")
@@ -31,7 +43,9 @@ class Thing(Data):
 
     def trait(self, run: Run, name: Hashable) -> Condition:
         """One more unknown about it, if it is no tensor."""
-        return FALSE if self.is_tensor is TRUE else run.once((self.identity, name), run.guess) & ~self.is_tensor
+        return (
+            FALSE if self.is_tensor is TRUE else run.once((self.identity, name), run.guess) & ~self.is_tensor
+        )
 
     def has(self, run: Run, name: str) -> Condition:
         if self.sort == "array" and name in (*MOVES, "device", "detach"):
@@ -70,7 +84,10 @@ class Thing(Data):
         return tensor(run, self.place, self.is_scalar, memory)
 
     def _require(self, run: Run, name: str) -> None:
-        run.require(self.has(run, name), f"this may be no tensor, and have no `{name}`")
+        has_it = self.has(run, name)
+        run.need_attribute(
+            has_it, name, "" if has_it else "a NumPy array" if self.sort == "array" else "a number"
+        )
 
     def _part(self, run: Run, key: Hashable) -> Value:
         if key not in self.parts:
@@ -118,7 +135,9 @@ class Thing(Data):
         is_scalar = any_of(each.data.is_scalar for each in picked) if picked else run.guess()
         is_view = ~any_of(each.is_tensor & ~each.data.is_scalar for each in picked)
         memory = self.memory.where(is_view, Memory.own(run))
-        return either(self.is_tensor, tensor(run, self.place, FALSE if keeps_dimension else is_scalar, memory), other)
+        return either(
+            self.is_tensor, tensor(run, self.place, FALSE if keeps_dimension else is_scalar, memory), other
+        )
 
     def set_item(self, run: Run, key: Value, value: Value) -> None:
         key = run.narrow(key)
@@ -140,7 +159,9 @@ class Thing(Data):
         has_first = self.is_tensor | self.is_whole | self.trait(run, "true")
         present = has_first, has_first & run.once((self.identity, "second"), run.logic.fresh)
         keys = (run.once(("position", each), lambda: run.unknown("plain")) for each in range(2))
-        return Items([only(self.item(run, key), guard) for key, guard in zip(keys, present, strict=True)], False)
+        return Items(
+            [only(self.item(run, key), guard) for key, guard in zip(keys, present, strict=True)], False
+        )
 
     def truth(self, run: Run) -> Condition:
         own = run.once((self.identity, "nonzero"), run.logic.fresh) if self.is_tensor else FALSE
@@ -166,19 +187,25 @@ class Thing(Data):
     def escape(self, run: Run) -> None:
         self.memory.read(run)
         run.doubt(self.place.changed, "the moved tensor goes to code that devfix cannot follow")
-        run.escape(*(value for key, value in self.parts.items() if isinstance(key, tuple) and key[0] == "set"))
+        run.escape(
+            *(value for key, value in self.parts.items() if isinstance(key, tuple) and key[0] == "set")
+        )
 
     def fused(self, run: Run, new: Atom) -> Atom | None:
         if not isinstance(new, Thing) or "plain" in (self.sort, new.sort):
             return None
         place, memory = new.place.where(run.patched, self.place), new.memory.where(run.patched, self.memory)
         parts = self.parts if place == self.place else {}
-        return dataclasses.replace(self, place=place, memory=memory, is_whole=self.is_whole | new.is_whole, parts=parts)
+        return dataclasses.replace(
+            self, place=place, memory=memory, is_whole=self.is_whole | new.is_whole, parts=parts
+        )
 
     def call(self, run: Run, arguments: Arguments) -> Value:
         if self.sort != "any":
             run.escape(*arguments.all)
-            is_plain = all(each.data.sort != "any" and not each.is_tensor for each in operators.read(run, arguments.all))
+            is_plain = all(
+                each.data.sort != "any" and not each.is_tensor for each in operators.read(run, arguments.all)
+            )
             return run.unknown(self.sort if is_plain else "any")
         for value in arguments.all:
             for atom, guard in run.narrow(value).items():
@@ -207,7 +234,11 @@ class Thing(Data):
             operators.need_host(run, arguments.all, is_sure=False)
             (self.memory.write if name in _ARRAY_WRITERS else self.memory.read)(run)
             is_view = name in names.VIEWS
-            return self._part(run, name) if is_view else run.unknown("plain" if name in names.GIVE_PLAIN else "array")
+            return (
+                self._part(run, name)
+                if is_view
+                else run.unknown("plain" if name in names.GIVE_PLAIN else "array")
+            )
         is_tensor = TRUE if name in names.ONLY_TENSORS_HAVE and self.sort == "any" else self.is_tensor
         results = []
         for guard, action in (is_tensor, self._tensor_method), (~is_tensor, self._other_method):
@@ -221,7 +252,9 @@ class Thing(Data):
         if self.sort == "any" and name in ("parameters", "buffers"):
             # A module's device is, by custom, that of its first parameter.
             held = run.once((self.identity, name), run.guess) | self.is_whole
-            return just(Weights([only(tensor(run, self.place, FALSE, Memory.own(run, is_shared=True)), held)]))
+            return just(
+                Weights([only(tensor(run, self.place, FALSE, Memory.own(run, is_shared=True)), held)])
+            )
         if name in ("get", "getenv") and arguments.positional:
             found = self.item(run, arguments.positional[0])
             return run.any_one([found, arguments.get(1) or NONE])
@@ -304,7 +337,9 @@ DTYPE = _Dtype()
 def new_thing(run: Run, sort: Sort) -> Thing:
     if sort in ("plain", "array"):
         return Thing(sort, FALSE, CPU, run.guess() if sort == "array" else FALSE, Memory.own(run))
-    return Thing(sort, TRUE if sort == "tensor" else run.guess(), run.some_place(), run.guess(), Memory.own(run))
+    return Thing(
+        sort, TRUE if sort == "tensor" else run.guess(), run.some_place(), run.guess(), Memory.own(run)
+    )
 
 
 def tensor(run: Run, place: Place, is_scalar: Condition = FALSE, memory: Memory | None = None) -> Value:

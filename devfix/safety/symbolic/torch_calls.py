@@ -18,12 +18,30 @@ from devfix.safety.symbolic.places import CPU, Place
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, just
 from devfix.safety.symbolic.things import Thing, new_thing, operate, tensor
 
-_OF_OPERATORS = ("", "nn.functional", "nn.init", "nn.utils.rnn", "linalg", "fft", "special", "sparse", "autograd")
+_OF_OPERATORS = (
+    "",
+    "nn.functional",
+    "nn.init",
+    "nn.utils.rnn",
+    "linalg",
+    "fft",
+    "special",
+    "sparse",
+    "autograd",
+)
 _CHANGE_NO_DEVICE = (
     *("no_grad", "enable_grad", "inference_mode", "set_grad_enabled", "autocast", "compile", "script"),
     *("export", "ignore", "unused", "custom_fwd", "custom_bwd", "record_function", "fork_rng"),
 )
-_ONLY_READ = ("clip_grad_norm_", "clip_grad_value_", "manual_seed", "manual_seed_all", "finfo", "iinfo", "Size")
+_ONLY_READ = (
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "manual_seed",
+    "manual_seed_all",
+    "finfo",
+    "iinfo",
+    "Size",
+)
 
 
 def new_module(path: str, kind: Class) -> Module | None:
@@ -31,7 +49,9 @@ def new_module(path: str, kind: Class) -> Module | None:
     space, _, name = path.rpartition(".")
     if name in ("DataParallel", "DistributedDataParallel"):
         return Parallel(kind, layer=name)
-    is_layer = (space == "nn" or space.startswith("nn.modules")) and name[:1].isupper() and name != "Parameter"
+    is_layer = (
+        (space == "nn" or space.startswith("nn.modules")) and name[:1].isupper() and name != "Parameter"
+    )
     return Module(kind, layer=name) if is_layer else None
 
 
@@ -44,7 +64,7 @@ def call_torch(run: Run, path: str, arguments: Arguments) -> Value | None:
         return just(module)
     if name in _CHANGE_NO_DEVICE and space != "onnx":
         is_wrapped = first and not any(isinstance(each, Constant | Thing) for each in first)
-        return first if is_wrapped or name in ("compile", "script") and first else just(_TRANSPARENT)
+        return first if is_wrapped or (name in ("compile", "script") and first) else just(_TRANSPARENT)
     if name.endswith("Tensor") and space in ("", "cuda"):
         return _legacy(run, space, arguments)
     if space == "cuda":
@@ -66,7 +86,9 @@ def call_torch(run: Run, path: str, arguments: Arguments) -> Value | None:
         return special(run, arguments)
     if name in names.FACTORIES | names.CONVERTERS and space in _OF_OPERATORS:
         return _made(run, name, arguments)
-    takes_code = any(isinstance(atom, Builtin | Instance) or atom.is_a(run, "Callable") is TRUE for atom in first)
+    takes_code = any(
+        isinstance(atom, Builtin | Instance) or atom.is_a(run, "Callable") is TRUE for atom in first
+    )
     has_tensor = any(each.is_tensor for each in operators.operands_in(run, arguments.all))
     if space in _OF_OPERATORS and has_tensor and not takes_code:
         return operate(run, name, arguments)
@@ -155,7 +177,9 @@ def _data(run: Run, name: str, arguments: Arguments) -> Value | None:
 
 def _collective(run: Run, name: str, arguments: Arguments) -> Value:
     for each in operators.read(run, arguments.all):
-        run.doubt(each.is_tensor & each.data.place.changed, "the backend may need this tensor on its old device")
+        run.doubt(
+            each.is_tensor & each.data.place.changed, "the backend may need this tensor on its old device"
+        )
     if name in names.COLLECTIVES:
         operators.write(run, arguments.positional[:1])
     return plain_result(run, name, *arguments.all)
@@ -243,6 +267,8 @@ _SPECIAL: dict[str, Callable[[Run, Arguments], Value]] = {
     "pack_padded_sequence": _pack,
     "pad_packed_sequence": _unpack,
     "checkpoint": _checkpoint,
-    "is_tensor": lambda run, arguments: flag(run.test(arguments.get(0) or {}, lambda atom: atom.is_a(run, "Tensor"))),
+    "is_tensor": lambda run, arguments: flag(
+        run.test(arguments.get(0) or {}, lambda atom: atom.is_a(run, "Tensor"))
+    ),
     "get_rng_state": lambda run, _: tensor(run, CPU),
 }

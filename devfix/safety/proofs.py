@@ -1,0 +1,109 @@
+"""Gives an edit its proof, or the reason why it has none."""
+
+import ast
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from devfix.analysis.parsing import parse_source
+from devfix.analysis.workspace import Workspace
+from devfix.diagnosis.symptoms import Symptom
+from devfix.findings.model import Location, Proof
+from devfix.fixes.effects import Effect
+from devfix.safety import sense
+from devfix.safety.doubts import later_failures, worst_doubt
+from devfix.safety.erasing import Eraser
+from devfix.safety.runs import follow
+from devfix.safety.symbolic.program import Files
+from devfix.safety.symbolic.run import Doubt, Source
+from devfix.safety.versions import Merger, MoreThanPlacementError
+from devfix.source.patching.edits import by_path, splice
+from devfix.source.text import Edit
+
+Lines = frozenset[tuple[str, int]]
+
+_AT_THE_USE = "it only moves an operand of the failing call, which changes nothing wherever that call worked"
+_CONTAINED = "every use of the moved value was followed, and none changes wherever the original worked"
+
+
+class Result(NamedTuple):
+    proof: Proof
+    may_need_type_guard: bool = False
+
+
+class _Followed(NamedTuple):
+    result: Result | None
+    """None if nothing speaks against the edit."""
+    later_failures: Sequence[Doubt] = ()
+
+
+def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] = ()) -> Result:
+    workspace = symptom.evidence.workspace
+    stack = frozenset((each.span.path, each.span.line) for each in symptom.mismatch.frames)
+    result, failures = _follow(workspace, edits, stack)
+    if result:
+        return result
+    # Verification sees such a failure for itself where the code runs, but for the call that is being fixed.
+    ran = symptom.evidence.lines_run - {
+        (each.span.path, each.span.line) for each in symptom.mismatch.frames[:1]
+    }
+    for each in failures:
+        if ((at := _location(each.at)).path, at.line) not in ran:
+            return Result(Proof("unknown", f"in a run that failed before, {each.reason}", at))
+    is_at_use = _is_at_use(symptom, edits)
+    objection = sense.objection(symptom, effects, is_at_use=is_at_use)
+    return Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
+
+
+@functools.lru_cache(maxsize=1024)
+def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Followed:
+    """`stack` has the lines that were running when the error was raised."""
+    trees: dict[str, ast.Module] = {}
+    edited: list[ast.AST] = []
+    for path, own in by_path(edits).items():
+        text = workspace.text_of(path)
+        old, new = parse_source(path, text), parse_source.__wrapped__(path, splice(text, own))
+        if old is None or new is None:
+            return _unknown("devfix cannot read this version of Python", Source(path, ast.Pass()))
+        merger = Merger(Eraser(workspace.imports.aliases(path)))
+        try:
+            trees[path] = merger.merged(old, new)
+        except MoreThanPlacementError as error:
+            return _unknown("it changes more than where a tensor is", Source(path, error.node))
+        edited += merger.edited
+
+    def is_finding(handler: Source) -> bool:
+        lines = range(getattr(handler.node, "lineno", 0), getattr(handler.node, "end_lineno", 0) + 1)
+        return any(path == handler.path and line in lines for path, line in stack)
+
+    def tree_of(path: str) -> ast.Module | None:
+        return trees.get(path) or parse_source(path, workspace.text_of(path))
+
+    runs = follow(workspace, Files(workspace.imports, tree_of, is_finding), trees, edited)
+    if runs is None:
+        return _unknown(
+            "there is too much code around it to follow",
+            Source(edits[0].path, next(iter(edited), ast.Pass())),
+        )
+    if doubt := worst_doubt(runs):
+        proof = Proof("harmful" if doubt.kind == "fails" else "unknown", doubt.reason, _location(doubt.at))
+        return _Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
+    return _Followed(None, [each._replace(condition=None) for each in later_failures(runs)])  # type: ignore[arg-type]
+
+
+def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:
+    if (site := symptom.site()) is None:
+        return False
+    start, end = site.source.outer_span(site.node)
+    return all(
+        each.path == site.path and start <= each.start <= end for each in edits if "import " not in each.text
+    )
+
+
+def _unknown(reason: str, at: Source) -> _Followed:
+    return _Followed(Result(Proof("unknown", reason, _location(at))))
+
+
+def _location(at: Source) -> Location:
+    line = getattr(at.node, "lineno", 1)
+    return Location(at.path, line, 0, line, 0)

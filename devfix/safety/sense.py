@@ -1,0 +1,46 @@
+"""An edit may be harmless and still make no sense. These are the ways that the trace or the source shows."""
+
+import math
+from collections.abc import Sequence
+
+from devfix.common.bundled import codemods
+from devfix.diagnosis.symptoms import Symptom
+from devfix.findings.model import Proof
+from devfix.fixes.effects import Effect
+
+_LOOKUPS = ("__getitem__", "embedding", "embedding_bag", "index_select", "gather", "take")
+_LARGE_TABLE = 2**22
+"""In elements."""
+
+
+def objection(symptom: Symptom, effects: Sequence[Effect], *, is_at_use: bool) -> Proof | None:
+    if symptom.operand.device != "cpu" or any(each.device == "cpu" or each.copies for each in effects):
+        return None
+    return _moves_table(symptom, is_at_use) or (None if is_at_use else _overrules_cpu(symptom, effects))
+
+
+def _moves_table(symptom: Symptom, is_at_use: bool) -> Proof | None:
+    table, site = symptom.operand, symptom.site()
+    is_table = table.slot[0] == (1 if symptom.mismatch.op.startswith("embedding") else 0)
+    if symptom.mismatch.op not in _LOOKUPS or not is_table or site is None:
+        return None
+    moves_rows = (
+        codemods.syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"})) is not site.node
+    )
+    if math.prod(table.shape) >= _LARGE_TABLE or moves_rows:
+        return Proof("unknown", "it moves a whole table of which only some rows are read", site.location)
+    return None
+
+
+def _overrules_cpu(symptom: Symptom, effects: Sequence[Effect]) -> Proof | None:
+    """The source spells out that this stays on the CPU, and the edit would keep it elsewhere."""
+    site = symptom.origin_site
+    is_kept = any(each.how in ("made", "buffer", "module") for each in effects)
+    if not (is_kept and site and site.call and symptom.placement and symptom.placement.kind != "load"):
+        return None
+    named = site.device_argument
+    if codemods.syntax.callee(site.call) == "cpu" or (
+        named and "cpu" in site.source.code(named).replace("'", '"').split('"')[1:2]
+    ):
+        return Proof("unknown", "the program asks for the CPU here, which may be on purpose", site.location)
+    return None
