@@ -121,6 +121,10 @@ class Eraser(ast.NodeTransformer):
                 [ast.keyword("persistent", ast.Constant(False))],
             ):
                 return self.visit_Assign(ast.Assign([ast.Attribute(owner, name, ast.Store())], value))
+            # The run on paper shows that this only brings back what was written to a copy.
+            case ast.Call(ast.Attribute(_, "copy_"), [ast.Call(function, [ast.Name()])], []):
+                if self._full_name(function) == "torch.from_numpy":
+                    return None
             # An optimizer's way to bring its state to its parameters.
             case ast.Call(
                 ast.Attribute(owner, "load_state_dict"), [ast.Call(ast.Attribute(same, "state_dict"), [])], []

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from devfix.analysis.code import end_of, start_of
 from devfix.analysis.parsing import parse_source
 from devfix.analysis.workspace import Workspace
 from devfix.diagnosis.symptoms import Symptom
@@ -14,11 +15,13 @@ from devfix.safety import sense
 from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
 from devfix.safety.runs import follow
+from devfix.safety.symbolic.logic import TRUE
 from devfix.safety.symbolic.program import Files
 from devfix.safety.symbolic.run import Doubt, Source
 from devfix.safety.versions import Merger, MoreThanPlacementError
 from devfix.source.patching.edits import by_path, splice
 from devfix.source.text import Edit
+from devfix.trace.records import Span
 
 Lines = frozenset[tuple[str, int]]
 
@@ -44,12 +47,10 @@ def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] =
     if result:
         return result
     # Verification sees such a failure for itself where the code runs, but for the call that is being fixed.
-    ran = symptom.evidence.lines_run - {
-        (each.span.path, each.span.line) for each in symptom.mismatch.frames[:1]
-    }
-    for each in failures:
-        if ((at := _location(each.at)).path, at.line) not in ran:
-            return Result(Proof("unknown", f"in a run that failed before, {each.reason}", at))
+    for failure in failures:
+        at = _location(failure.at)
+        if _span(failure.at) == symptom.key.span or (at.path, at.line) not in symptom.evidence.lines_run:
+            return Result(Proof("unknown", f"in a run that failed before, {failure.reason}", at))
     is_at_use = _is_at_use(symptom, edits)
     objection = sense.objection(symptom, effects, is_at_use=is_at_use)
     return Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
@@ -88,7 +89,7 @@ def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Fol
     if doubt := worst_doubt(runs):
         proof = Proof("harmful" if doubt.kind == "fails" else "unknown", doubt.reason, _location(doubt.at))
         return _Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
-    return _Followed(None, [each._replace(condition=None) for each in later_failures(runs)])  # type: ignore[arg-type]
+    return _Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
 
 
 def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:
@@ -107,3 +108,7 @@ def _unknown(reason: str, at: Source) -> _Followed:
 def _location(at: Source) -> Location:
     line = getattr(at.node, "lineno", 1)
     return Location(at.path, line, 0, line, 0)
+
+
+def _span(at: Source) -> Span:
+    return Span(at.path, *start_of(at.node), *end_of(at.node))

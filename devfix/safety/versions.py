@@ -51,6 +51,12 @@ class Merger:
             _takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)
         ):
             raise MoreThanPlacementError(old)
+        if (
+            isinstance(old, ast.Attribute)
+            and isinstance(old.value, ast.Name)
+            and isinstance(getattr(new, "value"), ast.Name)
+        ):  # noqa: B009
+            raise MoreThanPlacementError(old)
         result = copy.copy(old)
         for name, was in ast.iter_fields(old):
             now = getattr(new, name)

@@ -198,14 +198,12 @@ class Builtin(Atom):
         return self.action(run, arguments)
 
     def escape(self, run: Run) -> None:
-        with run.under(run.logic.fresh()):
-            run.escape(self.call(run, Arguments(spread=run.unknown(), is_anything=True)))
+        run.call_for_anyone(self)
 
 
 def sequence(run: Run, kind: str, items: Items) -> Value:
     made = Container(kind, born=run.here, is_exact=items.is_exact)
     made.entries = {Constant(position, int): value for position, value in enumerate(items.values)}
-    made.is_exact &= not any(run.here & ~exists(each) for each in items.values)
     return just(made)
 
 

@@ -91,14 +91,7 @@ class Function(Atom):
         return variables
 
     def escape(self, run: Run) -> None:
-        def call() -> None:
-            with run.under(run.logic.fresh()):
-                run.escape(self.call(run, Arguments(spread=run.unknown(), is_anything=True)))
-
-        # It may be called at once, or with the variables as they are at the end.
-        if self not in run.later:
-            run.later[self] = call
-            call()
+        run.call_for_anyone(self)
 
 
 @dataclass(eq=False)

@@ -47,17 +47,24 @@ class Memory:
             if storage.is_shared:
                 run.doubt(guard.changed, _LOST, is_silent=True)
 
+    def overlap(self, other: "Memory") -> Condition:
+        return any_of(guard & other.storages.get(each, FALSE) for each, guard in self.storages.items())
+
+    def catch_up(self, run: Run, copy: "Memory") -> None:
+        """The writes to the copy have now reached this one."""
+        for write in (write for storage in self.storages for write in storage.writes):
+            if not write.memory.overlap(self).new & ~write.memory.overlap(copy).new:
+                write.condition &= ~run.here.new
+
     def read(self, run: Run) -> None:
         later = (write for storage in self.storages for write in storage.writes if write.time > self.since)
         for write in dict.fromkeys(later):
             if write.memory is not self and (self.is_changed or write.memory.is_changed):
-                theirs = write.memory.storages
-                is_seen = any_of(guard & theirs.get(each, FALSE) for each, guard in self.storages.items())
-                if lost := (is_seen.changed & write.condition & run.here).new:
+                if lost := (self.overlap(write.memory).changed & write.condition & run.here).new:
                     run.doubts.append(Doubt(lost, write.at, _LOST, "silent"))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Write:
     memory: Memory
     condition: Condition

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from devfix.safety.symbolic.constants import NONE, Constant, literal, written
-from devfix.safety.symbolic.containers import Builtin, Container
+from devfix.safety.symbolic.containers import Container
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only
 
@@ -266,13 +266,29 @@ class Method(Atom):
         run.escape(self.function)
 
 
-def partial(function: Value, given: Arguments) -> Value:
-    def call(run: Run, more: Arguments) -> Value:
-        both = more.after(*given.positional)
-        both.named, both.spread = given.named | more.named, given.spread or more.spread
-        return run.call(function, both)
+@dataclass(eq=False)
+class _Partial(Atom):
+    function: Value
+    given: Arguments
 
-    return just(Builtin(call))
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        both = arguments.after(*self.given.positional)
+        both.named, both.spread = self.given.named | arguments.named, self.given.spread or arguments.spread
+        return run.call(self.function, both)
+
+    def is_a(self, run: Run, kind: Hashable) -> Condition:
+        return constant(kind == "Callable")
+
+    def escape(self, run: Run) -> None:
+        # Each lookup of a method makes another of these.
+        first = run.once(
+            (_Partial, *(atom for each in (self.function, *self.given.all) for atom in each)), lambda: self
+        )
+        run.call_for_anyone(first)
+
+
+def partial(function: Value, given: Arguments) -> Value:
+    return just(_Partial(function, given))
 
 
 def is_instance(run: Run, value: Value, kinds: Iterable[Hashable]) -> Condition:

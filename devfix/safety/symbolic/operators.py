@@ -30,14 +30,16 @@ class Data(Atom):
     is_scalar: Condition
     memory: Memory
 
+    def learn_tensor(self, run: Run) -> None:
+        """The original has just needed a tensor. Its facts say so too, but this keeps later conditions small."""
+        if not run.handlers and self.sort == "any":
+            self.is_tensor |= run.here.old & run.here.new
+
 
 class Operand(NamedTuple):
     data: Data
     is_given: Condition
-
-    @property
-    def is_tensor(self) -> Condition:
-        return self.is_given & self.data.is_tensor
+    is_tensor: Condition
 
 
 class Outcome(NamedTuple):
@@ -52,7 +54,7 @@ def operands_in(
     for value in values:
         for atom, guard in run.narrow(value).items():
             if isinstance(atom, Data):
-                yield Operand(atom, guard & given)
+                yield Operand(atom, guard & given, run.given(guard & given & atom.is_tensor))
             elif depth < _MOST_NESTING:
                 yield from operands_in(run, atom.contents(run), guard & given, depth + 1)
 
@@ -99,12 +101,21 @@ def need_host(run: Run, values: Iterable[Value], *, is_sure: bool = True) -> Non
 def need_tensors(run: Run, values: Iterable[Value]) -> None:
     for each in operands_in(run, values):
         run.require(~each.is_given | each.data.is_tensor, "this may be no tensor")
+        with run.under(each.is_given):
+            each.data.learn_tensor(run)
 
 
 def write(run: Run, values: Iterable[Value]) -> None:
     for each in operands_in(run, values):
         with run.under(each.is_given):
             each.data.memory.write(run)
+
+
+def copy_back(run: Run, tensor: Value, copy: Value) -> None:
+    """A `copy_` that the edit adds. It must bring back the writes that the original made to the tensor itself."""
+    memory = memory_of(run, tensor)
+    run.doubt(~memory.overlap(memory_of(run, copy)).old, "this would overwrite the tensor", is_silent=True)
+    memory.catch_up(run, memory_of(run, copy))
 
 
 def memory_of(run: Run, value: Value) -> Memory:

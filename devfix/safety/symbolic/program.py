@@ -118,6 +118,7 @@ class Program:
     def finish(self) -> None:
         """Does what unknown code may still do with all that has escaped."""
         run = self.run
+        run.is_finishing = True
         while pending := [each for each in run.later if each not in self._done]:
             for atom in pending:
                 self._done.add(atom)

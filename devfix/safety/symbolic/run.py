@@ -189,6 +189,7 @@ class Run:
         """The program looks up code by a computed name, so any function may have more callers."""
         self.later: dict[Atom, Callable[[], None]] = {}
         """For each object that has escaped, what unknown code may still do with it."""
+        self.is_finishing = False
         self.clock = 0
         self._make_unknown = make_unknown
         self._made: dict[Hashable, object] = {}
@@ -206,6 +207,13 @@ class Run:
 
     def some_place(self) -> Place:
         return Place(self.machine.has_gpu & self.guess(), self.machine.has_gpu & self.guess())
+
+    def given(self, condition: Condition) -> Condition:
+        """TRUE or FALSE if that is what it comes to here."""
+        if condition.level and self.here is not TRUE:
+            both = condition & self.here
+            return TRUE if both is self.here else condition if both else FALSE
+        return condition
 
     def named(self, condition: Condition) -> Condition:
         """A large condition gives way to one unknown that is defined as it, so that later ones stay small."""
@@ -319,7 +327,7 @@ class Run:
             with self.under(guard):
                 found = atom.items(self)
             columns.append([only(each, guard) for each in found.values])
-            is_exact &= found.is_exact
+            is_exact &= found.is_exact and len(found.values) == len(columns[0])
         rows = range(max(map(len, columns), default=0))
         return Items([union(each[row] for each in columns if row < len(each)) for row in rows], is_exact)
 
@@ -341,6 +349,17 @@ class Run:
                     with self.under(guard):
                         atom.escape(self)
                     self._escaping.remove(atom)
+
+    def call_for_anyone(self, function: Atom) -> None:
+        """Unknown code may call it at once, or with the variables as they are at the end."""
+
+        def call() -> None:
+            with self.under(self.logic.fresh()):
+                self.escape(function.call(self, Arguments(spread=self.unknown(), is_anything=True)))
+
+        if function not in self.later:
+            self.later[function] = call if not self.is_finishing else lambda: None
+            call()
 
     # What the proof rests on
 

@@ -66,16 +66,17 @@ class Thing(Data):
         self._require(run, name)
         if name in MOVES or name in names.ONLY_TENSORS_HAVE - names.GIVE_PLAIN - {"is_cuda"}:
             run.escape(just(self))
-        other = self._part(run, name) if self.is_tensor is not TRUE else {}
+        is_tensor = run.given(self.is_tensor)
+        other = self._part(run, name) if is_tensor is not TRUE else {}
         if name == "device":
             other = either(self.trait(run, "ndarray") & constant(self.sort == "any"), literal("cpu"), other)
-            found = either(self.is_tensor, just(Device(self.place)), other)
+            found = either(is_tensor, just(Device(self.place)), other)
         elif name == "is_cuda":
             found = flag(self.place.is_gpu)
         elif name in names.GIVE_PLAIN and self.sort != "plain":
             found = just(DTYPE) if name == "dtype" else plain_result(run, (self.identity, name))
         else:
-            found = either(self.is_tensor, self._of_tensor(run, name), other) if self.is_tensor else other
+            found = either(is_tensor, self._of_tensor(run, name), other) if is_tensor else other
         assigned = self.parts.get(("set", name), {})
         return either(exists(assigned), assigned, found)
 
@@ -88,6 +89,9 @@ class Thing(Data):
         run.need_attribute(
             has_it, name, "" if has_it else "a NumPy array" if self.sort == "array" else "a number"
         )
+
+        if name in names.ONLY_TENSORS_HAVE:
+            self.learn_tensor(run)
 
     def _part(self, run: Run, key: Hashable) -> Value:
         if key not in self.parts:
@@ -124,19 +128,20 @@ class Thing(Data):
         key = run.narrow(key)
         operators.index(run, self, key)
         self.memory.read(run)
+        is_tensor = run.given(self.is_tensor)
         slot = ("item", *key)
         stored = self.parts.get(("set", *slot), {})
-        other = either(exists(stored), stored, self._part(run, slot)) if self.is_tensor is not TRUE else {}
-        if not self.is_tensor:
+        other = either(exists(stored), stored, self._part(run, slot)) if is_tensor is not TRUE else {}
+        if not is_tensor:
             return other
-        run.require(~self.is_tensor | ~self.is_scalar, "a scalar has no items")
+        run.require(~is_tensor | ~self.is_scalar, "a scalar has no items")
         picked = [each for each in operators.operands_in(run, [key]) if each.is_tensor]
         keeps_dimension = any(atom.is_a(run, "slice") for atom in key)
         is_scalar = any_of(each.data.is_scalar for each in picked) if picked else run.guess()
         is_view = ~any_of(each.is_tensor & ~each.data.is_scalar for each in picked)
         memory = self.memory.where(is_view, Memory.own(run))
         return either(
-            self.is_tensor, tensor(run, self.place, FALSE if keeps_dimension else is_scalar, memory), other
+            is_tensor, tensor(run, self.place, FALSE if keeps_dimension else is_scalar, memory), other
         )
 
     def set_item(self, run: Run, key: Value, value: Value) -> None:
@@ -239,7 +244,9 @@ class Thing(Data):
                 if is_view
                 else run.unknown("plain" if name in names.GIVE_PLAIN else "array")
             )
-        is_tensor = TRUE if name in names.ONLY_TENSORS_HAVE and self.sort == "any" else self.is_tensor
+        is_tensor = (
+            TRUE if name in names.ONLY_TENSORS_HAVE and self.sort == "any" else run.given(self.is_tensor)
+        )
         results = []
         for guard, action in (is_tensor, self._tensor_method), (~is_tensor, self._other_method):
             with run.under(guard):
@@ -276,7 +283,7 @@ class Thing(Data):
         copy = self.copied_to(run, place)
         if "copy" in arguments.named:
             copy.memory = Memory.own(run).where(run.truth(arguments.named["copy"]), copy.memory)
-        if self.is_tensor is TRUE or name not in MOVES:
+        if run.given(self.is_tensor) is TRUE or name not in MOVES:
             return just(copy)
         # Whatever else has `.to` moves in place, as a module does.
         with run.under(~self.is_tensor):
@@ -374,6 +381,9 @@ def operate(run: Run, name: str, arguments: Arguments) -> Value:
     if name in ("cat", "concat", "stack") and first:
         given[0:1] = run.items(first).values
         operators.need_tensors(run, given[: len(given) - len(arguments.all) + 1])
+    if name == "copy_" and not run.here.old:
+        operators.copy_back(run, first, arguments.get(1) or {})
+        return first
     operators.read(run, given)
     outcome = operators.meet(run, [first] if name in names.READ_ONE_OPERAND else given, _strictness(name))
     if names.writes_in_place(name) or run.truth(arguments.get(None, "inplace") or NONE):

@@ -42,7 +42,7 @@ NEED_TENSORS = TAKE_NO_SCALAR - {"einsum"} | _words("""
     maximum minimum outer isclose allclose equal
 """)
 GIVE_DIMENSIONS = TAKE_NO_SCALAR - _words("dot einsum cross_entropy nll_loss") | _words("""
-    view reshape flatten unsqueeze expand repeat permute transpose one_hot nonzero outer
+    view reshape flatten unsqueeze expand repeat permute transpose one_hot nonzero outer unfold
 """)
 KEEP_DIMENSIONS = _words("""
     float double half bfloat16 long int bool byte detach clone contiguous t abs exp log sqrt rsqrt sin cos tanh sigmoid
