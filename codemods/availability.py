@@ -81,6 +81,13 @@ class Choices:
             + self.imports
         )
 
+    def given_or_other_device(self, given: cst.BaseExpression) -> list[Edit]:
+        """For any device, or None for the current GPU. No edits if it cannot be written twice."""
+        if not (is_atom(given) and is_repeatable(self.source, given)):
+            return []
+        after = f" is None else {self.source.code(given)}) if {self.has_gpu} else {self.other_device}"
+        return surround(self.source, given, self._quoted('("cuda" if '), after) + self.imports
+
     def or_else(self, node: cst.BaseExpression, other: str) -> list[Edit]:
         choice = f" if {self.has_gpu} else {self._quoted(other)}"
         if isinstance(node, cst.IfExp | cst.Lambda) and not node.lpar:

@@ -27,6 +27,10 @@ def objection_to_imports(project: Project, edits: Iterable[Edit]) -> str:
     return next(filter(None, objections), "")
 
 
+def is_built_on_torch(dotted: str) -> bool:
+    return bool(_LOADS_TORCH.match(dotted) or _BUILT_ON_TORCH.match(dotted))
+
+
 @functools.lru_cache(maxsize=4096)
 def _objection(project: Project, path: str, offset: int, package: str, name: str) -> str:
     sharers = {*project.cells_sharing_globals(path), *project.star_importers(path)} - {path}
@@ -56,7 +60,7 @@ def _objection(project: Project, path: str, offset: int, package: str, name: str
 def _uses_torch(project: Project, path: str) -> bool:
     program = project.program(path)
     targets = [target for each in program for target in project.aliases(each).values()]
-    if any(_LOADS_TORCH.match(each) or _BUILT_ON_TORCH.match(each) for each in targets):
+    if any(map(is_built_on_torch, targets)):
         return True
     has_move = any(".cuda(" in project.workspace.text_of(each) for each in program)
     return has_move and not any(map(_ALSO_HAS_CUDA_METHOD.match, targets))

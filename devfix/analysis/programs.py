@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
@@ -81,6 +82,10 @@ class Project(Imports):
         """The top-level packages that the file's program imports."""
         targets = (target for each in self.program(path) for target in self.aliases(each).values())
         return {each.partition(".")[0] for each in targets}
+
+    def is_in_package(self, node: ast.AST) -> bool:
+        """Then code that is not in the project may call it."""
+        return posixpath.join(posixpath.dirname(self.code.path_of(node)), "__init__.py") in self.files
 
     def call_given(self, argument: ast.AST) -> ast.Call | None:
         """The call that it is given to, by position or by keyword."""

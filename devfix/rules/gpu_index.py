@@ -14,6 +14,7 @@ import libcst as cst
 from devfix.analysis.calls import callers
 from devfix.analysis.code import Code, last_name, start_of
 from devfix.analysis.cuda import indices
+from devfix.analysis.cuda.literals import is_device_argument
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.programs import Project
 from devfix.analysis.scopes import block_of
@@ -22,7 +23,10 @@ from devfix.analysis.values.steps import sources_of
 from devfix.common.bundled import codemods
 from devfix.common.device_names import index_in
 from devfix.diagnosis.symptoms import Symptom
+from devfix.findings.model import Proof
 from devfix.fixes.cuda_uses import project_around
+from devfix.fixes.cuda_uses.index_proof import doubt_about_start, proof_of_index
+from devfix.fixes.cuda_uses.proof import unknown
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
 
 RANK = Rank.ORIGIN
@@ -62,20 +66,30 @@ def _bounded(project: Project, given: ast.expr, count: int) -> Iterator[Rewrite]
     for ids, items in indices.lists_behind(project, given):
         if (site := project.site(ids)) and len(items) > count and items == list(range(len(items))):
             edits = gpu_count.only_present(site.source, project.syntax(ids, cst.BaseExpression))
-            yield Rewrite(site, "Use as many of them as there are", edits)
+            yield Rewrite(site, "Use as many of them as there are", edits, proof=proof_of_index(project, ids))
     if project.named("init_process_group", ast.Call, given):
         yield from _by_local_rank(project, given)
         return
     for literal, index in indices.literals_behind(project, given):
         if (site := project.site(literal)) and index >= count:
             edits = gpu_count.or_first(site.source, project.syntax(literal, cst.BaseExpression), index)
-            yield Rewrite(site, "Use the first GPU where that one is missing", edits)
+            proof = proof_of_index(project, literal)
+            yield Rewrite(site, "Use the first GPU where that one is missing", edits, proof=proof)
     for number in (given, *indices.worked_out(project, given)):
         if (site := project.site(number)) and all(
             each.value is SOME_INDEX for each in evaluate(project, number).found
         ):
             edits = gpu_count.wrapped_around(site.source, project.syntax(number, cst.BaseExpression))
-            yield Rewrite(site, "Start again from the first GPU after the last", edits)
+            proof = proof_of_index(project, number, _doubt_about_remainder(project, number, given))
+            yield Rewrite(site, "Start again from the first GPU after the last", edits, proof=proof)
+
+
+def _doubt_about_remainder(project: Project, number: ast.expr, given: ast.expr) -> Proof | None:
+    """It would also change a -1, which some calls take for the CPU, and fail on a machine with no GPU."""
+    is_name = number is not given and project.code.contains(given, number)
+    if is_name or (number is given and is_device_argument(project, given)):
+        return None
+    return unknown(project, number, "the original may have worked here with an index of -1, or with no GPU")
 
 
 def _by_local_rank(project: Project, given: ast.expr) -> Iterator[Rewrite]:
@@ -84,9 +98,9 @@ def _by_local_rank(project: Project, given: ast.expr) -> Iterator[Rewrite]:
         sources = [ast.unparse(each) for each in (number, *sources_of(project.code, number).found)]
         if any(map(_GLOBAL_RANK.search, sources)) and (site := project.site(number)):
             local, imports = codemods.devices.local_rank(site.source, site.node)
-            yield Rewrite(
-                site, "Use the local rank", imports + codemods.splice.replace(site.source, site.node, local)
-            )
+            edits = imports + codemods.splice.replace(site.source, site.node, local)
+            proof = unknown(project, number, "another way to start the job may not set LOCAL_RANK")
+            yield Rewrite(site, "Use the local rank", edits, proof=proof)
 
 
 def _renumbered(project: Project, given: ast.expr, visible: list[ast.expr]) -> Iterator[Rewrite]:
@@ -94,27 +108,38 @@ def _renumbered(project: Project, given: ast.expr, visible: list[ast.expr]) -> I
         return
     listed = (spelled(visible[0]) or "").replace(" ", "").split(",") if len(visible) == 1 else []
     read = set.intersection(*map(_read_for_first, visible))
-    title = "Count from the first visible GPU"
+    is_late = next(filter(None, (doubt_about_start(project, each) for each in visible)), None)
+
+    def replaced(node: ast.AST, text: str, *, always_failed: bool) -> Iterator[Rewrite]:
+        doubt = unknown(project, node, "the original may have worked, on another of the visible GPUs")
+        if site := project.site(node):
+            proof = proof_of_index(project, node, is_late, None if always_failed else doubt)
+            edits = codemods.splice.replace(site.source, site.node, text)
+            yield Rewrite(site, "Count from the first visible GPU", edits, proof=proof)
+
     for number in (given, *indices.worked_out(project, given)):
         if ast.unparse(number) in read and not any(indices.lists_behind(project, number)):
             name = next(
                 (each.origin for each in evaluate(project, given).found if spelled(each.origin)), number
             )
             if site := project.site(name):
-                first = (
-                    site.source.quoted('"cuda:0"', site.source.statement(site.node)) if spelled(name) else "0"
+                first = site.source.quoted('"cuda:0"', site.source.statement(site.node))
+                # With that one GPU visible, only an index of 0 worked. As a number, -1 may have too.
+                code = ast.unparse(number)
+                is_alone = all(
+                    ast.unparse(each) in (code, f"str({code})", f"f'{{{code}}}'") for each in visible
                 )
-                yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, first))
+                is_name = spelled(name) is not None
+                yield from replaced(name, first if is_name else "0", always_failed=is_alone and is_name)
             return
     for ids, items in indices.lists_behind(project, given):
-        if (site := project.site(ids)) and list(map(str, items)) == listed:
-            yield Rewrite(
-                site, title, codemods.splice.replace(site.source, site.node, str([*range(len(items))]))
-            )
+        if list(map(str, items)) == listed:
+            is_beyond = any(int(each) >= len(listed) for each in listed if each.isdigit())
+            yield from replaced(ids, str([*range(len(items))]), always_failed=is_beyond)
     for literal, index in indices.literals_behind(project, given):
         if (site := project.site(literal)) and str(index) in listed:
             text = site.source.code(site.node).replace(str(index), str(listed.index(str(index))))
-            yield Rewrite(site, title, codemods.splice.replace(site.source, site.node, text))
+            yield from replaced(literal, text, always_failed=index >= len(listed))
 
 
 def _read_for_first(visible: ast.expr) -> set[str]:

@@ -27,6 +27,7 @@ model(torch.randn(3, 4, device=device))
 _MESSAGE = "this needs a GPU, and the machine has none"
 _ELSEWHERE = "Run it on a machine with a GPU, and with a build of PyTorch for CUDA."
 _OPENED = "If it can work on the CPU, `devfix fix --portable` opens a check that only asks for a GPU."
+_FORMS: tuple[cuda_uses.Form, ...] = ("the user's", "by defaults", "proved")
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
@@ -42,7 +43,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         return
     # Further out is the call that handed the device to a library, or to a function of the project's.
     for site, _ in symptom.nodes():
-        found = [cuda_uses.rewrite_at(symptom.evidence, site, follows_user=each) for each in (True, False)]
+        found = [cuda_uses.rewrite_at(symptom.evidence, site, each) for each in _FORMS]
         yield from (Proposal(_MESSAGE, each) for each in found if each)
         if any(found):
             break

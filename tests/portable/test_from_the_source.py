@@ -17,8 +17,8 @@ DEFINITION = f'device = torch.device("cuda" if {HAS_GPU} else "cpu")'
 MOVE = "import torch\n\ntorch.ones(2).cuda()\n"
 
 
-def apply(project):
-    with Fixer([], load_options(project.root, portable=True)) as fixer:
+def apply(project, **options):
+    with Fixer([], load_options(project.root, portable=True, **options)) as fixer:
         report = fixer.report()
     edits = [edit for each in report.findings if each.fix for edit in each.fix.edits]
     write_files(project.root, report.sources, edits)
@@ -104,6 +104,7 @@ LISTED = {
         'share = used / torch.cuda.memory_stats()["reserved_bytes.all.peak"]\n',
         [3],
     ),
+    "a random state for all GPUs": ("torch.cuda.set_rng_state_all([torch.cuda.get_rng_state(0)])\n", [3]),
     "old syntax": ("x.cuda(async=True)\n", [3]),
 }
 
@@ -142,12 +143,15 @@ REWRITTEN = {
         +def zeros(n, device="cuda" if {HAS_GPU} else "cpu"):
             return torch.zeros(n, device=device)
         """,
-    "the project's option": f"""
+    "an option, which may name another device": f"""
+        +{DEFINITION}
+        +
         -parser.add_argument("--device", default="cuda")
         +parser.add_argument("--device", default="cuda" if {HAS_GPU} else "cpu")
         args = parser.parse_args()
+        x.to(args.device)
         -net.cuda()
-        +net.to(args.device)
+        +net.to(device)
         """,
     "an index that is a constant": f"""
         CARD = 2
@@ -443,9 +447,9 @@ def test_a_folder_with_no_code_is_an_error(project):
         devfix.fix(cwd=project.root, portable=True)
 
 
-def rewritten(project, body):
+def rewritten(project, body, **options):
     project.write("main.py", one_file(body)["main.py"].encode())
-    apply(project)
+    apply(project, **options)
     return project.read("main.py")
 
 
@@ -453,6 +457,7 @@ OPTION = 'parser = ArgumentParser()\nparser.add_argument("--device", default="cu
 STEP = "def step(opt, x):\n    x.cuda()\n"
 SETTINGS = 'class Settings:\n    device: str = "cuda"\n'
 OWNERS = {
+    "a global": (OPTION + "args = parser.parse_args()\nx.cuda()\n", "args.device"),
     "an optimizer": (OPTION + STEP + "step(torch.optim.SGD(weights), x)\n", "device"),
     "no caller": (OPTION + STEP, "device"),
     "one caller of two": (OPTION + STEP + "step(parser.parse_args(), x)\nstep({}, x)\n", "device"),
@@ -480,7 +485,7 @@ OWNERS = {
 @pytest.mark.parametrize("what", OWNERS)
 def test_a_setting_is_read_only_from_what_has_it(project, what):
     body, device = OWNERS[what]
-    assert f"x.to({device})" in rewritten(project, body)
+    assert f"x.to({device})" in rewritten(project, body, unsafe=True)
 
 
 OTHER_OPERANDS = {
@@ -538,7 +543,7 @@ MAYBE_NONE = {
 @pytest.mark.parametrize("what", MAYBE_NONE)
 def test_a_device_that_may_be_none_keeps_its_cuda_call(project, what):
     body, is_given = MAYBE_NONE[what]
-    after = rewritten(project, body)
+    after = rewritten(project, body, unsafe=True)
     assert ("x.to(device)" in after, f" if {HAS_GPU} else x\n" in after) == (is_given, not is_given)
 
 

@@ -86,6 +86,6 @@ def test_a_gate_is_removed():
 def test_a_setting_that_says_cpu_is_used_only_on_request():
     files = {"main.py": "import config\nnet.cuda()\nconfig.seed\n", "config.py": 'device = "cpu"\n'}
     assert "config.device" not in patched(files, "net.cuda()")["main.py"]
-    assert patched(files, "net.cuda()", follows_user=True) == {
+    assert patched(files, "net.cuda()", form="the user's") == {
         "main.py": "import config\nnet.to(config.device)\nconfig.seed\n"
     }

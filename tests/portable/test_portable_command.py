@@ -73,12 +73,12 @@ def test_a_program_without_its_data_is_rewritten_and_gives_no_verdict(project):
 
 def test_only_the_file_whose_rewrite_moves_a_tensor_is_refuted(project):
     project.write("main.py", MOVES + "import other\n")
-    # The source does not show that the third line changes `device`.
+    # `--unsafe` takes `device`, though the third line changes it.
     project.write(
         "other.py", 'import torch\ndevice = "cuda"\nglobals().update(device=1)\ntorch.ones(2).cuda()\n'
     )
     before = project.read("other.py")
-    done = project.devfix("fix", "--portable", "--gpus", "2", "--apply", "main.py")
+    done = project.devfix("fix", "--portable", "--gpus", "2", "--unsafe", "--apply", "main.py")
     assert done.returncode == 1
     assert "not verified: the tensors at other.py:4 are no longer where they were" in done.stdout
     assert project.read("other.py") == before
@@ -104,7 +104,9 @@ def test_a_name_from_the_trace_is_used_only_if_it_holds_elsewhere(project):
         """
     project.write("main.py", program)
     project.write("more.py", "from main import noise\nnoise(None)\n")
-    with Fixer(["main.py", '{"device": "cuda"}'], load_options(project.root, portable=True)) as fixer:
+    with Fixer(
+        ["main.py", '{"device": "cuda"}'], load_options(project.root, portable=True, unsafe=True)
+    ) as fixer:
         [finding] = fixer.report().findings
     assert finding.fix.verdict == "verified"
     assert [each.note for each in finding.steps[:2]] == ["Use `DEVICE`"] * 2

@@ -361,6 +361,33 @@ CALLS = {
         torch.cuda.set_rng_state(state)
         print(torch.equal(first, torch.rand(4, device="cuda")))
         """,
+    "a random state that is restored under another name": """
+        from torch.cuda import set_rng_state as restore
+        state = torch.cuda.get_rng_state()
+        restore(state)
+        """,
+    "storages in a list": """
+        kept = [torch.ones(2).untyped_storage()]
+        print([each.cuda().nbytes() for each in kept])
+        """,
+    "statistics from a function": """
+        def figures():
+            return torch.cuda.memory_stats()
+        print(figures()["allocated_bytes.all.peak"] >= 0)
+        """,
+    "the GPU's number in a function": """
+        import logging
+        def note(number):
+            logging.debug("on %d" % number)
+        device = torch.cuda.current_device()
+        note(device)
+        print(torch.ones(2).to(device).tolist())
+        """,
+    "a device that may be None": """
+        def layer(where):
+            return nn.Identity().cuda(where), torch.ones(2).cuda(where)
+        print([layer(each)[1].is_cuda == torch.cuda.is_available() for each in (None, 0, "cuda")])
+        """,
     "Lightning": """
         from lightning.fabric import Fabric
         print(Fabric(accelerator="cuda", devices=[0]).world_size, Fabric(devices=[0]).world_size)
@@ -379,7 +406,7 @@ CALLS = {
         """,
     "the shape of a scalar": """
         for x in torch.tensor(1.0), torch.ones(2):
-            print(torch.cuda.FloatTensor(*x.size()).shape)
+            print(torch.cuda.FloatTensor(*x.size()).shape, torch.cuda.FloatTensor(x.size()).shape)
         """,
 }
 PROGRAMS = ALREADY_PORTABLE | SWITCHES | COPIES | NO_COPIES | CALLS

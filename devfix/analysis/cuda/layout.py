@@ -28,6 +28,16 @@ def are_one_gpu(project: Project, one: str, other: str, at: ast.AST) -> bool:
     return "" in (one, other) and (one or other) in current_gpu(project, at)
 
 
+def are_surely_one_gpu(project: Project, one: str, other: str, at: ast.AST) -> bool:
+    """In every run. The current GPU is the first only in a script that never chooses another."""
+    if {one, other} != {"", "0"}:
+        return one == other and (not one or one.isdigit())
+    path = project.code.path_of(at)
+    may_switch = _switches(project, path) != [] or "transformers" in project.packages(path)
+    is_replicated = _wraps(project, path) and not isinstance(project.code.scope_of(at), ast.Module)
+    return not (may_switch or is_replicated or project.is_in_package(at))
+
+
 def current_gpu(project: Project, at: ast.AST) -> set[str]:
     """The spellings of the current GPU's index. None of them if that may change."""
     code, switches = project.code, _switches(project, project.code.path_of(at))

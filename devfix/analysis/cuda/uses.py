@@ -17,6 +17,7 @@ from devfix.analysis.imports import bound_by
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.programs import Project, arguments_of
 from devfix.analysis.values.evaluation import evaluate, is_index
+from devfix.analysis.values.forward import destinations_of
 from devfix.analysis.variables import readers
 from devfix.common.device_names import GPU
 from devfix.source.patching import split_lines
@@ -258,10 +259,15 @@ def is_divisor(project: Project, node: ast.AST) -> bool:
 
 
 def reads_of(project: Project, value: ast.expr) -> list[ast.expr]:
-    """The value itself, and each read of a variable that it is assigned to."""
+    """The value itself, each read of a variable that it is assigned to, and where it ends up."""
     targets = getattr(project.code.parent(value), "targets", ())
     binders = (each for each in targets if isinstance(each, ast.Name | ast.Attribute))
-    return [value, *(read for each in binders for read in readers(project.code, each))]
+    reads = [value, *(read for each in binders for read in readers(project.code, each))]
+    ends = (
+        each.value if isinstance(each, ast.FormattedValue) else each
+        for each in destinations_of(project, value).found
+    )
+    return list(dict.fromkeys([*reads, *(each for each in ends if isinstance(each, ast.expr))]))
 
 
 def items_read(project: Project, mapping: ast.expr) -> list[ast.Subscript]:

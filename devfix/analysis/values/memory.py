@@ -1,23 +1,27 @@
 """Follows the memory of a tensor through views, variables, containers and calls, in both directions."""
 
 import ast
-from collections.abc import Iterator
+import builtins
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import callees, callers, keyword, parameter_for
+from devfix.analysis.calls import CALLED_AS_OBJECT, KEEPS_MODULE, callees, callers, keyword, parameter_for
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.programs import Project, loop_of
 from devfix.analysis.values.gaps import Reason
-from devfix.analysis.values.origins import earlier
+from devfix.analysis.values.origins import earlier, origins_of
 from devfix.analysis.values.steps import is_default
-from devfix.analysis.values.walk import Walk
+from devfix.analysis.values.walk import Walk, ends_of
 from devfix.analysis.variables import Binder, assigned_value, is_on_self, readers, writers
 
-_BUDGET = 300
+_BUDGET = 2000
 _MOST_DEPTH = 3
+"""Of containers."""
+_MOST_OPEN = 100
+"""Of steps within steps, to stay clear of the limit on recursion."""
 _VIEWS = vocabulary.VIEWS - {"values", "items", "get"} | {"requires_grad_"}
 _SHARING = vocabulary.SHARING | {"Variable"}
 _SAME_ITEMS = ("list", "tuple", "dict", "OrderedDict", "sorted", "reversed", "iter", "tqdm")
@@ -37,6 +41,7 @@ class Sources:
     makers: list[ast.AST] = field(default_factory=list)
     """The expressions at which the trail ends."""
     is_weight: bool = False
+    is_cut_short: bool = False
 
 
 @dataclass
@@ -48,11 +53,14 @@ class Uses:
     writes: list[ast.AST] = field(default_factory=list)
     holders: set[Binder] = field(default_factory=set)
     is_trained: bool = False
+    is_cut_short: bool = False
+    """A limit was reached, so there may be more."""
 
 
 def memory_behind(project: Project, value: ast.AST) -> Sources:
-    found = Sources()
-    for maker, holders in _Backwards(project, value).answer(value).found:
+    trails = _Backwards(project, value).answer(value)
+    found = Sources(is_cut_short=any(each.reason != Reason.EXPRESSION for each in trails.gave_up))
+    for maker, holders in trails.found:
         is_weight = _is_weight(project, maker)
         found.makers.append(maker)
         found.is_weight |= is_weight
@@ -71,7 +79,7 @@ class _Trail(NamedTuple):
 
 
 class _Backwards(Walk[_Trail]):
-    MOST_STEPS, MOST_DEPTH = _BUDGET, 100
+    MOST_STEPS, MOST_DEPTH = _BUDGET, _MOST_OPEN
 
     def __init__(self, project: Project, start: ast.AST) -> None:
         super().__init__(project.code)
@@ -166,6 +174,7 @@ class _Forwards:
     def __init__(self, project: Project, end: ast.AST | None) -> None:
         self._project, self._code, self._end = project, project.code, end
         self._seen: set[ast.AST] = set()
+        self._open = 0
         self.uses = Uses()
 
     def store(self, target: ast.AST, depth: int) -> None:
@@ -184,9 +193,17 @@ class _Forwards:
                         self.value(read, depth)
 
     def value(self, node: ast.AST, depth: int) -> None:
-        if node in self._seen or node is self._end or len(self._seen) > _BUDGET or depth > _MOST_DEPTH:
+        if node in self._seen or node is self._end:
+            return
+        if len(self._seen) > _BUDGET or depth > _MOST_DEPTH or self._open > _MOST_OPEN:
+            self.uses.is_cut_short = True
             return
         self._seen.add(node)
+        self._open += 1
+        self._step(node, depth)
+        self._open -= 1
+
+    def _step(self, node: ast.AST, depth: int) -> None:
         code = self._code
         match parent := code.parent(node):
             case ast.AugAssign(target) if target is node:
@@ -247,7 +264,7 @@ class _Forwards:
         is_in_place = (
             vocabulary.writes_in_place(name) or getattr(keyword(call, "inplace"), "value", 0) is True
         )
-        if is_first and called and is_in_place and depth == 0:
+        if is_first and depth == 0 and (is_in_place if called else self._is_in_place_layer(call.func)):
             self.uses.writes.append(call)
         elif is_first and (name in _SHARING or name in _SAME_ITEMS):
             self.value(call, depth)
@@ -255,11 +272,35 @@ class _Forwards:
             self.value(call, depth + 1)
         elif isinstance(call.func, ast.Attribute) and name in ("append", "insert", "extend", "update", "put"):
             self._put_into(call.func.value, depth + (name not in ("extend", "update")))
-        for function in callees(self._code, call):
+        for function in callees(self._code, call) or self._possible_callees(call):
             if project.share_program(call, function) and (
                 parameter := parameter_for(self._code, function, call, given)
             ):
                 self.store(parameter, depth)
+
+    def _is_in_place_layer(self, layer: ast.AST) -> bool:
+        """As `nn.ReLU(inplace=True)` is, alone or first in a `Sequential`."""
+
+        def step(each: ast.AST) -> Iterable[ast.AST]:
+            match each:
+                case ast.Call(args=[first, *_]) if last_name(each) == "Sequential":
+                    return [first]
+                case ast.Call(ast.Attribute(inner, name)) if name in KEEPS_MODULE:
+                    return [inner]
+            return earlier(self._project, each)
+
+        made = (each for each in ends_of(self._code, layer, step).found if isinstance(each, ast.Call))
+        return any(getattr(keyword(each, "inplace"), "value", False) is not False for each in made)
+
+    def _possible_callees(self, call: ast.Call) -> list[ast.FunctionDef]:
+        """Where the source does not show which: each function of that name, and each callable object."""
+        project, name = self._project, last_name(call)
+        if project.called(call).startswith(("torch.", "numpy.")) or hasattr(builtins, name):
+            return []
+        made = [each for each in origins_of(project, call.func).found if each is not call.func]
+        is_object = not name or any(not project.called(each).startswith("torch.") for each in made)
+        names = {name, *map(last_name, made), *(CALLED_AS_OBJECT if is_object else ())} - {"", *KEEPS_MODULE}
+        return [each for one in sorted(names) for each in project.named(one, ast.FunctionDef, call)]
 
     def _put_into(self, container: ast.AST, depth: int) -> None:
         if isinstance(container, ast.Subscript):

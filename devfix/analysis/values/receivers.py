@@ -6,15 +6,16 @@ False means only that the source does not show it.
 import ast
 import functools
 import re
+from collections.abc import Iterable
 
 from devfix.analysis import vocabulary
-from devfix.analysis.calls import classes_of, keyword, methods, root_name
+from devfix.analysis.calls import KEEPS_MODULE, classes_of, keyword, methods, root_name
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.options import NAMES_SETTINGS
 from devfix.analysis.programs import Project
 from devfix.analysis.values.evaluation import evaluate, is_index
-from devfix.analysis.values.origins import origins_of
+from devfix.analysis.values.origins import earlier, origins_of
 from devfix.analysis.values.walk import ends_of
 from devfix.analysis.variables import is_on_self, writers
 
@@ -84,6 +85,23 @@ def is_tensor(project: Project, node: ast.AST) -> bool:
     return all(map(makes_one, ends_of(project.code, node, step).found))
 
 
+def is_module(project: Project, node: ast.AST) -> bool:
+    """One of torch's own layers, or of a class that derives straight from `nn.Module`."""
+
+    def step(each: ast.AST) -> Iterable[ast.AST]:
+        match each:
+            case ast.Call(ast.Attribute(inner, name)) if name in KEEPS_MODULE:
+                return [inner]
+        return earlier(project, each)
+
+    def makes_one(end: ast.AST) -> bool:
+        classes = project.named(last_name(end), ast.ClassDef, end) if isinstance(end, ast.Call) else []
+        names = [project.qualified(base) for each in classes for base in each.bases] or [project.called(end)]
+        return all(re.fullmatch(r"torch\.nn\.(parallel\.)?(?!Parameter)[A-Z]\w+", each) for each in names)
+
+    return all(map(makes_one, ends_of(project.code, node, step).found))
+
+
 def is_storage(project: Project, move: ast.Call) -> bool:
     """Whether what is moved comes from a tensor's `storage()`, or from `torch.load` by its `map_location`."""
     assert isinstance(move.func, ast.Attribute)
@@ -94,6 +112,24 @@ def is_storage(project: Project, move: ast.Call) -> bool:
         if isinstance(each, ast.arg)
         else isinstance(each, ast.Call) and _GIVES_STORAGE.fullmatch(last_name(each))
         for each in origins_of(project, move.func.value).found
+    )
+
+
+def may_be_storage(project: Project, move: ast.Call) -> bool:
+    """In a program that keeps a storage, anything may be one that is not seen to be made otherwise."""
+    assert isinstance(move.func, ast.Attribute)
+    return _keeps_storage(project, project.code.path_of(move)) and not (
+        is_tensor(project, move.func.value) or is_module(project, move.func.value)
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _keeps_storage(project: Project, path: str) -> bool:
+    files = (each for each in project.program(path) if "torage" in project.workspace.text_of(each))
+    calls = (each for file in files for each in project.nodes(file) if isinstance(each, ast.Call))
+    return any(
+        _GIVES_STORAGE.fullmatch(last_name(each)) and not isinstance(project.code.parent(each), ast.Attribute)
+        for each in calls
     )
 
 
@@ -113,8 +149,11 @@ def _location_hooks(project: Project, path: str) -> list[ast.AST]:
     return origins + [each for name in names for each in project.named(name, ast.FunctionDef, tree)]
 
 
-def is_size(project: Project, node: ast.AST) -> bool:
-    """A whole number or a `torch.Size`, which a legacy type takes for a shape."""
+def is_size(project: Project, node: ast.AST, *, by_defaults: bool) -> bool:
+    """A whole number or a `torch.Size`, which a legacy type takes for a shape.
+
+    `by_defaults` also trusts a setting or a parameter that is a number unless the user says otherwise.
+    """
 
     def step(each: ast.AST) -> list[ast.expr]:
         match each:
@@ -130,7 +169,8 @@ def is_size(project: Project, node: ast.AST) -> bool:
                 return last_name(end) in ("len", "int", "numel", "Size")
             case ast.Subscript(ast.Attribute(_, "shape") | ast.Call(ast.Attribute(_, "size")), key):
                 return not isinstance(key, ast.Slice)
-        return all(is_index(each.value) for each in evaluate(project, end).found)
+        is_told = by_defaults or isinstance(end, ast.Constant)
+        return is_told and all(is_index(each.value) for each in evaluate(project, end).found)
 
     return all(map(makes_one, ends_of(project.code, node, step).found))
 

@@ -1,5 +1,5 @@
-"""Finds each hard-coded use of CUDA in the source, and rewrites it so that a GPU machine does the same."""
+"""Rewrites one hard-coded use of CUDA, so that a GPU machine does the same."""
 
-from devfix.fixes.cuda_uses.traced import project_around, rewrite_at
+from devfix.fixes.cuda_uses.traced import Form, project_around, rewrite_at
 
-__all__ = ["project_around", "rewrite_at"]
+__all__ = ["Form", "project_around", "rewrite_at"]

@@ -77,8 +77,8 @@ def _statistics(project: Project, call: ast.Call, title: str) -> Change:
     choices, items = choices_at(project, call), items_read(project, call)
     if any(is_divisor(project, each) for each in items):
         return Change("something is divided by one of these figures, which are 0 with no GPU")
-    if project.code.parent(call) in items:
-        return or_else(project, items[0], title, "0")
+    if (item := project.code.parent(call)) and item in items:
+        return or_else(project, item, title, "0")
     zeros = f"{choices.spell('collections.defaultdict')}(int)"
     return change(project, call, title, choices.or_else(project.syntax(call, cst.Call), zeros))
 

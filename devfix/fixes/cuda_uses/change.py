@@ -10,7 +10,10 @@ from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.cuda.layout import fallback_for
 from devfix.analysis.programs import Project, placed
 from devfix.common.bundled import codemods
+from devfix.findings.model import Proof
 from devfix.source.text import Edit
+
+_NOT_YET = Proof("unknown", "nothing was shown about it")
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Change:
     edits: list[Edit] = field(default_factory=list)
     origins: tuple[ast.AST, ...] = ()
     """The literals behind a setting that the edits use."""
+    proof: Proof = _NOT_YET
 
 
 def change(project: Project, at: ast.AST, title: str, edits: Iterable[codemods.Edit]) -> Change:

@@ -5,9 +5,10 @@ import ast
 import libcst as cst
 
 from devfix.analysis.code import last_name
-from devfix.analysis.cuda.availability import availability, ends_program, gated_work, is_gpu_setup
+from devfix.analysis.cuda.availability import availability, gated_work, is_gpu_setup
 from devfix.analysis.cuda.literals import gpu_literal
-from devfix.analysis.programs import Project, callers_above
+from devfix.analysis.handlers import errors_of, handler_of
+from devfix.analysis.programs import Project
 from devfix.common.bundled import codemods
 from devfix.fixes.cuda_uses.change import Change, change, choices_at
 
@@ -35,23 +36,12 @@ def open_gate(project: Project, gate: ast.AST) -> Change:
 
 
 def _is_caught(project: Project, gate: ast.AST) -> bool:
-    """By a handler that names its error and carries on, around a call that may lead to it."""
-    code, raised = (
-        project.code,
-        {last_name(each.exc) for each in ast.walk(gate) if isinstance(each, ast.Raise)},
-    )
-    reaching = callers_above(project, gate)
-    # The source does not show where a class or a function is called that is passed around.
-    is_unknown = len(reaching) == 1 and not isinstance(code.scope_of(gate), ast.Module)
-    nodes = project.nodes_of_program(code.path_of(gate))
-    return any(
-        raised & set(map(last_name, getattr(handler.type, "elts", [handler.type]))) - {""}
-        and not ends_program(project, handler.body)
-        and (is_unknown or any(code.contains(part, each) for part in attempt.body for each in reaching))
-        for attempt in nodes
-        if isinstance(attempt, ast.Try)
-        for handler in attempt.handlers
-    )
+    """By a handler that names its error. One that catches anything only leaves the proof unknown."""
+    raises = [each for each in ast.walk(gate) if isinstance(each, ast.Raise)]
+    handlers = (handler_of(project, each, errors_of(each)) for each in raises)
+    caught = (getattr(each, "type", None) for each in handlers)
+    names = {last_name(part) for each in caught if each for part in ast.walk(each)}
+    return any(last_name(each.exc) in names - {""} for each in raises)
 
 
 def _open_branch(project: Project, gate: ast.If, statement: cst.If) -> Change:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import libcst as cst
 
 from devfix.analysis.code import last_name
+from devfix.analysis.cuda import every_run
 from devfix.analysis.cuda.layout import fallback_for, names_other_gpus
 from devfix.analysis.cuda.literals import NAMES_A_DEVICE, gpu_literal, is_device_argument
 from devfix.analysis.cuda.uses import Use
@@ -20,6 +21,7 @@ from devfix.analysis.values.receivers import (
     is_size,
     is_storage,
     is_tensor,
+    may_be_storage,
     overriding_class,
 )
 from devfix.common.bundled import codemods
@@ -40,9 +42,15 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
         each.arg in ("device", "non_blocking", "memory_format") for each in move.keywords
     )
     # A storage's `to()` takes other arguments than a tensor's.
-    if is_storage(project, move) or not is_plain:
+    if is_storage(project, move) or not is_plain or (devices.only_proved and may_be_storage(project, move)):
         return or_unmoved(project, move)
     as_to = transfer.as_to(source, call)
+    if devices.only_proved and given and not _own_device(project, given):
+        kinds = every_run.kinds_of(project, given)
+        if not kinds.isdisjoint(("None", "unknown")):
+            made = _where_none_may_be_given(project, move, given, is_index=kinds <= {"None", "index"})
+            edits = [] if made.edits else choices.given_or_other_device(project.expression(given))
+            return change(project, move, _FALL_BACK, as_to + edits) if edits else made
     values = [each.value for each in evaluate(project, given).found] if given else []
     if given is None or all(map(is_index, values)) or _is_literal(project, given):
         if named := devices.name_for(use):
@@ -66,13 +74,19 @@ def rewrite_move(devices: Devices, use: Use) -> Change:
     ):
         origins = tuple(each.origin for each in evaluate(project, given).found)
         return Change("Use `.to()`", placed(project.code.path_of(move), as_to), origins)
-    # The index may be None, which `.cuda()` takes for the current GPU and `.to()` for no move at all.
+    is_number = all(each is None or is_index(each) for each in values)
+    is_number &= not devices.only_proved and re.search(r"(?i)gpu|rank", last_name(given)) is not None
+    return _where_none_may_be_given(project, move, given, is_index=is_number)
+
+
+def _where_none_may_be_given(project: Project, move: ast.Call, given: ast.expr, *, is_index: bool) -> Change:
+    """`.cuda()` takes None for the current GPU, and `.to()` for no move at all."""
     unmoved = or_unmoved(project, move)
-    is_index_or_none = all(each is None or is_index(each) for each in values)
-    if unmoved.edits or not is_index_or_none or not re.search(r"(?i)gpu|rank", last_name(given)):
+    if unmoved.edits or not is_index:
         return unmoved
-    index = project.expression(given)
-    return change(project, move, _FALL_BACK, as_to + choices.indexed_or_other_device(index))
+    as_to = transfer.as_to(project.source(move), project.syntax(move, cst.Call))
+    edits = choices_at(project, move).indexed_or_other_device(project.expression(given))
+    return change(project, move, _FALL_BACK, as_to + edits)
 
 
 def rewrite_literal(devices: Devices, use: Use) -> Change:
@@ -99,8 +113,8 @@ def rewrite_legacy(devices: Devices, use: Use) -> Change:
     path = project.code.path_of(node)
     if isinstance(parent, ast.Call) and kind in modern_types.DTYPES:
         call, is_own = project.syntax(parent, cst.Call), parent.func is node
-        factory = _factory(project, parent) if is_own else ""
-        is_cast = not is_own and _is_plain_cast(devices, use, parent)
+        factory = _factory(devices, parent) if is_own else ""
+        is_cast = not (is_own or devices.only_proved) and _is_plain_cast(devices, use, parent)
         if (factory or is_cast) and (named := devices.name_for(use)):
             if is_cast:
                 edits = modern_types.modern_cast(source, call, named.text)
@@ -142,8 +156,9 @@ def _own_device(project: Project, given: ast.AST) -> list[codemods.Edit]:
     return []
 
 
-def _factory(project: Project, call: ast.Call) -> str:
+def _factory(devices: Devices, call: ast.Call) -> str:
     """The modern function that takes the same arguments, if the source shows which."""
+    project = devices.project
     if call.keywords:
         return ""
     match call.args:
@@ -153,9 +168,8 @@ def _factory(project: Project, call: ast.Call) -> str:
             is_shape = (
                 isinstance(only, ast.Attribute) and only.attr == "shape" and is_tensor(project, only.value)
             )
-            return (
-                "tensor" if is_data(project, only) else "empty" if is_shape or is_size(project, only) else ""
-            )
+            is_shape |= is_size(project, only, by_defaults=not devices.only_proved)
+            return "tensor" if is_data(project, only) else "empty" if is_shape else ""
     return "empty"
 
 

@@ -17,7 +17,14 @@ def rewrite_random_state(project: Project, saved: ast.Call) -> Change:
 
     A state that is read from a file may be that of a GPU, which the CPU's generator refuses.
     """
-    calls = project.named("set_rng_state", ast.Call, saved)
+    nodes = project.nodes_of_program(project.code.path_of(saved))
+    names = {each: project.called(each) or last_name(each) for each in nodes if isinstance(each, ast.Call)}
+    if any(
+        name.endswith(".set_rng_state_all") and not is_behind_gpu_test(project, each)
+        for each, name in names.items()
+    ):
+        return Change("this state may be restored by `set_rng_state_all`, which takes only those of GPUs")
+    calls = [each for each, name in names.items() if name.rpartition(".")[2] == "set_rng_state"]
     on_gpu = [each for each in calls if project.called(each).startswith("torch.cuda.")]
     states = {
         each: next(iter(each.args), None) or keyword(each, "new_state")

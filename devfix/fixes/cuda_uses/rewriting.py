@@ -1,5 +1,7 @@
 """Gives each kind of use to its rewrite."""
 
+import dataclasses
+
 import libcst as cst
 
 from devfix.analysis.cuda.layout import is_split
@@ -9,12 +11,16 @@ from devfix.fixes.cuda_uses import placements
 from devfix.fixes.cuda_uses.api_calls import rewrite_call
 from devfix.fixes.cuda_uses.change import Change, change, choices_at, or_else, with_harmless_imports
 from devfix.fixes.cuda_uses.gates import open_gate
+from devfix.fixes.cuda_uses.proof import proof_of
 from devfix.fixes.naming.hard_coded import Devices
 
 
 def rewrite(devices: Devices, use: Use, *, joins_previous: bool = False) -> Change:
     """`joins_previous`: the line above is a command that gets an `if`, under which this one can go too."""
-    return with_harmless_imports(devices.project, _rewrite(devices, use, joins_previous))
+    made = with_harmless_imports(devices.project, _rewrite(devices, use, joins_previous))
+    # Any other form gets its proof by comparison, from `beside_proved`.
+    is_provable = devices.only_proved and made.edits
+    return dataclasses.replace(made, proof=proof_of(devices.project, use)) if is_provable else made
 
 
 def _rewrite(devices: Devices, use: Use, joins_previous: bool) -> Change:

@@ -11,14 +11,16 @@ import libcst as cst
 from devfix.analysis.added_imports import objection_to_imports
 from devfix.analysis.calls import root_name
 from devfix.analysis.code import Function, last_name, start_of
-from devfix.analysis.cuda.layout import are_one_gpu, fallback_for
+from devfix.analysis.cuda import every_run
+from devfix.analysis.cuda.layout import are_one_gpu, are_surely_one_gpu, fallback_for
 from devfix.analysis.cuda.literals import is_device_argument
 from devfix.analysis.cuda.uses import PLACING, Use, gpus_of, uses_in
+from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.programs import Project, globals_named, placed
-from devfix.analysis.variables import writers
+from devfix.analysis.variables import statement_of, writers
 from devfix.common.bundled import codemods
-from devfix.fixes.naming.other_operands import other_operands
+from devfix.fixes.naming.other_operands import other_operands, proved_operands
 from devfix.fixes.naming.settings import Seen, seen_at, settings_for
 from devfix.source.text import Edit
 
@@ -35,9 +37,21 @@ class Named:
 
 
 class Devices:
-    def __init__(self, project: Project, assumed: Seen | None, *, is_file_by_file: bool = False) -> None:
-        """With nothing `assumed`, the trace tells what was seen. `is_file_by_file` also parts cells."""
-        self.project, self._assumed, self._is_file_by_file = project, assumed, is_file_by_file
+    def __init__(
+        self,
+        project: Project,
+        assumed: Seen | None,
+        *,
+        only_proved: bool = False,
+        is_file_by_file: bool = False,
+    ) -> None:
+        """With nothing `assumed`, the trace tells what was seen. `is_file_by_file` also parts cells.
+
+        With `only_proved`, a name must be that GPU in every run, and not only with the default settings.
+        """
+        self.project, self.only_proved, self._is_file_by_file = project, only_proved, is_file_by_file
+        self._assumed = Seen() if only_proved else assumed
+        self.are_one_gpu = functools.partial(are_surely_one_gpu if only_proved else are_one_gpu, project)
         self.imported: Mapping[str, Named] = {}
         """For each file that takes its `device` from another."""
         self.wanted_by: set[str] = set()
@@ -58,7 +72,7 @@ class Devices:
             return found
         if gpu and not gpu.isdigit():
             return self._local(use, gpu)
-        if not are_one_gpu(project, self.gpu_of_file(path), gpu, use.node):
+        if not self.are_one_gpu(self.gpu_of_file(path), gpu, use.node):
             return None
         self.wanted_by.add(path)
         named = self.imported.get(path) or self.own_global(path)
@@ -71,7 +85,7 @@ class Devices:
         fits = (
             number
             for number in numbers
-            if all(are_one_gpu(self.project, number, self._gpu(each) or "", each.node) for each in uses)
+            if all(self.are_one_gpu(number, self._gpu(each) or "", each.node) for each in uses)
         )
         return next(fits, "")
 
@@ -115,16 +129,38 @@ class Devices:
     def _existing(self, use: Use) -> Named | None:
         project, call, seen = self.project, call_of(self.project, use), self.seen(use)
         settings = list(settings_for(project, call, self._gpu(use) or "", seen))
-        function = project.code.scope_of(call)
-        nearby = (
-            list(other_operands(project, call, seen.tensors)) if isinstance(function, ast.FunctionDef) else []
-        )
+        function, operands = project.code.scope_of(call), other_operands(project, call, seen.tensors)
+        if self.only_proved:
+            settings = [
+                each for each in settings if self._is_always(use, project.code.stand_in(each.text, call))
+            ]
+            operands = proved_operands(project, call)
+        nearby = list(operands) if isinstance(function, ast.FunctionDef) else []
         if isinstance(function, ast.FunctionDef) and function.name == "forward":
             given = (each.arg for each in function.args.args if each.arg in seen.tensors)
             nearby += [each for each in given if _is_still_the_argument(project, each, call)]
         if settings and (settings[0].is_local or not nearby):
             return Named(settings[0].text, origins=settings[0].origins)
         return Named(codemods.devices.of_tensor(nearby[0])) if nearby else None
+
+    def _is_always(self, use: Use, setting: ast.AST) -> bool:
+        gpu, wanted = every_run.gpu_of(self.project, setting), self._gpu(use)
+        if gpu is None or wanted is None:
+            return False
+        return self.are_one_gpu(gpu, wanted, use.node) and every_run.is_set(self.project, setting)
+
+    def _is_one_value(self, uses: list[Use], first: ast.AST) -> bool:
+        """Whether the uses give one index in every run, which `first`, the statement of one, always needs."""
+        project, devices = self.project, [each.device for each in uses if each.device]
+        attributes = (each for each in ast.walk(devices[0]) if isinstance(each, ast.Attribute))
+        calls = (each for each in ast.walk(devices[0]) if isinstance(each, ast.Call))
+        return (
+            len(set(map(ast.unparse, devices))) == 1
+            and every_run.kinds_of(project, devices[0]).isdisjoint(("None", "unknown"))
+            and not any(writers(project.code, each) for each in attributes)
+            and all(project.called(each) == "torch.device" or spelled(each) for each in calls)
+            and statement_of(project.code, uses[0].node) is first
+        )
 
     def _own_global(self, path: str) -> Named:
         project, uses = self.project, self.unnamed(path)
@@ -178,6 +214,7 @@ class Devices:
             not is_settled
             or any(conditions_of(project.code, first.node))
             or not isinstance(statement, ast.stmt)
+            or (self.only_proved and not self._is_one_value(alike, statement))
         ):
             return None
         taken = {

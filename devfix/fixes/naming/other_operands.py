@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from devfix.analysis import vocabulary
+from devfix.analysis import scopes, vocabulary
 from devfix.analysis.code import last_name, start_of
 from devfix.analysis.narrowing import conditions_of
 from devfix.analysis.programs import Project
@@ -33,6 +33,34 @@ def other_operands(project: Project, made: ast.AST, tensors: frozenset[str]) -> 
         # A number, or a CPU tensor with no dimensions, goes with a tensor on any device.
         if project.called(operation) in _JOINS or name.id in tensors or _has_dimensions(project, name):
             yield name.id
+
+
+def proved_operands(project: Project, made: ast.AST) -> Iterator[str]:
+    """Those that it meets on every path, and that the source alone shows to have dimensions."""
+    code = project.code
+    for operation, operand in _meetings(project, made, frozenset()):
+        name = _variable(operand)
+        if name and _holds_same_value(project, name, made) and _always_follows(project, made, operation):
+            is_measured = _has_dimensions(project, name) and set(_measures(project, name)) != {"layer"}
+            is_skipped = not set(conditions_of(code, operation)) <= set(conditions_of(code, made))
+            if (project.called(operation) in _JOINS or is_measured) and not is_skipped:
+                yield name.id
+
+
+def _always_follows(project: Project, first: ast.AST, second: ast.AST) -> bool:
+    code = project.code
+    start, end = statement_of(code, first), statement_of(code, second)
+    block = scopes.block_of(start, code.parent(start))
+    if end not in block or start_of(end) < start_of(start):
+        return False
+    between = (each for part in block[block.index(start) : block.index(end)] for each in ast.walk(part))
+    is_deferred = any(
+        isinstance(each, scopes.Comprehension | ast.Lambda) and not code.contains(each, first)
+        for each in code.ancestors(second)
+    )
+    return not is_deferred and not any(
+        isinstance(each, ast.Return | ast.Break | ast.Continue) for each in between
+    )
 
 
 def _meetings(
@@ -94,7 +122,10 @@ def _is_surely_tensor(project: Project, operand: ast.AST, tensors: frozenset[str
     name = _variable(operand)
     return all(
         isinstance(each, ast.Call) and is_tensor(project, each) for each in origins_of(project, operand).found
-    ) or (name is not None and (name.id in tensors or "size" in _measures(project, name)))
+    ) or (
+        name is not None
+        and (name.id in tensors or not {"size", "layer"}.isdisjoint(_measures(project, name)))
+    )
 
 
 def _has_dimensions(project: Project, read: ast.Name) -> bool:
@@ -103,7 +134,7 @@ def _has_dimensions(project: Project, read: ast.Name) -> bool:
 
 
 def _measures(project: Project, read: ast.Name) -> Iterator[str]:
-    """How the function relies on its dimensions: as only on a tensor's `size`, by `shape`, or by `len`."""
+    """How the function relies on its dimensions: by `size`, by `shape` or `len`, or in a `layer`."""
     code = project.code
     for other in code.named(read.id, ast.Name, code.scope_of(read)):
         parent = code.parent(other)
@@ -118,7 +149,7 @@ def _measures(project: Project, read: ast.Name) -> Iterator[str]:
             ):
                 yield "size"
             case ast.Call(func), _ if is_on_self(func) and "conv" in last_name(func):
-                yield "size"
+                yield "layer"
             case ast.Attribute(_, "shape"), ast.Subscript():
                 yield "shape"
             case ast.Call(), _ if last_name(parent) == "len":

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import libcst as cst
 
 from devfix.analysis.code import last_name, start_of
-from devfix.analysis.cuda.layout import are_one_gpu
+from devfix.analysis.cuda import every_run
 from devfix.analysis.device_strings import index_of
 from devfix.analysis.imports import bound_by, module_of
 from devfix.analysis.programs import Project, globals_named, placed
 from devfix.analysis.values.evaluation import evaluate
+from devfix.analysis.variables import assigned_value
 from devfix.common.bundled import codemods
 from devfix.fixes.naming.hard_coded import Devices, Named
 
@@ -95,18 +96,18 @@ def _is_sure(project: Project, path: str, module: str, host: str) -> bool:
 def _through(devices: Devices, link: _Link) -> Named | None:
     project, host = devices.project, link.host
     found = _existing(project, host)
-    if found:
-        name, gpus = (
-            last_name(found),
-            {index_of(each.value) for each in evaluate(project, _value(project, found)).found},
-        )
+    if found and devices.only_proved:
+        name, gpus = last_name(found), {every_run.gpu_of(project, found)}
+    elif found:
+        values = evaluate(project, assigned_value(project.code, found)).found
+        name, gpus = last_name(found), {index_of(each.value) for each in values}
     elif _may_define(devices, link):
         name, gpus = devices.free_name(host), {devices.gpu_of_file(host)}
     else:
         return None
     wanted, uses = devices.gpu_of_file(link.path), devices.unnamed(link.path)
     if not all(
-        gpu is not None and are_one_gpu(project, gpu, wanted, use.node) for gpu in gpus for use in uses
+        gpu is not None and devices.are_one_gpu(gpu, wanted, use.node) for gpu in gpus for use in uses
     ):
         return None
     definition = [] if found else devices.own_global(host).edits
@@ -129,7 +130,8 @@ def _may_define(devices: Devices, link: _Link) -> bool:
     project, host = devices.project, link.host
     if host in devices.wanted_by:
         return _is_utility_module(host) or not link.alias
-    return _is_utility_module(host) and project.aliases(host).get("torch") == "torch"
+    has_torch = project.aliases(host).get("torch") == "torch"
+    return _is_utility_module(host) and has_torch and not every_run.has_hidden_users(project, host)
 
 
 def _is_utility_module(host: str) -> bool:
@@ -149,9 +151,3 @@ def _existing(project: Project, host: str) -> ast.AST | None:
                 if code.parent(assignment) is code.tree(host) and not is_changed:
                     return only
     return None
-
-
-def _value(project: Project, target: ast.AST) -> ast.expr:
-    assignment = project.code.parent(target)
-    assert isinstance(assignment, ast.Assign)
-    return assignment.value

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from devfix.findings.model import Finding, Fix, Step
+from devfix.fixes.cuda_uses.proof import weakest
 from devfix.fixes.portable.places import RULE, Place
 from devfix.source.patching import split_cell
 
@@ -19,13 +20,14 @@ def rewritten(places: Sequence[Place]) -> Finding:
     later = [each[0].lower() + each[1:] for each in titles[1:_MOST_TITLES]]
     title = "; ".join([titles[0], *later, *["and more"] * (len(titles) > _MOST_TITLES)])
     edits = tuple(dict.fromkeys(edit for each in places for edit in each.change.edits))
+    proof = weakest([each.change.proof for each in places])
     return Finding(
         RULE,
         "warning",
         f"{file_of(places[0])} hard-codes CUDA in {_places(len(places))}",
         places[0].location,
         tuple(Step(each.location, each.change.title) for each in places),
-        Fix(title, "safe", edits, places=len(places)),
+        Fix(title, "safe", edits, places=len(places), proof=proof),
     )
 
 

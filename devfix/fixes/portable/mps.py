@@ -8,6 +8,7 @@ from devfix.analysis import vocabulary
 from devfix.analysis.calls import keyword
 from devfix.analysis.code import last_name
 from devfix.analysis.cuda.availability import availability, gpu_tests_of
+from devfix.analysis.cuda.copies import is_on_gpu, transfer_at
 from devfix.analysis.cuda.uses import Use
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.narrowing import conditions_of
@@ -16,7 +17,6 @@ from devfix.analysis.values.memory import memory_behind
 from devfix.analysis.values.origins import origins_of
 from devfix.analysis.values.walk import ends_of
 from devfix.analysis.vocabulary import is_dtype
-from devfix.fixes.portable.copies import is_on_gpu, transfer_at
 
 _FLOAT64 = re.compile(r"(torch|numpy)\.(float64|double|complex128|cdouble|(cuda\.)?DoubleTensor)")
 _NUMPY_FLOATS = re.compile(

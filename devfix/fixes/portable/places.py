@@ -11,6 +11,7 @@ import libcst as cst
 from devfix.analysis.calls import has_stars, keyword
 from devfix.analysis.code import end_of, last_name, start_of
 from devfix.analysis.cuda.availability import is_behind_gpu_test
+from devfix.analysis.cuda.copies import NeededCopy, needed_copies
 from devfix.analysis.cuda.layout import fallback_for, is_split
 from devfix.analysis.cuda.scripted import is_scripted
 from devfix.analysis.cuda.uses import PLACING, Use, candidates_in, placings_in, uses_in
@@ -22,12 +23,12 @@ from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location
 from devfix.fixes.cuda_uses.api_calls import command_of
 from devfix.fixes.cuda_uses.change import Change, change, choices_at, with_harmless_imports
+from devfix.fixes.cuda_uses.proof import SAME_WITH_GPU, doubt_about_copy, proof_of_load
 from devfix.fixes.cuda_uses.rewriting import rewrite
 from devfix.fixes.naming.hard_coded import Devices, call_of
 from devfix.fixes.naming.shared_global import share
 from devfix.fixes.portable import mps
 from devfix.fixes.portable.config_files import ConfigFiles
-from devfix.fixes.portable.copies import NeededCopy, needed_copies
 from devfix.fixes.portable.coverage import Coverage
 from devfix.fixes.portable.switches import Switches
 from devfix.source.text import Edit
@@ -45,8 +46,11 @@ class Place:
     change: Change
 
 
-def places_in(project: Project, paths: Sequence[str], configs: ConfigFiles) -> list[Place]:
-    devices = Devices(project, None)
+def places_in(
+    project: Project, paths: Sequence[str], configs: ConfigFiles, *, only_proved: bool
+) -> list[Place]:
+    """Without `only_proved` the forms are the neatest, and have no proofs yet."""
+    devices = Devices(project, None, only_proved=only_proved)
 
     def is_wanted(use: Use) -> bool:
         return _is_wanted(project, use.node, call_of(project, use))
@@ -75,7 +79,7 @@ def places_in(project: Project, paths: Sequence[str], configs: ConfigFiles) -> l
             found = [*mps.doubles(project, path), *(mps.unblocked_copies(project, path) if is_moved else ())]
             places += _rewritten(devices, list(filter(is_wanted, found)))
         if is_moved:
-            places = _with_copies(project, path, places)
+            places = _with_copies(devices, path, places)
     places = [_without_repeated_import(project, each) for each in places]
     return sorted(places, key=lambda each: dataclasses.astuple(each.location))
 
@@ -97,17 +101,21 @@ def count_placements(evidence: Evidence) -> int:
 
 
 def _rewritten(devices: Devices, uses: Sequence[Use]) -> Iterator[Place]:
-    project, last_command = devices.project, None
+    project, last_command, was_proved = devices.project, None, False
     for use in uses:
         statement = statement_of(project.code, use.node)
         is_command = command_of(project, use) is not None and _has_own_lines(project, statement)
         joins_previous = is_command and _follows(project, statement, last_command)
         try:
             made = rewrite(devices, use, joins_previous=joins_previous)
+            # Only one of the two may be written, so each needs its own `if`.
+            if joins_previous and (made.proof.status == "proved") != was_proved:
+                made = rewrite(devices, use)
         except Exception as error:
             # One odd line should not cost the rest of the project its rewrites.
             made = Change(f"devfix has a fault, and failed to rewrite this: {error!r}")
         last_command = statement if is_command and made.edits else None
+        was_proved = made.proof.status == "proved"
         yield Place(use.node, _location(project, use.node), made)
 
 
@@ -158,24 +166,42 @@ def _loads(project: Project, path: str) -> Iterator[Place]:
         ):
             edits = choices_at(project, call).loaded_anywhere(project.syntax(call, cst.Call))
             made = change(project, call, "Load onto the CPU where there is no GPU", edits)
+            made = dataclasses.replace(made, proof=proof_of_load(project, call))
             yield Place(call, _location(project, call), with_harmless_imports(project, made))
 
 
-def _with_copies(project: Project, path: str, places: list[Place]) -> list[Place]:
+def _with_copies(devices: Devices, path: str, places: list[Place]) -> list[Place]:
     """A transfer that cannot keep its copy loses its rewrite, and so stays listed."""
+    project = devices.project
     for needed in needed_copies(project, path):
         call = needed.call
         if not _is_wanted(project, call) or not project.site(call):
             continue
         own = next((each for each in places if each.node is call), None)
-        made = _keeping_copy(project, needed, own.change if own else None)
+        if needed.is_cut_short:
+            places = _doubted(project, needed, places, own)
+            continue
+        made = _keeping_copy(devices, needed, own.change if own else None)
         places = [each for each in places if each is not own]
+        if not made.edits and not own:
+            places = _doubted(project, needed, places, None)
         places.append(Place(call, _location(project, call), made))
     return places
 
 
-def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None) -> Change:
-    call, edits = needed.call, rewritten.edits if rewritten else []
+def _doubted(project: Project, needed: NeededCopy, places: list[Place], own: Place | None) -> list[Place]:
+    """With no rewrite of its `own`, any in the program may be what lets the transfer run with no GPU."""
+    program, proof = project.program(project.code.path_of(needed.call)), doubt_about_copy(project, needed)
+    return [
+        dataclasses.replace(each, change=dataclasses.replace(each.change, proof=proof))
+        if (each is own if own else each.location.path in program)
+        else each
+        for each in places
+    ]
+
+
+def _keeping_copy(devices: Devices, needed: NeededCopy, rewritten: Change | None) -> Change:
+    project, call, edits = devices.project, needed.call, rewritten.edits if rewritten else []
     if rewritten and not edits:
         return rewritten
     takes_copy = last_name(call) in ("cpu", "to") or any(each.text == "to" for each in edits)
@@ -183,10 +209,11 @@ def _keeping_copy(project: Project, needed: NeededCopy, rewritten: Change | None
         write = ast.unparse(needed.write)
         return Change(f"with no GPU this makes no copy, and `{write}` reaches both tensors: add `.clone()`")
     choices = choices_at(project, call)
-    copy = "True" if needed.always else choices.lacks_gpu
+    copy = "True" if needed.always and not devices.only_proved else choices.lacks_gpu
     kept = codemods.transfer.keep_copy(project.source(call), project.syntax(call, cst.Call), copy)
     made = change(project, call, "Keep the copy where there is no GPU", kept + choices.imports)
-    return with_harmless_imports(project, Change(made.title, edits + made.edits))
+    proof = rewritten.proof if rewritten else SAME_WITH_GPU
+    return with_harmless_imports(project, Change(made.title, edits + made.edits, proof=proof))
 
 
 def _is_wanted(project: Project, *nodes: ast.AST) -> bool:

@@ -1,6 +1,8 @@
 """What in the project needs CUDA, file by file."""
 
 import ast
+import dataclasses
+import functools
 import glob
 import re
 import sysconfig
@@ -16,6 +18,7 @@ from devfix.common.phrases import some_of
 from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location, Step
 from devfix.fixes.cuda_uses.change import Change
+from devfix.fixes.cuda_uses.proof import beside_proved
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.files import read_project
 from devfix.fixes.portable.places import Place, places_in
@@ -56,12 +59,23 @@ class Survey:
         configs = ConfigFiles(
             self.project, root, [each for each in files.configs if not self._is_foreign(each)]
         )
-        self.places: list[Place] = places_in(
-            self.project, [each for each in own if each not in broken], configs
-        )
+        searched = [each for each in own if each not in broken]
+        self._places = functools.partial(places_in, self.project, searched, configs)
         self.file_count = len({split_cell(path)[0] for path in (*own, *broken)})
         self._own = own
-        self.places += self._imports_of_cuda()
+        self.places = [*self._places(only_proved=True), *self._imports_of_cuda()]
+
+    @functools.cached_property
+    def neater_places(self) -> list[Place]:
+        """The same places, in forms that trust the default settings and the trace."""
+        proved = {each.node: each.change for each in self.places}
+        neater = (
+            dataclasses.replace(
+                each, change=beside_proved(self.project, each.node, each.change, proved.get(each.node))
+            )
+            for each in self._places(only_proved=False)
+        )
+        return [*neater, *self._imports_of_cuda()]
 
     def notices(self) -> Iterator[str]:
         """What the user has excluded, and may yet stop a run with no GPU."""

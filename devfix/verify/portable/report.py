@@ -23,7 +23,7 @@ def portable_report(findings: list[Finding], search: Search, sources: dict[str, 
     verify = functools.partial(verify_rewrites, search.verifier, fixed, search.fixes)
     rewrites = Rewrites(fixed.trace, sources, options, search.fixes)
     outcome = verify(rewrites.fixes)
-    if outcome.faults:
+    if outcome.faults and options.unsafe:
         # The cause may be a name for the device that only the trace showed to be right, so plan without it.
         untraced = Rewrites(Trace(), sources, options, search.fixes)
         if untraced.fixes != rewrites.fixes and (second := verify(untraced.fixes)).faults <= outcome.faults:

@@ -1,6 +1,8 @@
 """Plans the rewrites of hard-coded CUDA, and makes findings of them."""
 
 import dataclasses
+import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -43,19 +45,21 @@ class Rewrites:
             raise DevfixError(
                 f"there is no Python file to search in {folder}, but for tests and excluded code"
             )
-        self._listed = [
-            Step(each.location, each.change.title) for each in survey.places if not each.change.edits
-        ]
+        found = survey.neater_places if options.unsafe else survey.places
+        self._listed = [Step(each.location, each.change.title) for each in found if not each.change.edits]
         self._places: dict[Finding, list[Place]] = {}
         taken = list(others)
-        for places in _by_file(
-            each for each in survey.places if each.change.edits and is_selected(options, RULE)
-        ):
-            if fitting := self._fitting(places, taken):
-                finding = wording.rewritten(fitting)
-                self._places[finding] = fitting
-                taken.append(_fix_of(finding))
-        shown = {each.location.path for each in survey.places}
+        for in_file in _by_file(each for each in found if each.change.edits and is_selected(options, RULE)):
+            # What is not proved must not hold back the rest of its file.
+            written = [each for each in in_file if options.unsafe or each.change.proof.status == "proved"]
+            for places in written, [each for each in in_file if each not in written]:
+                if fitting := self._fitting(places, taken):
+                    better = self._neater(in_file, others) if places is written else None
+                    finding = dataclasses.replace(wording.rewritten(fitting), better=better)
+                    self._places[finding] = fitting
+                    taken.append(_fix_of(finding))
+        shown = {each.location.path for each in found}
+        shown |= {edit.path for each in self._places if each.better for edit in each.better.edits}
         shown |= {each.location.path for each in survey.unparsed}
         shown |= {edit.path for fix in taken for edit in fix.edits}
         sources.update({path: text for path, text in survey.workspace.sources.items() if path in shown})
@@ -92,19 +96,33 @@ class Rewrites:
         )
         return dataclasses.replace(report, run=run)
 
-    def _fitting(self, places: list[Place], taken: Sequence[Fix]) -> list[Place]:
-        def fit(some: list[Place]) -> bool:
-            own = _fix_of(wording.rewritten(some))
-            paths = {edit.path for edit in own.edits}
-            near = tuple(edit for fix in taken for edit in fix.edits if edit.path in paths)
-            return composes(self._survey.evidence, [Fix("", "safe", near), own])
+    def _neater(self, places: list[Place], others: Sequence[Fix]) -> Fix | None:
+        """What `--unsafe` would write in their file, if that is something else."""
+        neater = [each for each in self._neater_by_file[wording.file_of(places[0])] if each.change.edits]
+        neater = [each for each in neater if not _is_replaced(each, others)]
+        edits = {edit for each in places for edit in each.change.edits}
+        is_other = any(not edits.issuperset(each.change.edits) for each in neater)
+        return _fix_of(wording.rewritten(neater)) if is_other and self._fit(neater, others) else None
 
+    @functools.cached_property
+    def _neater_by_file(self) -> dict[str, list[Place]]:
+        return defaultdict(
+            list, {wording.file_of(each[0]): each for each in _by_file(self._survey.neater_places)}
+        )
+
+    def _fit(self, places: list[Place], taken: Sequence[Fix]) -> bool:
+        own = _fix_of(wording.rewritten(places))
+        paths = {edit.path for edit in own.edits}
+        near = tuple(edit for fix in taken for edit in fix.edits if edit.path in paths)
+        return composes(self._survey.evidence, [Fix("", "safe", near), own])
+
+    def _fitting(self, places: list[Place], taken: Sequence[Fix]) -> list[Place]:
         places = [each for each in places if not _is_replaced(each, taken)]
-        if not places or fit(places):
+        if not places or self._fit(places, taken):
             return places
         fitting: list[Place] = []
         for place in places:
-            if fit([*fitting, place]):
+            if self._fit([*fitting, place], taken):
                 fitting.append(place)
             else:
                 self._listed.append(

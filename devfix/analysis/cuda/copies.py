@@ -1,7 +1,8 @@
 """Finds the transfers whose copy the program counts on. With no GPU they would make none."""
 
 import ast
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from devfix.analysis import vocabulary
@@ -36,6 +37,8 @@ class NeededCopy:
     """What would reach both tensors."""
     always: bool
     """A `copy=True` changes nothing where there is a GPU. Else the tensor may already be in place there."""
+    is_cut_short: bool = False
+    """No write was found, but the search reached a limit."""
 
 
 def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
@@ -80,21 +83,24 @@ def is_on_gpu(project: Project, maker: ast.AST) -> bool | None:
     return False if is_factory or called.startswith("numpy.") else None
 
 
-def needed_copies(project: Project, path: str) -> Iterator[NeededCopy]:
-    for node in project.nodes(path):
-        transfer = transfer_at(project, node)
-        if transfer and not keyword(transfer.call, "copy") and (found := _needed(project, transfer)):
-            yield found
+@functools.lru_cache(maxsize=4096)
+def needed_copies(project: Project, path: str, *, between_gpus: bool = False) -> list[NeededCopy]:
+    """With `between_gpus`, those that a machine with fewer GPUs may not make."""
+    transfers = filter(None, (transfer_at(project, each) for each in project.nodes(path)))
+    found = (_needed(project, each, between_gpus) for each in transfers if not keyword(each.call, "copy"))
+    return list(filter(None, found))
 
 
-def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
+def _needed(project: Project, transfer: Transfer, between_gpus: bool) -> NeededCopy | None:
     code, call = project.code, transfer.call
     copy = memory.uses_of_value(project, call)
-    if not (copy.holders or copy.writes) or any(_is_used_as_module(project, read) for _, read in copy.reads):
+    is_dropped = not (copy.holders or copy.writes or copy.is_cut_short)
+    if is_dropped or any(_is_used_as_module(project, read) for _, read in copy.reads):
         return None
     sources = memory.memory_behind(project, transfer.moved)
     sides = {is_on_gpu(project, each) for each in sources.makers if each is not call}
-    if sides == {transfer.to_gpu} or _is_module(project, transfer, sources):
+    is_unaffected = (not transfer.to_gpu or sides == {False}) if between_gpus else sides == {transfer.to_gpu}
+    if is_unaffected or _is_module(project, transfer, sources):
         return None
     # After `self.x = self.x.cuda()` nothing holds the source.
     replaced = {ast.unparse(each) for each in copy.holders if isinstance(each, ast.Attribute)}
@@ -118,7 +124,12 @@ def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
 
     is_trained = sources.is_weight or source.is_trained
     for write in copy.writes + _training(project, call) * copy.is_trained:
-        is_seen = any(_is_between(project, holder, write, read) for holder, read in source.reads)
+        scopes = set(map(code.scope_of, callers_above(project, write)))
+        # Where the way to a write is not known, it is only known to come after the transfer.
+        is_seen = any(
+            _is_between(project, holder, write if code.scope_of(holder) in scopes else call, read)
+            for holder, read in source.reads
+        )
         if sources.is_weight or is_seen:
             return NeededCopy(call, write, sides == {not transfer.to_gpu})
     made: list[Binder] = [each for each in holders if not isinstance(each, ast.arg)] if not is_trained else []
@@ -127,6 +138,9 @@ def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
             _is_between(project, holder, write, read) for holder, read in copy.reads
         ):
             return NeededCopy(call, write, not transfer.to_gpu or sides == {False})
+    is_shared = bool(holders) or sources.is_weight
+    if sources.is_cut_short or (is_shared and (copy.is_cut_short or source.is_cut_short)):
+        return NeededCopy(call, call, False, is_cut_short=True)
     # The next layer may work in place on what a hook is given.
     if any(_is_given_to_hook(project, each) for each in sources.makers):
         is_stored = any(
