@@ -12,6 +12,9 @@ from devfix.analysis.programs import Project
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _CALLS_ANYTHING = ("getattr", "eval", "exec", "globals", "import_module")
 _CALLED_AS_OBJECT = ("forward", "__call__")
+_Attempt = ast.Try | ast.TryStar | ast.With
+_Handler = tuple[ast.AST, list[ast.expr | None]]
+"""With the classes that it catches. None stands for any."""
 _ITERATES = ast.Subscript | ast.For | ast.comprehension | ast.With
 
 
@@ -21,8 +24,8 @@ def handler_of(project: Project, node: ast.AST, errors: Collection[str], hops: i
     around = set(project.code.ancestors(node))
     if any(isinstance(each, Function) for each in around - {node}):
         around = {each for each in around if not isinstance(each, ast.Module | ast.ClassDef)}
-    for attempt in _attempts(project, project.program(project.code.path_of(node))):
-        catching = [each for each, kinds in _handlers(project, attempt) if _catches(project, kinds, names)]
+    for attempt, handlers in _attempts(project, project.program(project.code.path_of(node))):
+        catching = [each for each, kinds in handlers if _catches(project, kinds, names)]
         if not catching or (
             around.isdisjoint(attempt.body) and around.isdisjoint(run_by(project, *attempt.body))
         ):
@@ -80,12 +83,17 @@ def _leads_to(project: Project, node: ast.AST) -> Iterable[ast.AST]:
         return filter(None, (code.tree(each) for path in files for each in project.all_imports_of(path)))
     if isinstance(node, ast.Name | ast.Attribute):
         return _definitions(project, node) if isinstance(node.ctx, ast.Load) else ()
-    if not isinstance(node, ast.Call | _ITERATES):
+    if not isinstance(node, ast.Call | ast.Await | _ITERATES):
         return ()
     program = project.program(code.path_of(node))
     if isinstance(node, ast.Call) and last_name(node) in _CALLS_ANYTHING and not node.args[2:]:
         is_method = last_name(node) == "eval" and isinstance(node.func, ast.Attribute)
         return () if is_method else _all_definitions(project, program)
+    # A future raises the error of whatever it was given to run.
+    if isinstance(node, ast.Await) or (
+        isinstance(node, ast.Call) and last_name(node) in ("result", "get") and not node.args
+    ):
+        return _passed_around(project, program)
     if isinstance(node, ast.Call) and last_name(node) not in ("next", "iter", "list"):
         return _passed_around(project, program) if _calls_a_value(project, node) else ()
     return _special_methods(project, program)
@@ -151,21 +159,41 @@ def _passed_around(project: Project, program: frozenset[str]) -> list[ast.AST]:
 
 
 @functools.lru_cache(maxsize=64)
-def _attempts(project: Project, program: frozenset[str]) -> list[ast.Try | ast.TryStar | ast.With]:
-    nodes = (each for path in sorted(program) for each in project.nodes(path))
-    attempts = (each for each in nodes if isinstance(each, ast.Try | ast.TryStar | ast.With))
-    return [each for each in attempts if any(_handlers(project, each))]
+def _attempts(project: Project, program: frozenset[str]) -> list[tuple[_Attempt, list[_Handler]]]:
+    nodes = [each for path in sorted(program) for each in project.nodes(path)]
+    managers = [handler for each in nodes for handler in _as_context_manager(each)]
+    attempts = (each for each in nodes if isinstance(each, _Attempt))
+    return [(each, found) for each in attempts if (found := list(_handlers(project, each, managers)))]
 
 
-def _handlers(
-    project: Project, attempt: ast.Try | ast.TryStar | ast.With
-) -> Iterator[tuple[ast.AST, list[ast.expr | None]]]:
+def _handlers(project: Project, attempt: _Attempt, managers: list[_Handler]) -> Iterator[_Handler]:
     if not isinstance(attempt, ast.With):
-        yield from ((each, getattr(each.type, "elts", [each.type])) for each in attempt.handlers)
+        yield from _excepts(attempt)
         return
-    for call in (each.context_expr for each in attempt.items):
-        if isinstance(call, ast.Call) and project.called(call) == "contextlib.suppress":
-            yield call, [*call.args]
+    for given in (each.context_expr for each in attempt.items):
+        if not isinstance(given, ast.Call) or _calls_a_value(project, given):
+            yield from managers
+        elif project.called(given) == "contextlib.suppress":
+            yield given, [*given.args]
+        elif managers:
+            makers = run_by(project, given)
+            yield from (each for each in managers if not makers.isdisjoint(project.code.ancestors(each[0])))
+
+
+def _excepts(attempt: ast.Try | ast.TryStar) -> list[_Handler]:
+    return [(each, getattr(each.type, "elts", [each.type])) for each in attempt.handlers]
+
+
+def _as_context_manager(node: ast.AST) -> list[_Handler]:
+    """A `try` around a `yield`, and an `__exit__` that may return True, catch what a `with` block raises."""
+    if isinstance(node, ast.Try):
+        parts = (each for statement in node.body for each in ast.walk(statement))
+        return _excepts(node) if ast.Yield in map(type, parts) else []
+    results = ast.walk(node) if isinstance(node, ast.FunctionDef) and node.name == "__exit__" else ()
+    values = (each.value for each in results if isinstance(each, ast.Return) and each.value)
+    return (
+        [(node, [None])] if any(not isinstance(each, ast.Constant) or each.value for each in values) else []
+    )
 
 
 def _catches(project: Project, kinds: list[ast.expr | None], errors: set[str]) -> bool:

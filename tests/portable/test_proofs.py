@@ -134,6 +134,31 @@ UNKNOWN = {
         'import lightning\nlightning.Trainer(accelerator="gpu", **options)\n',
         3,
     ),
+    "a context manager that swallows": (
+        "class Quiet:\n    def __exit__(self, *error):\n        return True\nwith Quiet():\n    x.cuda()\n",
+        3,
+    ),
+    "one that is a generator": (
+        "@contextmanager\ndef quiet():\n    try:\n        yield\n    except Exception:\n        pass\n"
+        "with quiet():\n    x.cuda()\n",
+        6,
+    ),
+    "a future": (
+        UP + "job = pool.submit(up, x)\ntry:\n    job.result()\nexcept Exception:\n    slow(x)\n",
+        7,
+    ),
+    "a name that a dry run compares": (
+        'device = "cuda"\nif dry:\n    size = 256 if device == "cuda" else 8\nelse:\n    x.to(device)\n',
+        4,
+    ),
+    "a switch that a dry run reads": (
+        FLAG + 'name = "gpu" if ON_GPU else "cpu"\nif not dry:\n    if ON_GPU:\n        x.cuda()\n',
+        3,
+    ),
+    "a legacy type that would share an array": (
+        "import numpy\na = numpy.ones(2)\nT = torch.cuda.DoubleTensor\nT(a).add_(1)\nprint(a)\n",
+        5,
+    ),
     "a switch for a step": (FLAG + "if ON_GPU:\n    net.cuda()\n    evaluate(net)\n", 5),
     "an argument that does work": ("def join():\n    return 0\ntorch.cuda.set_device(join())\n", 4),
     "a copy that cannot be kept": (
@@ -157,6 +182,9 @@ PROVED = {
     "a handler around other work": UP
     + "import os\ntry:\n    os.mkdir(path)\nexcept Exception:\n    pass\nup(x)\n",
     "a name that is printed": 'device = "cuda"\nprint(f"on {device}")\nx.to(device)\n',
+    "a name that is compared in a script that always needs it": 'device = "cuda"\n'
+    'def size():\n    return 256 if device == "cuda" else 8\ndef main():\n    x.to(device)\n'
+    'if __name__ == "__main__":\n    main()\n',
     "a switch for moves": FLAG + "if ON_GPU:\n    net = torch.nn.DataParallel(net).cuda()\n",
     "a switch with another branch": FLAG + "if ON_GPU:\n    fast(x.cuda())\nelse:\n    slow(x)\n",
     "a check that ends the script": f"def main():\n    if not {HAS_GPU}:\n        return\n"
@@ -178,6 +206,8 @@ def test_one_unknown_place_does_not_hold_back_its_file(project):
 
 WRITTEN_OUT_OF_SIGHT = {
     "a layer": "relu = torch.nn.Sequential(torch.nn.ReLU(inplace=True))\nrelu(x.cuda())\n",
+    "a field": "@dataclass\nclass State:\n    mean: object\nstate = State(x.cuda())\nstate.mean.add_(1)\n",
+    "a buffer": 'net.register_buffer("mean", x.cuda())\nnet.mean.add_(1)\n',
     "a model from a table": "class Net(torch.nn.Module):\n    def forward(self, y):\n"
     "        return y.mul_(2)\n"
     "MODELS[name]()(x.cuda())\n",
@@ -185,7 +215,7 @@ WRITTEN_OUT_OF_SIGHT = {
 
 
 @pytest.mark.parametrize("what", WRITTEN_OUT_OF_SIGHT)
-def test_a_copy_is_kept_for_a_write_in_a_module(project, what):
+def test_a_copy_is_kept_for_a_write_out_of_sight(project, what):
     after, _ = plan(project, f"x = torch.ones(2)\n{WRITTEN_OUT_OF_SIGHT[what]}print(x)\n")
     assert f"x.to(device, copy=not {HAS_GPU})" in after
 

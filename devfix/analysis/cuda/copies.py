@@ -47,6 +47,11 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     name, given = last_name(node), vocabulary.device_given(node)
     if project.called(node) in ("torch.as_tensor", "torch.asarray") and node.args:
         moved = node.args[0]
+    elif len(node.args) == 1 and _is_legacy_type(project, node.func):
+        # The CPU's types share the memory of an array or a tensor.
+        makers = memory.memory_behind(project, node.args[0]).makers
+        is_array = any(project.called(each).startswith(("numpy.", "torch.from_numpy")) for each in makers)
+        return Transfer(node, node.args[0], True) if is_array else None
     elif (
         isinstance(node.func, ast.Attribute)
         and not project.called(node)
@@ -56,8 +61,7 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     else:
         return None
     if name == "type":
-        sides = (part for each in node.args[:1] for part in origins_of(project, each).found)
-        is_gpu = any(LEGACY_TYPE.fullmatch(spelled(each) or project.qualified(each)) for each in sides)
+        is_gpu = any(_is_legacy_type(project, each) for each in node.args[:1])
         return Transfer(node, moved, True) if is_gpu else None
     if name in ("cpu", "cuda") or vocabulary.says_cpu(given):
         return Transfer(node, moved, name == "cuda")
@@ -68,11 +72,16 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     return Transfer(node, moved, True) if is_gpu else None
 
 
+def _is_legacy_type(project: Project, kind: ast.AST) -> bool:
+    names = (spelled(each) or project.qualified(each) for each in origins_of(project, kind).found)
+    return any(map(LEGACY_TYPE.fullmatch, names))
+
+
 def is_on_gpu(project: Project, maker: ast.AST) -> bool | None:
     """For an expression that makes a tensor or an array. None if the source does not tell."""
+    called = project.called(maker)
     if transfer := transfer_at(project, maker):
         return transfer.to_gpu
-    called = project.called(maker)
     if not isinstance(maker, ast.Call) or not called:
         return None
     if given := vocabulary.device_given(maker):
@@ -130,7 +139,7 @@ def _needed(project: Project, transfer: Transfer, between_gpus: bool) -> NeededC
             _is_between(project, holder, write if code.scope_of(holder) in scopes else call, read)
             for holder, read in source.reads
         )
-        if sources.is_weight or is_seen:
+        if sources.is_weight or sources.is_held_elsewhere or is_seen:
             return NeededCopy(call, write, sides == {not transfer.to_gpu})
     made: list[Binder] = [each for each in holders if not isinstance(each, ast.arg)] if not is_trained else []
     for write in source.writes + _training(project, call) * is_trained:

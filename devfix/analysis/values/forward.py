@@ -31,7 +31,7 @@ def _later(project: Project, node: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.Call) and _is_option(project, node):
         # The call stands for the option's default, which may be only implied.
         name = Option(node).name.partition("/")[0]
-        yield from _members_named(project, name, node)
+        yield from members_named(project, name, node)
         yield from (each for each in project.named(name, ast.arg, node) if code.scope_of(each) is parent)
         return
     match parent:
@@ -50,7 +50,7 @@ def _later(project: Project, node: ast.AST) -> Iterator[ast.AST]:
         case ast.arguments(only, named, _, keywords):
             yield from (each for each in (*only, *named, *keywords) if default_of(code, each) is node)
         case ast.Dict(keys, values) if node in values:
-            yield from _members_named(project, spelled(keys[values.index(node)]) or "", node)
+            yield from members_named(project, spelled(keys[values.index(node)]) or "", node)
         case ast.Return():
             yield from callers_in_program(project, node)
         case _ if call := project.call_given(node):
@@ -70,7 +70,7 @@ def _through(project: Project, call: ast.Call, given: ast.AST) -> Iterator[ast.A
     elif functions := callees(code, call):
         yield from (parameter_for(code, each, call, given) or given for each in functions)
     elif isinstance(parent, ast.keyword) and _keeps_keywords(project, call):
-        yield from _members_named(project, parent.arg or "", call)
+        yield from members_named(project, parent.arg or "", call)
 
 
 def _is_option(project: Project, call: ast.Call) -> bool:
@@ -89,14 +89,14 @@ def _reads_of(project: Project, binder: ast.AST) -> Iterator[ast.AST]:
         yield from (each for each in readers(code, binder) if project.share_program(binder, each))
     is_member = isinstance(code.parent(code.parent(binder) or binder), ast.ClassDef)
     if isinstance(binder, ast.Subscript):
-        yield from _members_named(project, spelled(binder.slice) or "", binder)
+        yield from members_named(project, spelled(binder.slice) or "", binder)
     elif isinstance(binder, ast.Attribute) or is_member:
-        yield from _members_named(project, last_name(binder), binder)
+        yield from members_named(project, last_name(binder), binder)
     elif isinstance(code.scope_of(binder), ast.Module):
-        yield from filter(project.qualified, _members_named(project, last_name(binder), binder))
+        yield from filter(project.qualified, members_named(project, last_name(binder), binder))
 
 
-def _members_named(project: Project, name: str, near: ast.AST) -> Iterator[ast.AST]:
+def members_named(project: Project, name: str, near: ast.AST) -> Iterator[ast.AST]:
     """Each `x.name`, `x["name"]` and `x.get("name")` that is read."""
     code = project.code
     for each in project.named(name, ast.Attribute, near) if name else ():

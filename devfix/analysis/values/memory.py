@@ -11,6 +11,7 @@ from devfix.analysis.calls import CALLED_AS_OBJECT, KEEPS_MODULE, callees, calle
 from devfix.analysis.code import last_name
 from devfix.analysis.device_strings import spelled
 from devfix.analysis.programs import Project, loop_of
+from devfix.analysis.values.forward import members_named
 from devfix.analysis.values.gaps import Reason
 from devfix.analysis.values.origins import earlier, origins_of
 from devfix.analysis.values.steps import is_default
@@ -41,6 +42,8 @@ class Sources:
     makers: list[ast.AST] = field(default_factory=list)
     """The expressions at which the trail ends."""
     is_weight: bool = False
+    is_held_elsewhere: bool = False
+    """The trail ends at an attribute or a parameter, whose other readers are not known."""
     is_cut_short: bool = False
 
 
@@ -69,6 +72,9 @@ def memory_behind(project: Project, value: ast.AST) -> Sources:
             # What an unknown iterable yields, as a loader does, is new each time.
             if loop_of(project, binder) and not (is_weight or _lasts(project, maker)):
                 break
+        else:
+            is_variable = isinstance(maker, ast.arg | ast.Attribute) and not project.qualified(maker)
+            found.is_held_elsewhere |= is_variable
     return found
 
 
@@ -272,11 +278,26 @@ class _Forwards:
             self.value(call, depth + 1)
         elif isinstance(call.func, ast.Attribute) and name in ("append", "insert", "extend", "update", "put"):
             self._put_into(call.func.value, depth + (name not in ("extend", "update")))
+        for read in members_named(project, self._member_set_by(call, given), call):
+            self.value(read, depth)
         for function in callees(self._code, call) or self._possible_callees(call):
             if project.share_program(call, function) and (
                 parameter := parameter_for(self._code, function, call, given)
             ):
                 self.store(parameter, depth)
+
+    def _member_set_by(self, call: ast.Call, given: ast.AST) -> str:
+        """The attribute that a dataclass, a namespace, `setattr` or `register_buffer` keeps it in."""
+        name, parent = last_name(call), self._code.parent(given)
+        if name in ("setattr", "register_buffer"):
+            return next(filter(None, map(spelled, call.args)), "")
+        classes = self._project.named(name, ast.ClassDef, call) if name else []
+        if isinstance(parent, ast.keyword):
+            return (parent.arg or "") if classes or name.endswith("Namespace") else ""
+        fields = [each.target for owner in classes for each in owner.body if isinstance(each, ast.AnnAssign)]
+        return next(
+            (last_name(field) for field, each in zip(fields, call.args, strict=False) if each is given), ""
+        )
 
     def _is_in_place_layer(self, layer: ast.AST) -> bool:
         """As `nn.ReLU(inplace=True)` is, alone or first in a `Sequential`."""

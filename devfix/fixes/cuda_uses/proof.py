@@ -17,10 +17,11 @@ from devfix.analysis.cuda.availability import ends_program
 from devfix.analysis.cuda.copies import NeededCopy
 from devfix.analysis.cuda.layout import fallback_for
 from devfix.analysis.cuda.literals import is_device_argument
-from devfix.analysis.cuda.uses import Use
+from devfix.analysis.cuda.uses import Use, candidates_in
 from devfix.analysis.device_strings import spelled
-from devfix.analysis.handlers import errors_of, handler_of
+from devfix.analysis.handlers import errors_of, handler_of, run_by
 from devfix.analysis.programs import Project, arguments_of, callers_in_program
+from devfix.analysis.together import one_runs_too
 from devfix.analysis.values.forward import destinations_of
 from devfix.analysis.variables import statement_of
 from devfix.analysis.vocabulary import words
@@ -124,12 +125,35 @@ def _about_setting(project: Project, use: Use, errors: list[str]) -> Iterator[Pr
         yield unknown(project, node, "the source does not show that this is the index of a GPU in every run")
     if not any(_places(project, each) for each in destinations.found):
         yield unknown(project, node, "the source does not show that torch is given this as a device")
-    for end in destinations.found:
-        parent = project.code.parent(end)
+    yield from _about_other_uses(project, destinations.found)
+
+
+def _about_other_uses(project: Project, ends: list[ast.AST]) -> Iterator[Proof]:
+    """A run that never got to the GPU worked with none, and what it chose by this value must stay."""
+    code = project.code
+    failing = [each for each in ends if _places(project, each) or _lets_cuda_run(project, each)]
+    for end in (each for each in ends if each not in failing):
+        parent = code.parent(end)
         is_joined = last_name(project.call_given(end)) in ("format", "join", "joinpath", "Path")
         is_text = is_joined or isinstance(parent, ast.JoinedStr | ast.BinOp | ast.Subscript)
-        if is_text and not is_shown(project, end):
-            yield unknown(project, end, "the device's name is also used here as text or as a key")
+        decides = isinstance(parent, ast.Compare) or getattr(parent, "test", None) is end
+        matters = decides or (is_text and not is_shown(project, end))
+        if matters and not one_runs_too(project, failing, end):
+            yield unknown(project, end, "this also depends on the value, in a run that may need no GPU")
+
+
+def _lets_cuda_run(project: Project, end: ast.AST) -> bool:
+    """Whether it is in a test behind which CUDA is used, there or in a function."""
+    code = project.code
+    branch = next((each for each in code.ancestors(end) if isinstance(each, ast.IfExp | ast.stmt)), None)
+    if not isinstance(branch, ast.If | ast.IfExp) or not code.contains(branch.test, end):
+        return False
+    # After an early `return`, the rest of the function is behind the test.
+    is_early = isinstance(branch, ast.If) and isinstance(branch.body[-1], ast.Return)
+    behind = code.scope_of(branch) if is_early else branch
+    parts = {behind, *run_by(project, behind)}
+    uses = (use for path in {code.path_of(each) for each in parts} for use in candidates_in(project, path))
+    return any(not parts.isdisjoint(code.ancestors(each.node)) for each in uses)
 
 
 def _places(project: Project, node: ast.AST) -> bool:
@@ -165,6 +189,7 @@ def _about_switch(project: Project, switch: ast.AST) -> Iterator[Proof]:
             is_torch = called.startswith("torch.") and called != "torch.save"
             if not (is_torch or last_name(call) in _SETS_UP or _is_message(call)):
                 yield unknown(project, call, "with no GPU this would be left out, and it is no move")
+    yield from _about_other_uses(project, destinations.found)
 
 
 def _about_gate(project: Project, gate: ast.AST) -> Iterator[Proof]:

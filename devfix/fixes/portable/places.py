@@ -177,6 +177,9 @@ def _with_copies(devices: Devices, path: str, places: list[Place]) -> list[Place
         call = needed.call
         if not _is_wanted(project, call) or not project.site(call):
             continue
+        # A legacy type that becomes `torch.tensor` always copies.
+        if any(each.node is call.func and each.change.title.startswith("Use `") for each in places):
+            continue
         own = next((each for each in places if each.node is call), None)
         if needed.is_cut_short:
             places = _doubted(project, needed, places, own)
