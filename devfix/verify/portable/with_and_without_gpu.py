@@ -74,7 +74,7 @@ def _verify(verifier: Verifier, before: Evidence, others: Sequence[Fix], rewrite
             verdicts[fix] = at_the_end(verdicts[fix], after.trace)
         else:
             status: Status = "still-fails" if failure and not trace.stopped else "verified"
-            verdicts[fix] = Verdict(status, f"{verdicts[fix].reason}, {ending}")
+            verdicts[fix] = Verdict(status, f"{verdicts[fix].reason}, {ending}", verdicts[fix].checks)
     steps = (
         Step(before.workspace.location(span), f"with no GPU this fails with {error}")
         for span, error in failed_at.items()
