@@ -1,7 +1,7 @@
 """A file uses CUDA whether or not there is a GPU.
 
-Reported only with `--portable`, once for each file, whether or not the code ran. The fix names the project's
-own device variable, a nearby tensor's device, or else one new `device`, and does the same as before on a
+Reported only with `--portable`, once for each file, whether or not the code ran. The fix names a variable
+that is always that GPU, a nearby tensor's device, or else one new `device`, and does the same as before on a
 machine with a GPU.
 """
 

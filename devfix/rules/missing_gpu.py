@@ -1,9 +1,9 @@
 """The program asks for a GPU, and this machine has none.
 
-The fix uses the project's own device setting, or else asks whether there is a GPU. It is verified with no
-GPU, and again with one, which the program must still use. A check that refuses to run without a GPU is left
-as it is, and is reported even if it ends the program with status 0. For the places that did not run, see
-`--portable`.
+The fix uses the project's own device setting if that is always the same GPU, or else asks whether there is
+one. It is verified with no GPU, and again with one, which the program must still use. A check that refuses to
+run without a GPU is left as it is, and is reported even if it ends the program with status 0. For the places
+that did not run, see `--portable`.
 """
 
 from collections.abc import Iterator

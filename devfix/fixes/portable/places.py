@@ -10,6 +10,7 @@ import libcst as cst
 
 from devfix.analysis.calls import has_stars, keyword
 from devfix.analysis.code import end_of, last_name, start_of
+from devfix.analysis.coverage import Coverage
 from devfix.analysis.cuda.availability import is_behind_gpu_test
 from devfix.analysis.cuda.copies import NeededCopy, needed_copies
 from devfix.analysis.cuda.layout import fallback_for, is_split
@@ -29,7 +30,6 @@ from devfix.fixes.naming.hard_coded import Devices, call_of
 from devfix.fixes.naming.shared_global import share
 from devfix.fixes.portable import mps
 from devfix.fixes.portable.config_files import ConfigFiles
-from devfix.fixes.portable.coverage import Coverage
 from devfix.fixes.portable.switches import Switches
 from devfix.source.text import Edit
 from devfix.trace.records import Span
@@ -90,13 +90,15 @@ def count_placements(evidence: Evidence) -> int:
     paths = {each.frames[0].span.path for each in bare} & evidence.workspace.sources.keys()
     own = [each for each in paths if not evidence.workspace.is_excluded(each)]
     project = Project(evidence.workspace, evidence.trace, own)
-    coverage = Coverage(project, evidence.trace)
+    coverage, code = Coverage(evidence.trace), project.code
+
+    def ran(node: ast.AST) -> bool:
+        return coverage.evaluated(code.path_of(node), code.ancestors(node))
+
     return sum(
-        coverage.ran(use.node)
-        and _is_wanted(project, use.node, call_of(project, use))
-        and not is_split(project, use)
+        ran(use.node) and _is_wanted(project, use.node, call_of(project, use)) and not is_split(project, use)
         for path in project.files
-        for use in placings_in(project, path, coverage.may_have_run)
+        for use in placings_in(project, path, ran)
     )
 
 

@@ -28,6 +28,11 @@ def portable_report(findings: list[Finding], search: Search, sources: dict[str, 
         untraced = Rewrites(Trace(), sources, options, search.fixes)
         if untraced.fixes != rewrites.fixes and (second := verify(untraced.fixes)).faults <= outcome.faults:
             rewrites, outcome = untraced, second
+    allowed = [each for each in rewrites.fixes if each.is_allowed(unsafe=options.unsafe)]
+    if allowed != rewrites.fixes and not all(outcome.verdicts[each].holds for each in allowed):
+        # A rewrite that is only shown must not cost the proved ones their verdict.
+        alone = verify(allowed)
+        outcome = dataclasses.replace(alone, verdicts=outcome.verdicts | alone.verdicts)
     findings = findings + rewrites.with_verdicts(outcome.verdicts.__getitem__, fixed.trace, outcome.failed_at)
     report = assemble(findings, search.runs.original, outcome.with_gpus, options, outcome.visits)
     run = dataclasses.replace(

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from devfix.analysis.coverage import Coverage
 from devfix.common.errors import DevfixError
 from devfix.diagnosis.suppression import is_ignored_at
 from devfix.findings.model import Finding, Fix, Location, Report, Step
 from devfix.fixes.portable import findings as wording
-from devfix.fixes.portable.coverage import Coverage
 from devfix.fixes.portable.places import RULE, Place
 from devfix.fixes.portable.survey import Survey
 from devfix.launch.options import Options
@@ -77,11 +77,15 @@ class Rewrites:
         self, verdict_of: Callable[[Fix], Verdict], trace: Trace, failures: Iterable[Step]
     ) -> list[Finding]:
         """`trace` is of the run with GPUs, and `failures` are those of the run with none."""
-        coverage, findings = Coverage(self._survey.project, trace), []
+        coverage, code, findings = Coverage(trace), self._survey.project.code, []
         known = [each.location for each in self._listed]
         for finding, places in self._places.items():
             verdict = verdict_of(_fix_of(finding))
-            missed = [each for each in places if not coverage.ran(each.node)]
+            missed = [
+                each
+                for each in places
+                if not coverage.evaluated(code.path_of(each.node), code.ancestors(each.node))
+            ]
             if verdict.holds and missed:
                 findings.append(_not_run(finding, missed, verdict.reason if missed != places else ""))
             else:
