@@ -10,13 +10,13 @@ from devfix.common.errors import DevfixError
 from devfix.common.version import __version__
 
 if TYPE_CHECKING:
-    from devfix.api import Result, fix
+    from devfix.api import PatchResult, Result, fix, verify_patch
 
-__all__ = ["DevfixError", "Result", "__version__", "fix"]
+__all__ = ["DevfixError", "PatchResult", "Result", "__version__", "fix", "verify_patch"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in ("Result", "fix"):
+    if name not in __all__:
         raise AttributeError(f"module 'devfix' has no attribute {name!r}")
     from devfix import api
 

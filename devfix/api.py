@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devfix.common.errors import DevfixError
 from devfix.config import load_options
-from devfix.findings.model import Finding, edits_of
+from devfix.findings.model import CheckResult, Finding, Status, edits_of
 from devfix.pipeline import Fixer
+from devfix.report.applied import exit_status
 from devfix.source.patching import unified_patch
+from devfix.verify.running.given_patch import GivenPatch, read_diff
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,69 @@ def fix(
         select=select,
         ignore=ignore,
     )
-    if isinstance(program, str) or not (program or options.portable):
-        raise DevfixError('the program must be a list of words, such as ["train.py", "--epochs", "2"]')
+    _check_program(program, is_optional=options.portable)
     with Fixer(program, options) as fixer:
         report = fixer.report()
     edits = edits_of(report.to_write.values())
     return Result(report.findings, unified_patch(options.root, report.sources, edits), report.run.no_verdict)
+
+
+@dataclass(frozen=True)
+class PatchResult:
+    holds: bool
+    """It is verified, no finding remains and the program passes: `devfix verify` would exit with 0."""
+    verdict: Status
+    reason: str
+    """What was compared, or why it is not verified."""
+    checks: tuple[CheckResult, ...]
+    findings: tuple[Finding, ...]
+    """Those that remain with the patch."""
+    no_verdict: str
+
+
+def verify_patch(
+    patch: bytes | str | os.PathLike[str],
+    program: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    gpus: int | None = None,
+    gpu_memory: str | None = None,
+    python: str | None = None,
+    lift: bool = False,
+    weightless: bool = False,
+    full: bool = False,
+    timeout: float | None = None,
+    allow_network: Iterable[str] = (),
+    select: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+) -> PatchResult:
+    """Does what `devfix verify` does. `patch` is the diff itself, as bytes or text, or the `Path` of one."""
+    options = load_options(
+        Path(cwd),
+        gpus=gpus,
+        gpu_memory=gpu_memory,
+        python=python,
+        lift=lift,
+        weightless=weightless,
+        full=full,
+        timeout=timeout,
+        allow_network=allow_network,
+        select=select,
+        ignore=ignore,
+    )
+    _check_program(program)
+    if isinstance(patch, os.PathLike):
+        patch = read_diff(Path(patch))
+    given = GivenPatch(patch.encode() if isinstance(patch, str) else patch, options.root, options.cwd)
+    with Fixer(program, replace(options, portable=False)) as fixer:
+        report = fixer.check_patch(given)
+    checked, holds = report.patch, exit_status(report, None) == 0
+    assert checked
+    return PatchResult(
+        holds, checked.verdict, checked.reason, checked.checks, report.findings, report.run.no_verdict
+    )
+
+
+def _check_program(program: Sequence[str], *, is_optional: bool = False) -> None:
+    if isinstance(program, str) or not (program or is_optional):
+        raise DevfixError('the program must be a list of words, such as ["train.py", "--epochs", "2"]')

@@ -8,20 +8,23 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from devfix.common.errors import DevfixError
 from devfix.common.redaction import Secrets
-from devfix.findings.model import Finding, Fix, Report
+from devfix.findings.model import Finding, Fix, Report, edits_of
 from devfix.findings.redacted import without_data, without_secrets
 from devfix.launch import Launcher, Options, RunSpec, Workload
 from devfix.source.text import Source
 from devfix.trace.files import read_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Record
+from devfix.verify.running.given_patch import GivenPatch
 from devfix.verify.running.runner import Runner
 from devfix.verify.running.traced_files import add_sources
 from devfix.verify.verdict import Verification, unchecked
 
 if TYPE_CHECKING:
     from devfix.verify.search.search import Search
+    from devfix.verify.verifier import Verifier
 
 T = TypeVar("T")
 
@@ -68,30 +71,47 @@ class Fixer:
         with self._launcher.interrupts.deferred():
             return self._redacted(self._report(self._launcher))
 
-    def _report(self, launcher: Launcher) -> Report:
+    def check_patch(self, patch: GivenPatch) -> Report:
+        """In the place of `report`, for `devfix verify`."""
+        from devfix.verify.given import check_patch
+
+        assert self._launcher
+        if patch.changes_listing and self._options.allow_writes:
+            raise DevfixError("a patch that adds or deletes files cannot be checked with --allow-writes")
+        with self._launcher.interrupts.deferred():
+            return self._redacted(check_patch(patch, self._first_run(self._launcher), self._options))
+
+    def _first_run(self, launcher: Launcher) -> "Verifier":
         from devfix.analysis.workspace import Workspace
+        from devfix.diagnosis.symptoms import Evidence
+        from devfix.verify.running.runs import Runs
+        from devfix.verify.verifier import Verifier
+
+        self._on_phase("tracing")
+        runner = Runner(launcher, self._sources)
+        trace = runner.first()
+        workspace = Workspace(self._sources, self._options.exclude, self._options.root, trace)
+        return Verifier(Runs(runner, Evidence(trace, workspace), self._on_phase))
+
+    def _report(self, launcher: Launcher) -> Report:
         from devfix.diagnosis.symptoms import Evidence
         from devfix.verify.chosen import as_written
         from devfix.verify.portable.report import portable_report
         from devfix.verify.reporting.assembly import assemble, unverified_findings
         from devfix.verify.reporting.failing_tests import with_failing_tests
         from devfix.verify.reporting.needs_gpu import with_needed_gpu
-        from devfix.verify.running.runs import Runs
         from devfix.verify.search.whole_suite import search_fixes
-        from devfix.verify.verifier import Verifier
 
         options, sources = self._options, self._sources
 
         # 1. Run the program, with each mismatch healed.
-        self._on_phase("tracing")
-        runner = Runner(launcher, sources)
-        trace = runner.first()
+        verifier = self._first_run(launcher)
 
         # 2. Diagnose: which tensors were misplaced, and where the source handles them.
-        original = Evidence(trace, Workspace(sources, options.exclude, options.root, trace))
+        original = verifier.runs.original
 
         # 3. Plan candidate fixes and verify them, in rounds, since one fix can uncover the next mismatch.
-        search, findings = search_fixes(Verifier(Runs(runner, original, self._on_phase)), options)
+        search, findings = search_fixes(verifier, options)
         self._search = search
         # What only a `--trace` shows can be planned, but not verified.
         findings += unverified_findings(
@@ -103,7 +123,10 @@ class Fixer:
             report = portable_report(findings, search, sources)
         else:
             report = assemble(findings, original, search.current, options)
-            report = with_failing_tests(report, search) if options.lift else with_needed_gpu(report, search)
+            if options.lift:
+                report = with_failing_tests(report, search.runs, search.current.trace, edits_of(search.fixes))
+            else:
+                report = with_needed_gpu(report, search)
 
         # 5. Where some fixes are only shown, verify the others without them.
         return as_written(report, search)

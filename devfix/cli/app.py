@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from devfix.cli import explain, fix, rules, run, schema, suggest, trace
+from devfix.cli import explain, fix, rules, run, schema, suggest, trace, verify
 from devfix.cli.output import emit, open_missing_streams, release_stderr, say
 from devfix.cli.program import PROGRAM_HELP, ProgramCommand
 from devfix.common.errors import DevfixError
@@ -43,6 +43,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=ProgramCommand, epilog=PROGRAM_HELP)(fix.fix)
+app.command(cls=ProgramCommand, epilog=PROGRAM_HELP)(verify.verify)
 app.command(cls=ProgramCommand, epilog=PROGRAM_HELP)(run.run)
 app.command(cls=ProgramCommand, epilog=PROGRAM_HELP)(trace.trace)
 app.command()(explain.explain)

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from devfix.cli.completion import rule_names
 from devfix.cli.output import check_destination, emit, page, save, say, terminal
 from devfix.cli.program import (
     AllowNetwork,
@@ -16,11 +15,14 @@ from devfix.cli.program import (
     Full,
     GpuMemory,
     Gpus,
+    Ignore,
     Lift,
     ProgramWords,
     Python,
+    Select,
     Timeout,
     Weightless,
+    options_from,
     required,
     with_interpreter,
 )
@@ -40,6 +42,7 @@ class Format(StrEnum):
 
 
 def fix(
+    context: typer.Context,
     program: ProgramWords = None,
     gpus: Gpus = None,
     gpu_memory: GpuMemory = None,
@@ -68,21 +71,8 @@ def fix(
             "--portable", help="Rewrite all hard-coded CUDA in the project. PROGRAM is then optional."
         ),
     ] = False,
-    select: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--select",
-            metavar="RULES",
-            autocompletion=rule_names,
-            help="Report only these rules, with commas.",
-        ),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--ignore", metavar="RULES", autocompletion=rule_names, help="Neither report nor fix these rules."
-        ),
-    ] = None,
+    select: Select = None,
+    ignore: Ignore = None,
     python: Python = None,
     full: Full = False,
     timeout: Timeout = None,
@@ -94,29 +84,12 @@ def fix(
     Files are edited only with --apply or -i. Exit status: 0 clean, or all fixed; 1 findings remain; 2 bad
     usage, or a failure of devfix; 3 no verdict.
     """
-    from devfix.config import load_options
     from devfix.pipeline import Fixer
     from devfix.report.progress import LiveProgress
     from devfix.review.selection import select_verified
     from devfix.source.patching import uninterrupted, write_files
 
-    options = load_options(
-        Path.cwd(),
-        gpus=gpus,
-        gpu_memory=gpu_memory,
-        lift=lift,
-        weightless=weightless,
-        python=python,
-        traces=traces,
-        full=full,
-        timeout=timeout,
-        allow_writes=allow_writes,
-        allow_network=allow_network,
-        portable=portable,
-        unsafe=unsafe,
-        select=select,
-        ignore=ignore,
-    )
+    options = options_from(context)
     words = (program or []) if traces or options.portable else required(program)
     if interactive:
         _check_interactive(apply, output_format)
@@ -146,7 +119,7 @@ def fix(
             if applied:
                 until_reported.enter_context(uninterrupted())
                 applied = applied.written_to(write_files(options.root, report.sources, applied.edits))
-        _show(report, applied, output_format, diff, is_reviewed=interactive)
+        show(report, applied, output_format, diff, is_reviewed=interactive)
     if applied is None and "--apply" in words:
         say("--apply came after PROGRAM, so it went to the program; devfix's options come first")
     raise typer.Exit(exit_status(report, applied))
@@ -171,7 +144,7 @@ def _make_patch(
     return patch.data
 
 
-def _show(report: Report, applied: Applied | None, name: Format, diff: bytes, *, is_reviewed: bool) -> None:
+def show(report: Report, applied: Applied | None, name: Format, diff: bytes, *, is_reviewed: bool) -> None:
     if name is Format.text:
         from devfix.report.text import print_closing, print_report
 

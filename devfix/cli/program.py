@@ -1,11 +1,13 @@
 """PROGRAM, and the options of the commands that run one."""
 
 import dataclasses
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from devfix.cli.completion import rule_names
 from devfix.cli.output import say
 from devfix.common.errors import DevfixError
 
@@ -53,6 +55,18 @@ AllowNetwork = Annotated[
         help="Let the program really reach that host or socket path, in every run. Repeats.",
     ),
 ]
+Select = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--select", metavar="RULES", autocompletion=rule_names, help="Report only these rules, with commas."
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--ignore", metavar="RULES", autocompletion=rule_names, help="Neither report nor fix these rules."
+    ),
+]
 
 
 class ProgramCommand(TyperCommand):
@@ -65,17 +79,29 @@ class ProgramCommand(TyperCommand):
             if not getattr(parameter, "is_flag", True)
             for name in parameter.opts
         }
-        start = 0
-        while start < len(args) and not _starts_program(args[start]):
-            start += 2 if args[start] in with_value else 1
+        # PROGRAM is the last argument. Any before it, such as PATCH, may stand among the options.
+        start, others = 0, sum(each.param_type_name == "argument" for each in self.params) - 1
+        while start < len(args) and (word := args[start]) not in ("--", "-m"):
+            if not word.startswith("-") or (word == "-" and others):
+                if not others:
+                    break
+                others -= 1
+            start += 2 if word in with_value else 1
         return super().parse_args(ctx, [*args[:start], "--", *args[start:]] if args[start:] else args)
 
     def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
         return [] if ctx.params.get("program") else super().shell_complete(ctx, incomplete)
 
 
-def _starts_program(word: str) -> bool:
-    return word in ("--", "-m") or not word.startswith("-")
+def options_from(context: typer.Context) -> "Options":
+    """From the configuration, and those parameters of the command that are named as fields of `Options`."""
+    from devfix.config import load_options
+    from devfix.launch.options import Options
+
+    names = {each.name for each in dataclasses.fields(Options)}
+    return load_options(
+        Path.cwd(), **{name: value for name, value in context.params.items() if name in names}
+    )
 
 
 def required(program: list[str] | None) -> list[str]:

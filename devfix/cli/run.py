@@ -1,7 +1,5 @@
 """`devfix run`."""
 
-from pathlib import Path
-
 import typer
 
 from devfix.cli.output import say
@@ -13,12 +11,14 @@ from devfix.cli.program import (
     ProgramWords,
     Python,
     Weightless,
+    options_from,
     required,
     with_interpreter,
 )
 
 
 def run(
+    context: typer.Context,
     program: ProgramWords = None,
     gpus: Gpus = None,
     gpu_memory: GpuMemory = None,
@@ -32,18 +32,9 @@ def run(
     The first mismatch raises, with its cause added to the error. Output, files and exit status are the
     program's own, but with --weightless its writes are thrown away and its uploads held back.
     """
-    from devfix.config import load_options
     from devfix.launch import Workload, run_plain
 
-    options = load_options(
-        Path.cwd(),
-        gpus=gpus,
-        gpu_memory=gpu_memory,
-        lift=lift,
-        weightless=weightless,
-        python=python,
-        allow_network=allow_network,
-    )
+    options = options_from(context)
     words, options = required(program), with_interpreter(options)
     if weightless:
         from devfix.pipeline import run_protected

@@ -17,12 +17,14 @@ from devfix.cli.program import (
     Python,
     Timeout,
     Weightless,
+    options_from,
     required,
     with_interpreter,
 )
 
 
 def trace(
+    context: typer.Context,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="PATH", help="The trace file to write.")],
     program: ProgramWords = None,
     gpus: Gpus = None,
@@ -36,25 +38,13 @@ def trace(
     allow_network: AllowNetwork = None,
 ) -> None:
     """Record a run, for `fix --trace` and `explain`."""
-    from devfix.config import load_options
     from devfix.pipeline import record
     from devfix.report.progress import LiveProgress
     from devfix.report.recording import describe, is_empty
     from devfix.trace.files import write_trace
 
     words = required(program)
-    options = load_options(
-        Path.cwd(),
-        gpus=gpus,
-        gpu_memory=gpu_memory,
-        lift=lift,
-        weightless=weightless,
-        python=python,
-        full=full,
-        timeout=timeout,
-        allow_writes=allow_writes,
-        allow_network=allow_network,
-    )
+    options = options_from(context)
     check_destination(output, "-o")
     options = with_interpreter(options)
     with LiveProgress() as progress:

@@ -195,6 +195,19 @@ class Run:
 
 
 @dataclass(frozen=True)
+class CheckedPatch:
+    """What `devfix verify` made of a patch."""
+
+    files: tuple[str, ...]
+    verdict: Status
+    reason: str
+    """What was compared, or why it is not verified."""
+    checks: tuple[CheckResult, ...] = ()
+    ended: tuple[Step, ...] = ()
+    """The findings of the original that the patched program does not have."""
+
+
+@dataclass(frozen=True)
 class Report:
     findings: tuple[Finding, ...] = ()
     """In source order."""
@@ -203,6 +216,8 @@ class Report:
     """Every file that a finding or a cut refers to."""
     rules: tuple[Rule, ...] = ()
     """The rules that the findings name."""
+    patch: CheckedPatch | None = None
+    """From `devfix verify`. The findings are then those that remain with it."""
 
     @property
     def all_fixes(self) -> list[Fix]:

@@ -35,8 +35,10 @@ def remaining(report: Report, applied: Applied | None) -> list[Finding]:
 
 
 def exit_status(report: Report, applied: Applied | None) -> int:
-    if remaining(report, applied):
+    if remaining(report, applied) or (report.patch and report.patch.verdict == "refuted"):
         return 1
+    if report.patch and report.patch.verdict != "verified":
+        return 3
     if applied and applied.files and not report.run.source_only:
         # `--portable` also writes what never ran, so a program may pass and have shown nothing.
         is_unproven = report.run.searched and report.run.no_verdict

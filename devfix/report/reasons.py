@@ -1,8 +1,8 @@
 """The lines that say why a fix is safe or not, and what was checked. Each format shows the same ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from devfix.findings.model import Fix
+from devfix.findings.model import CheckResult, Fix
 from devfix.report.plain import line_label
 
 _LEADS = {"proved": "safe", "unknown": "not proved", "harmful": "harmful"}
@@ -26,9 +26,11 @@ def why_unverified(fix: Fix) -> str:
 
 
 def skipped(fix: Fix) -> Iterator[str]:
-    """Leaves out the check that `why_unverified` quotes."""
-    checks = [
-        each for each in fix.checks if each.status == "skipped" and each.note not in why_unverified(fix)
-    ]
+    return skipped_in(fix.checks, why_unverified(fix))
+
+
+def skipped_in(checks: Iterable[CheckResult], quoted: str) -> Iterator[str]:
+    """Leaves out the check whose note is `quoted` already."""
+    checks = [each for each in checks if each.status == "skipped" and each.note not in quoted]
     if checks:
         yield "skipped: " + ", ".join(f"{each.name} ({each.note})" for each in checks)

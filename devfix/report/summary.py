@@ -2,15 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 
-from devfix.findings.model import Checked, Fix, Report
+from devfix.findings.model import VERIFIED, Checked, CheckedPatch, Finding, Fix, Report
+from devfix.report import reasons
 from devfix.report.applied import Applied, remaining
 from devfix.report.plain import count, line_label
+
+VERIFY_COMMAND = "devfix verify PATCH PROGRAM"
 
 
 def summary(report: Report, applied: Applied | None = None) -> list[str]:
     lines = [how_much(report.run.checked)] if report.run.checked else []
     if report.run.made_up:
         lines.append("Large weights were skipped and values made up, so results were not compared.")
+    if report.patch:
+        return [*lines, *_of_patch(report, report.patch)]
+    if any(needs_a_person(each) for each in report.findings):
+        lines.append(f"To check a fix of your own, run: {VERIFY_COMMAND}")
     if report.run.no_verdict:
         lead = "There may be more" if report.findings else "No verdict"
         lines.append(f"{lead}: {report.run.no_verdict.rstrip('.')}.")
@@ -23,6 +30,30 @@ def summary(report: Report, applied: Applied | None = None) -> list[str]:
     if applied is None:
         return [*lines, " ".join(_found(report))]
     return [*lines, *_dropped(report, applied), " ".join(_written(report, applied))]
+
+
+def needs_a_person(finding: Finding) -> bool:
+    return finding.fix is None and finding.severity != "note"
+
+
+def _of_patch(report: Report, patch: CheckedPatch) -> Iterator[str]:
+    holds = patch.verdict in VERIFIED
+    for step in patch.ended if holds else ():
+        yield f"Gone, at {line_label(step.location.path, step.location.line)}: {step.note}"
+    if holds:
+        yield f"Checked: {patch.reason.rstrip('.')}."
+    yield from (f"S{line[1:]}." for line in reasons.skipped_in(patch.checks, "" if holds else patch.reason))
+    left = len(report.findings)
+    remain = f" {count(left, 'finding')} remain{'s' * (left == 1)}." * bool(left)
+    if patch.verdict == "refuted":
+        yield f"The patch is refuted{_on(report)}: {patch.reason.rstrip('.')}.{remain}"
+    elif not holds or report.run.no_verdict:
+        why = [patch.reason] * (not holds) + [report.run.no_verdict] * (
+            report.run.no_verdict not in ("", patch.reason)
+        )
+        yield f"No verdict on the patch: {'; '.join(why).rstrip('.')}.{remain}"
+    else:
+        yield f"The patch holds in the code that ran{_on(report)}.{remain}"
 
 
 def how_much(checked: Checked) -> str:

@@ -7,7 +7,7 @@ from devfix.findings.model import Finding, Report
 from devfix.report.formats.groups import Group
 from devfix.report.formats.places import fix_notes, fix_status, label
 from devfix.report.plain import count, printable
-from devfix.report.summary import how_much
+from devfix.report.summary import VERIFY_COMMAND, how_much, needs_a_person
 from devfix.source.patching import file_patch, is_cell, splice
 from devfix.source.text import Source
 
@@ -50,6 +50,8 @@ def finding_text(finding: Finding) -> str:
         blocks.append("\n".join(f"- {prose(note)}" for note in fix_notes(finding)))
     if finding.choices:
         blocks += ["What you can do:", "\n".join(f"- {prose(choice)}" for choice in finding.choices)]
+    if needs_a_person(finding):
+        blocks.append(f"Check a fix of your own with {code(VERIFY_COMMAND)}.")
     return paragraphs(blocks)
 
 

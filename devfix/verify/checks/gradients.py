@@ -13,7 +13,9 @@ def check(trial: Trial) -> Check:
     for (path, line), count in before.items():
         if (path, line) not in after and not run.after.trace.succeeded:
             continue
-        if after.get((path, line), 0) < count:
+        # A patch by hand may move the backward pass to another line.
+        moved = (each for place, each in after.items() if place not in before and (path, line) in run.edited)
+        if after.get((path, line), max(moved, default=0)) < count:
             return failed(f"a parameter loses its gradient at {path}:{line}")
     return passed() if before else does_not_apply()
 

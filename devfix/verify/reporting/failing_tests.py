@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from devfix.common.phrases import some_of
-from devfix.findings.model import Report, edits_of
+from devfix.findings.model import Report
 from devfix.source.text import Edit
 from devfix.trace.model import Trace
 from devfix.trace.records import Machine, SuiteTest
@@ -12,17 +12,16 @@ from devfix.verify.phrases import INTERRUPTED
 from devfix.verify.running.runner import Runner
 from devfix.verify.running.runs import Runs
 from devfix.verify.running.suite import WHOLE_PROGRAM, failed_in, passed_in
-from devfix.verify.search.search import Search
 
 
-def with_failing_tests(report: Report, search: Search) -> Report:
+def with_failing_tests(report: Report, runs: Runs, final: Trace, edits: Sequence[Edit]) -> Report:
     """Only a test that fails on the CPU too, or by chance, leaves the verdict alone."""
-    final, suite = search.current.trace, search.runs.runner.suite
+    suite = runs.runner.suite
     failed = failed_in(final)
-    if not failed or WHOLE_PROGRAM in failed or search.runs.was_interrupted:
+    if not failed or WHOLE_PROGRAM in failed or runs.was_interrupted:
         return report
     unloaded = {each.name for each in final.all(SuiteTest) if each.is_unloaded}
-    notices, suite.objection = _sort_out(search.runs, failed - unloaded, final, edits_of(search.fixes))
+    notices, suite.objection = _sort_out(runs, failed - unloaded, final, edits)
     if unloaded and not suite.objection:
         suite.objection = f"the tests in {some_of(sorted(unloaded))} could not be loaded, so they did not run"
     run = dataclasses.replace(report.run, notices=(*report.run.notices, *notices))

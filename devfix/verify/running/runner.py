@@ -12,6 +12,7 @@ from devfix.source.text import Edit, Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Cut, DeviceError, Draws, Machine, Mismatch
 from devfix.verify.running.caught import TryBlock
+from devfix.verify.running.given_patch import GivenPatch, with_paths
 from devfix.verify.running.last_items import without_harmful_jumps
 from devfix.verify.running.positions import in_original_positions
 from devfix.verify.running.suite import Suite, interrupted, with_outcome
@@ -29,6 +30,7 @@ class Runner:
         self.suite = Suite(Trace())
         self.count = 0
         """Of the runs on the main machine, without those that only explain another."""
+        self._given: GivenPatch | None = None
         self._launcher, self._root, self._sources = launcher, self.workload.options.root, sources
         self._spec = RunSpec(fast_forward=self.workload.may_cut_loops, quiet=True)
         """What all runs have in common."""
@@ -47,6 +49,13 @@ class Runner:
             self._with_gpu = trace
         self.suite = Suite(trace)
         return with_outcome(trace, ())
+
+    def use(self, patch: GivenPatch) -> None:
+        """From now on each run with edits runs this patch's files."""
+        self._given = patch
+        self._sources.update(patch.sources)
+        # It may edit code that no test was seen to reach.
+        self.suite.runs_in_part = False
 
     def patched(self, edits: Sequence[Edit], like: Trace) -> Trace:
         """Draws the random numbers that `like` drew."""
@@ -87,11 +96,13 @@ class Runner:
         return self._launch(edits, replace(self._spec, tests=tests, plain=plain, seed=seed))
 
     def _launch(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
-        files, tries = (
-            patched_files(self._root, self._sources, edits),
-            {*self._healed_tries, *spec.healed_tries},
-        )
-        return self._launcher.run(replace(spec, patched=files, healed_tries=tries))
+        spec = replace(spec, healed_tries={*self._healed_tries, *spec.healed_tries})
+        if not (edits and self._given):
+            return self._launcher.run(replace(spec, patched=patched_files(self._root, self._sources, edits)))
+        old_paths = self._given.old_paths
+        cuts = spec.cuts and with_paths(tuple(spec.cuts), {old: new for new, old in old_paths.items()})
+        trace = self._launcher.run(replace(spec, patched=self._given.files, cuts=cuts))
+        return Trace(with_paths(trace.records, old_paths)) if old_paths else trace
 
     def _run(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
         started = time.monotonic()
