@@ -1,5 +1,7 @@
 """Each module stays on the GPU where the program put it."""
 
+from collections.abc import Container
+
 from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import Symptom, span_of
 from devfix.trace.model import Trace
@@ -10,19 +12,19 @@ from devfix.verify.comparison import Line, first_line
 
 @named("layout")
 def check(trial: Trial) -> Check:
-    was, now = _module_devices(trial.run.before.trace), _module_devices(trial.run.after.trace)
-    causes = {first_line(span) for each in trial.symptoms for span in _causes(each) if span}
+    causes = {span for each in trial.symptoms for span in _causes(each)}
+    was, now = _module_devices(trial.run.before.trace, causes), _module_devices(trial.run.after.trace)
     for (path, line), devices in was.items():
-        if (path, line) not in causes and (left := devices - now.get((path, line), devices)):
+        if left := devices - now.get((path, line), devices):
             return failed(f"the module that is placed at {path}:{line} leaves {min(left)}")
     return passed("the same layout")
 
 
-def _module_devices(trace: Trace) -> dict[Line, set[str]]:
+def _module_devices(trace: Trace, but: Container[Span | None] = ()) -> dict[Line, set[str]]:
     """The GPUs that each line moves modules to."""
     devices: dict[Line, set[str]] = {}
     for each in trace.placements.values():
-        if each.kind == "move" and is_gpu(each.device) and (span := span_of(each)):
+        if each.kind == "move" and is_gpu(each.device) and (span := span_of(each)) and span not in but:
             devices.setdefault(first_line(span), set()).add(each.device)
     return devices
 
