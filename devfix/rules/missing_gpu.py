@@ -1,9 +1,9 @@
 """The program asks for a GPU, and this machine has none.
 
-The fix uses the project's own device setting, or else asks whether there is a GPU. It is verified with no
-GPU, and again with one, which the program must still use. A check that refuses to run without a GPU is left
-as it is, and is reported even if it ends the program with status 0. For the places that did not run, see
-`--portable`.
+The fix uses the project's own device setting if that is always the same GPU, or else asks whether there is
+one. It is verified with no GPU, and again with one, which the program must still use. A check that refuses to
+run without a GPU is left as it is, and is reported even if it ends the program with status 0. For the places
+that did not run, see `--portable`.
 """
 
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ model(torch.randn(3, 4, device=device))
 _MESSAGE = "this needs a GPU, and the machine has none"
 _ELSEWHERE = "Run it on a machine with a GPU, and with a build of PyTorch for CUDA."
 _OPENED = "If it can work on the CPU, `devfix fix --portable` opens a check that only asks for a GPU."
+_FORMS: tuple[cuda_uses.Form, ...] = ("the user's", "by defaults", "proved")
 
 
 def propose(symptom: Symptom) -> Iterator[Proposal]:
@@ -42,7 +43,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         return
     # Further out is the call that handed the device to a library, or to a function of the project's.
     for site, _ in symptom.nodes():
-        found = [cuda_uses.rewrite_at(symptom.evidence, site, follows_user=each) for each in (True, False)]
+        found = [cuda_uses.rewrite_at(symptom.evidence, site, each) for each in _FORMS]
         yield from (Proposal(_MESSAGE, each) for each in found if each)
         if any(found):
             break

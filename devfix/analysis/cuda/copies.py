@@ -1,7 +1,8 @@
 """Finds the transfers whose copy the program counts on. With no GPU they would make none."""
 
 import ast
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from devfix.analysis import vocabulary
@@ -36,6 +37,8 @@ class NeededCopy:
     """What would reach both tensors."""
     always: bool
     """A `copy=True` changes nothing where there is a GPU. Else the tensor may already be in place there."""
+    is_cut_short: bool = False
+    """No write was found, but the search reached a limit."""
 
 
 def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
@@ -44,6 +47,11 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     name, given = last_name(node), vocabulary.device_given(node)
     if project.called(node) in ("torch.as_tensor", "torch.asarray") and node.args:
         moved = node.args[0]
+    elif len(node.args) == 1 and _is_legacy_type(project, node.func):
+        # The CPU's types share the memory of an array or a tensor.
+        makers = memory.memory_behind(project, node.args[0]).makers
+        is_array = any(project.called(each).startswith(("numpy.", "torch.from_numpy")) for each in makers)
+        return Transfer(node, node.args[0], True) if is_array else None
     elif (
         isinstance(node.func, ast.Attribute)
         and not project.called(node)
@@ -53,8 +61,7 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     else:
         return None
     if name == "type":
-        sides = (part for each in node.args[:1] for part in origins_of(project, each).found)
-        is_gpu = any(LEGACY_TYPE.fullmatch(spelled(each) or project.qualified(each)) for each in sides)
+        is_gpu = any(_is_legacy_type(project, each) for each in node.args[:1])
         return Transfer(node, moved, True) if is_gpu else None
     if name in ("cpu", "cuda") or vocabulary.says_cpu(given):
         return Transfer(node, moved, name == "cuda")
@@ -65,11 +72,16 @@ def transfer_at(project: Project, node: ast.AST) -> Transfer | None:
     return Transfer(node, moved, True) if is_gpu else None
 
 
+def _is_legacy_type(project: Project, kind: ast.AST) -> bool:
+    names = (spelled(each) or project.qualified(each) for each in origins_of(project, kind).found)
+    return any(map(LEGACY_TYPE.fullmatch, names))
+
+
 def is_on_gpu(project: Project, maker: ast.AST) -> bool | None:
     """For an expression that makes a tensor or an array. None if the source does not tell."""
+    called = project.called(maker)
     if transfer := transfer_at(project, maker):
         return transfer.to_gpu
-    called = project.called(maker)
     if not isinstance(maker, ast.Call) or not called:
         return None
     if given := vocabulary.device_given(maker):
@@ -80,21 +92,24 @@ def is_on_gpu(project: Project, maker: ast.AST) -> bool | None:
     return False if is_factory or called.startswith("numpy.") else None
 
 
-def needed_copies(project: Project, path: str) -> Iterator[NeededCopy]:
-    for node in project.nodes(path):
-        transfer = transfer_at(project, node)
-        if transfer and not keyword(transfer.call, "copy") and (found := _needed(project, transfer)):
-            yield found
+@functools.lru_cache(maxsize=4096)
+def needed_copies(project: Project, path: str, *, between_gpus: bool = False) -> list[NeededCopy]:
+    """With `between_gpus`, those that a machine with fewer GPUs may not make."""
+    transfers = filter(None, (transfer_at(project, each) for each in project.nodes(path)))
+    found = (_needed(project, each, between_gpus) for each in transfers if not keyword(each.call, "copy"))
+    return list(filter(None, found))
 
 
-def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
+def _needed(project: Project, transfer: Transfer, between_gpus: bool) -> NeededCopy | None:
     code, call = project.code, transfer.call
     copy = memory.uses_of_value(project, call)
-    if not (copy.holders or copy.writes) or any(_is_used_as_module(project, read) for _, read in copy.reads):
+    is_dropped = not (copy.holders or copy.writes or copy.is_cut_short)
+    if is_dropped or any(_is_used_as_module(project, read) for _, read in copy.reads):
         return None
     sources = memory.memory_behind(project, transfer.moved)
     sides = {is_on_gpu(project, each) for each in sources.makers if each is not call}
-    if sides == {transfer.to_gpu} or _is_module(project, transfer, sources):
+    is_unaffected = (not transfer.to_gpu or sides == {False}) if between_gpus else sides == {transfer.to_gpu}
+    if is_unaffected or _is_module(project, transfer, sources):
         return None
     # After `self.x = self.x.cuda()` nothing holds the source.
     replaced = {ast.unparse(each) for each in copy.holders if isinstance(each, ast.Attribute)}
@@ -118,8 +133,13 @@ def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
 
     is_trained = sources.is_weight or source.is_trained
     for write in copy.writes + _training(project, call) * copy.is_trained:
-        is_seen = any(_is_between(project, holder, write, read) for holder, read in source.reads)
-        if sources.is_weight or is_seen:
+        scopes = set(map(code.scope_of, callers_above(project, write)))
+        # Where the way to a write is not known, it is only known to come after the transfer.
+        is_seen = any(
+            _is_between(project, holder, write if code.scope_of(holder) in scopes else call, read)
+            for holder, read in source.reads
+        )
+        if sources.is_weight or sources.is_held_elsewhere or is_seen:
             return NeededCopy(call, write, sides == {not transfer.to_gpu})
     made: list[Binder] = [each for each in holders if not isinstance(each, ast.arg)] if not is_trained else []
     for write in source.writes + _training(project, call) * is_trained:
@@ -127,6 +147,9 @@ def _needed(project: Project, transfer: Transfer) -> NeededCopy | None:
             _is_between(project, holder, write, read) for holder, read in copy.reads
         ):
             return NeededCopy(call, write, not transfer.to_gpu or sides == {False})
+    is_shared = bool(holders) or sources.is_weight
+    if sources.is_cut_short or (is_shared and (copy.is_cut_short or source.is_cut_short)):
+        return NeededCopy(call, call, False, is_cut_short=True)
     # The next layer may work in place on what a hook is given.
     if any(_is_given_to_hook(project, each) for each in sources.makers):
         is_stored = any(
