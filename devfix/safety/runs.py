@@ -1,10 +1,10 @@
-"""Chooses what to run on paper: each program that uses the edited files, or else those files for any caller."""
+"""Chooses what to run on paper: each program that uses the edited files, or those files for any caller."""
 
 import ast
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from devfix.analysis.workspace import Workspace
 from devfix.safety.symbolic.logic import OverBudgetError
@@ -22,7 +22,7 @@ def follow(
 ) -> list[Run] | None:
     """Each way is enough for a proof. The first is the most exact, and the last the least work."""
     alone = dataclasses.replace(files, followed=trees)
-    ways = (
+    ways: tuple[Callable[[], list[Run]], ...] = (
         lambda: _whole_programs(workspace, files, trees),
         lambda: [_for_any_caller(alone, path, _offered_by(workspace, path)) for path in trees],
         lambda: [_for_any_caller(alone, path, _edited_in(tree, edited)) for path, tree in trees.items()],

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import libcst as cst
+
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
 from devfix.findings.model import Proof
@@ -22,7 +24,11 @@ def objection(symptom: Symptom, effects: Sequence[Effect], *, is_at_use: bool) -
 def _moves_table(symptom: Symptom, is_at_use: bool) -> Proof | None:
     table, site = symptom.operand, symptom.site()
     is_table = table.slot[0] == (1 if symptom.mismatch.op.startswith("embedding") else 0)
-    if symptom.mismatch.op not in _LOOKUPS or not is_table or site is None:
+    if (
+        symptom.mismatch.op not in _LOOKUPS
+        or not is_table
+        or not (site and isinstance(site.node, cst.BaseExpression))
+    ):
         return None
     moves_rows = (
         codemods.syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"})) is not site.node

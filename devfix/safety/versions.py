@@ -51,11 +51,7 @@ class Merger:
             _takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)
         ):
             raise MoreThanPlacementError(old)
-        if (
-            isinstance(old, ast.Attribute)
-            and isinstance(old.value, ast.Name)
-            and isinstance(getattr(new, "value"), ast.Name)
-        ):  # noqa: B009
+        if _is_attribute_of_variable(old) and _is_attribute_of_variable(new):
             raise MoreThanPlacementError(old)
         result = copy.copy(old)
         for name, was in ast.iter_fields(old):
@@ -121,6 +117,11 @@ class Merger:
         return made
 
 
+def _is_attribute_of_variable(node: ast.AST) -> bool:
+    """The edit then goes around it, since `a.device` for `b.device` puts no other value in the place of b."""
+    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+
+
 def _takes_any_sequence(node: ast.AST) -> bool:
     """The edit then goes around the call, to which the type of the sequence makes no difference."""
     return isinstance(node, ast.Call) and last_name(node) in ("cat", "concat", "stack")
@@ -138,7 +139,7 @@ def _share(edit: EditedExpression | EditedStatements) -> None:
     """Finds the largest computations that both versions always make."""
     theirs = {ast.dump(each) for each in _computations(edit.new, set())}
     common = {ast.dump(each): each for each in _computations(edit.old, theirs) if ast.dump(each) in theirs}
-    shared = {text: Shared(each) for text, each in common.items()}
+    shared = {text: Shared.of(each) for text, each in common.items()}
 
     class Replacer(ast.NodeTransformer):
         def visit(self, node: ast.AST) -> ast.AST:

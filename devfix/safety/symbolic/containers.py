@@ -1,9 +1,10 @@
 """Lists, tuples and dicts."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
-from devfix.safety.symbolic.constants import NONE, Constant, literal
+from devfix.safety.symbolic.constants import NONE, Constant, literal, written
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only, union
 
@@ -24,9 +25,7 @@ class Container(Atom):
     """An edit makes a second one, which would miss later changes."""
 
     def has(self, run: Run, name: str) -> Condition:
-        return constant(
-            any(hasattr(each, name) for each in ([], {}, set())) or name in ("popleft", "appendleft")
-        )
+        return constant(any(hasattr(each, name) for each in (list, dict, set, deque)))
 
     def attribute(self, run: Run, name: str) -> Value:
         run.need_attribute(self.has(run, name), name, f"a {self.kind}")
@@ -76,13 +75,9 @@ class Container(Atom):
         return either(exists(own), own, found)
 
     def _sliced(self, run: Run, key: Atom) -> Items:
-        bounds = [list(each) for each in key.contents(run)]
-        numbers = [each[0].value for each in bounds if len(each) == 1 and isinstance(each[0], Constant)]
-        if (
-            self.is_exact
-            and len(numbers) == len(bounds)
-            and all(isinstance(each, int | None) for each in numbers)
-        ):
+        bounds = [written(each) for each in key.contents(run)]
+        numbers = [each for each in bounds if isinstance(each, int | None)]
+        if self.is_exact and len(numbers) == len(bounds):
             return Items(list(self.entries.values())[slice(*numbers)], is_exact=True)
         return Items([only(each, run.logic.fresh()) for each in self.entries.values()], is_exact=False)
 

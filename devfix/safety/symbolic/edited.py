@@ -9,6 +9,12 @@ class Shared(ast.expr):
     _fields = ("value",)
     value: ast.expr
 
+    @classmethod
+    def of(cls, value: ast.expr) -> "Shared":
+        made = cls.__new__(cls)
+        made.value = value
+        return made
+
 
 class EditedExpression(ast.expr):
     _fields = ("shared", "old", "new")

@@ -16,7 +16,20 @@ from devfix.safety.symbolic.libraries import Imported
 from devfix.safety.symbolic.logic import TRUE, Condition
 from devfix.safety.symbolic.objects import Class, Super
 from devfix.safety.symbolic.operations import arithmetic, compared
-from devfix.safety.symbolic.run import Arguments, Items, Run, Source, Value, either, exists, just, only, union
+from devfix.safety.symbolic.run import (
+    Arguments,
+    Atom,
+    Items,
+    Run,
+    Sort,
+    Source,
+    Value,
+    either,
+    exists,
+    just,
+    only,
+    union,
+)
 
 _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.Is: "is",
@@ -178,8 +191,8 @@ class Evaluator(ABC):
             return either(exists(found), found, just(Imported(node.id)))
         if not scope.outermost.has_star_import:
             run.may_fail(~exists(found), f"`{node.id}` may not be defined here")
-        sort = "plain" if node.id.startswith("__") else "any"
-        return either(exists(found), found, run.once((scope.outermost, node.id), lambda: run.unknown(sort)))  # type: ignore[arg-type]
+        sort: Sort = "plain" if node.id.startswith("__") else "any"
+        return either(exists(found), found, run.once((scope.outermost, node.id), lambda: run.unknown(sort)))
 
     def _key(self, node: ast.expr) -> Value:
         has_slice = isinstance(node, ast.Tuple) and any(isinstance(each, ast.Slice) for each in node.elts)
@@ -192,7 +205,7 @@ class Evaluator(ABC):
         operators.read(run, parts)
         if len(parts) == 2 and written(parts[0]) == "cuda:":
 
-            def numbered(atom: "operators.Atom") -> Value:
+            def numbered(atom: Atom) -> Value:
                 target = atom.as_target(run)
                 return just(Device(target.place, target.is_valid & target.place.is_gpu & ~target.is_absent))
 

@@ -116,7 +116,7 @@ class _Context(Atom):
 
 
 def _anything(run: Run, parameter: ast.arg) -> Value:
-    """What a caller that is not known may pass. Its annotation is the one promise that such a caller has made."""
+    """What an unknown caller may pass. Such a caller is only trusted to keep to the annotation."""
     text = (
         ast.unparse(parameter.annotation).strip("'\"").replace("torch.", "") if parameter.annotation else ""
     )

@@ -12,7 +12,7 @@ from devfix.safety.symbolic.modules import Module
 from devfix.safety.symbolic.objects import Class, Instance, Parent
 from devfix.safety.symbolic.places import CPU
 from devfix.safety.symbolic.python_calls import ACTIONS
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Target, Value, just
+from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Target, Value, just, without
 from devfix.safety.symbolic.things import Thing
 from devfix.safety.symbolic.torch_calls import call_torch, new_module
 
@@ -130,9 +130,8 @@ class Imported(Parent):
         if package in HOST_PACKAGES:
             return self._on_host(run, arguments)
         if package in _OF_PLAIN_DATA:
-            tensors = [{a: g for a, g in each.items() if not isinstance(a, Thing)} for each in arguments.all]
             operators.read(run, arguments.all)
-            run.escape(*tensors)
+            run.escape(*(without(each, Thing) for each in arguments.all))
             is_repeatable = package in ("os", "math") or not arguments.all
             return (
                 plain_result(run, self, *arguments.all)

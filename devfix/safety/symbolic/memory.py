@@ -59,9 +59,10 @@ class Memory:
     def read(self, run: Run) -> None:
         later = (write for storage in self.storages for write in storage.writes if write.time > self.since)
         for write in dict.fromkeys(later):
-            if write.memory is not self and (self.is_changed or write.memory.is_changed):
-                if lost := (self.overlap(write.memory).changed & write.condition & run.here).new:
-                    run.doubts.append(Doubt(lost, write.at, _LOST, "silent"))
+            if write.memory is self or not (self.is_changed or write.memory.is_changed):
+                continue
+            if lost := (self.overlap(write.memory).changed & write.condition & run.here).new:
+                run.doubts.append(Doubt(lost, write.at, _LOST, "silent"))
 
 
 @dataclass(eq=False)

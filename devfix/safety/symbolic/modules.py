@@ -1,6 +1,7 @@
 """`nn.Module`: what moves with one, and what its layers need."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -12,7 +13,19 @@ from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.objects import Instance
 from devfix.safety.symbolic.places import Place
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only, union
+from devfix.safety.symbolic.run import (
+    Arguments,
+    Atom,
+    Items,
+    Run,
+    Value,
+    either,
+    exists,
+    just,
+    only,
+    union,
+    without,
+)
 from devfix.safety.symbolic.things import MOVES, SETS_MODE, Thing, Weights, destination, tensor
 
 _CASTS = ("half", "bfloat16", "float", "double", "type")
@@ -158,11 +171,8 @@ class Module(Instance):
         # Its parts are moved with it below, and not each to a place of its own.
         for module, condition in self.submodules():
             with run.under(condition):
-                others = ({atom: guard} for each in module._parts() for atom, guard in each.items())
-                run.escape(
-                    module.weights, *(each for each in others if not any(isinstance(a, Module) for a in each))
-                )
-                run.later.setdefault(module, lambda module=module: module.used_by_anyone(run))  # type: ignore[misc]
+                run.escape(module.weights, *(without(each, Module) for each in module._parts()))
+                run.later.setdefault(module, functools.partial(module.used_by_anyone, run))
         with run.under(run.guess()):
             self.move(run, run.some_place())
 
@@ -288,7 +298,7 @@ class Module(Instance):
             self._fill_container(run, arguments)
         elif layer.endswith("Loss"):
             given = operators.operands_in(run, arguments.all)
-            held = [{_as_parameter(run, each.data.place): each.is_tensor} for each in given if each.is_tensor]
+            held = [only(just(_as_parameter(run, each.data.place)), each.is_tensor) for each in given]
             self.weights = run.store(self.weights, run.any_one(held))
         elif layer not in names.LAYERS_WITHOUT_WEIGHTS and "Pool" not in layer and "Pad" not in layer:
             is_plain_norm = layer.startswith(_NORMS) and len(arguments.all) <= 1 + layer.startswith("Group")

@@ -1,11 +1,12 @@
 """The project's classes and their instances."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 from devfix.safety.symbolic.constants import NONE, Constant, literal, written
 from devfix.safety.symbolic.containers import Container
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only
 
 
@@ -173,21 +174,25 @@ class Instance(Atom):
     def item(self, run: Run, key: Value) -> Value:
         if self._is_tuple:
             values, position = list(self.fields.entries.values()), written(key)
-            return values[position] if position in range(len(values)) else run.any_one(values)  # type: ignore[call-overload,no-any-return]
+            is_known = isinstance(position, int) and position in range(len(values))
+            return values[cast(int, position)] if is_known else run.any_one(values)
         return self.call_method(run, "__getitem__", Arguments([key]))
 
     def set_item(self, run: Run, key: Value, value: Value) -> None:
         self.call_method(run, "__setitem__", Arguments([key, value]))
 
     def items(self, run: Run) -> Items:
-        if self.kind.find("__next__"):
-            draw = lambda: self.call_method(run, "__next__", Arguments())  # noqa: E731
-        elif self.kind.find("__iter__"):
+        is_iterator = bool(self.kind.find("__next__"))
+        if self.kind.find("__iter__") and not is_iterator:
             return run.items(self.call_method(run, "__iter__", Arguments()))
-        elif self._is_tuple:
+        if self._is_tuple:
             return Items(list(self.fields.entries.values()), is_exact=True)
-        else:
-            draw = lambda: self.item(run, run.unknown("plain"))  # noqa: E731
+
+        def draw() -> Value:
+            if is_iterator:
+                return self.call_method(run, "__next__", Arguments())
+            return self.item(run, run.unknown("plain"))
+
         return Items([draw(), only(draw(), run.logic.fresh())], is_exact=False)
 
     def truth(self, run: Run) -> Condition:
@@ -291,8 +296,5 @@ def partial(function: Value, given: Arguments) -> Value:
     return just(_Partial(function, given))
 
 
-def is_instance(run: Run, value: Value, kinds: Iterable[Hashable]) -> Condition:
-    found = constant(False)
-    for kind in kinds:
-        found |= run.test(value, lambda atom: atom.is_a(run, kind))  # noqa: B023
-    return found
+def is_instance(run: Run, value: Value, kinds: Collection[Hashable]) -> Condition:
+    return run.test(value, lambda atom: any_of(atom.is_a(run, kind) for kind in kinds))

@@ -3,17 +3,29 @@
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic.constants import Constant, Device, flag, plain_result
 from devfix.safety.symbolic.containers import Container, sequence
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.objects import Instance
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only, union
+from devfix.safety.symbolic.run import (
+    Arguments,
+    Atom,
+    Items,
+    Run,
+    Value,
+    either,
+    exists,
+    just,
+    of_class,
+    only,
+    union,
+)
 from devfix.safety.symbolic.things import Thing, new_thing, tensor
 
 
 def arithmetic(run: Run, name: str, values: list[Value]) -> Value:
     """`name` is that of the special method, as in `__add__`."""
     values = [run.narrow(each) for each in values]
-    is_container = exists({a: g for value in values for a, g in value.items() if isinstance(a, Container)})
-    objects = {atom: guard for atom, guard in values[0].items() if isinstance(atom, Instance)}
+    is_container = any_of(exists(of_class(each, Container)) for each in values)
+    objects = of_class(values[0], Instance)
     own = run.each(objects, lambda atom: atom.call_method(run, f"__{name}__", Arguments(values[1:])))
     with run.under(is_container):
         joined = _joined(run, name, values) if run.here else {}
@@ -23,9 +35,7 @@ def arithmetic(run: Run, name: str, values: list[Value]) -> Value:
 
 
 def _joined(run: Run, name: str, values: list[Value]) -> Value:
-    lists = [
-        {a: g for a, g in value.items() if isinstance(a, Container) or name == "add"} for value in values
-    ]
+    lists = values if name == "add" else [of_class(each, Container) for each in values]
     kind = next(atom.kind for value in values for atom in value if isinstance(atom, Container))
     if name == "mod":
         return run.unknown("plain")
@@ -39,7 +49,7 @@ def _joined(run: Run, name: str, values: list[Value]) -> Value:
 
 
 def _computed(run: Run, name: str, values: list[Value]) -> Value:
-    run.escape(*({a: g for a, g in value.items() if isinstance(a, Instance)} for value in values))
+    run.escape(*(of_class(each, Instance) for each in values))
     outcome = operators.meet(run, values, "rigid" if name == "matmul" else "arithmetic")
     sorts = {atom.sort for value in values for atom in value if isinstance(atom, Thing)}
     other: Value = {}

@@ -31,7 +31,7 @@ class Data(Atom):
     memory: Memory
 
     def learn_tensor(self, run: Run) -> None:
-        """The original has just needed a tensor. Its facts say so too, but this keeps later conditions small."""
+        """The original has just needed a tensor. The facts say so too, but this keeps conditions small."""
         if not run.handlers and self.sort == "any":
             self.is_tensor |= run.here.old & run.here.new
 
@@ -112,7 +112,7 @@ def write(run: Run, values: Iterable[Value]) -> None:
 
 
 def copy_back(run: Run, tensor: Value, copy: Value) -> None:
-    """A `copy_` that the edit adds. It must bring back the writes that the original made to the tensor itself."""
+    """A `copy_` that the edit adds. It must bring back what the original wrote to the tensor itself."""
     memory = memory_of(run, tensor)
     run.doubt(~memory.overlap(memory_of(run, copy)).old, "this would overwrite the tensor", is_silent=True)
     memory.catch_up(run, memory_of(run, copy))

@@ -11,7 +11,7 @@ from devfix.safety.symbolic.functions import Function
 from devfix.safety.symbolic.libraries import Imported
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, OverBudgetError
 from devfix.safety.symbolic.objects import Instance
-from devfix.safety.symbolic.run import Atom, Run, Source, Value, either, exists, just
+from devfix.safety.symbolic.run import Atom, Run, Source, Value, either, exists, just, without
 from devfix.safety.symbolic.statements import Executor
 from devfix.safety.symbolic.things import new_thing
 
@@ -157,13 +157,7 @@ class _ProjectModule(Atom):
         self.scope.assign(run, name, value)
 
     def escape(self, run: Run) -> None:
-        run.escape(
-            *(
-                each
-                for each in self.scope.variables.values()
-                if not any(isinstance(a, _ProjectModule) for a in each)
-            )
-        )
+        run.escape(*(without(each, _ProjectModule) for each in self.scope.variables.values()))
 
 
 def _joined(module: str, name: str) -> str:

@@ -31,27 +31,8 @@ def _first(arguments: Arguments) -> Value:
     return arguments.get(0, "iterable") or {}
 
 
-@_does(
-    *[
-        "print",
-        "len",
-        "str",
-        "repr",
-        "format",
-        "float",
-        "bool",
-        "round",
-        "hash",
-        "id",
-        "open",
-        "callable",
-        "ord",
-        "chr",
-        "divmod",
-        "any",
-        "all",
-    ]
-)
+@_does("print", "len", "str", "repr", "format", "float", "bool", "round", "hash", "id", "open")
+@_does("callable", "ord", "chr", "divmod", "any", "all")
 def _only_reads(run: Run, arguments: Arguments) -> Value:
     operators.read(run, arguments.all)
     return run.unknown("plain")
@@ -88,12 +69,13 @@ def _wraps(run: Run, _: Arguments) -> Value:
 @_does("range", "tqdm.trange")
 def _range(run: Run, arguments: Arguments) -> Value:
     bounds = [written(each) for each in arguments.positional]
-    count = len(range(*bounds)) if all(isinstance(each, int) for each in bounds) and all(bounds[2:]) else None  # type: ignore[arg-type]
-    if count is not None and count <= 2:
-        return sequence(run, "list", Items([literal(each) for each in range(*bounds)], is_exact=True))  # type: ignore[arg-type]
-    has_any = TRUE if count else run.truth(plain_result(run, "range", *arguments.positional))
+    numbers = [each for each in bounds if isinstance(each, int)]
+    known = range(*numbers) if len(numbers) == len(bounds) and all(numbers[2:]) else None
+    if known is not None and len(known) <= 2:
+        return sequence(run, "list", Items([literal(each) for each in known], is_exact=True))
+    has_any = TRUE if known else run.truth(plain_result(run, "range", *arguments.positional))
     first, second = run.unknown("plain"), run.unknown("plain")
-    has_more = TRUE if count else has_any & run.truth(plain_result(run, "longer", *arguments.positional))
+    has_more = TRUE if known else has_any & run.truth(plain_result(run, "longer", *arguments.positional))
     return sequence(run, "list", Items([only(first, has_any), only(second, has_more)], is_exact=False))
 
 
@@ -198,7 +180,8 @@ def _map(run: Run, arguments: Arguments) -> Value:
 @_does("filter")
 def _filter(run: Run, arguments: Arguments) -> Value:
     values = run.items(arguments.get(1) or {}).values
-    run.call(_first(arguments), Arguments([run.any_one(values)])) if _first(arguments) != NONE else None
+    if _first(arguments) != NONE:
+        run.call(_first(arguments), Arguments([run.any_one(values)]))
     return sequence(run, "list", Items([only(each, run.logic.fresh()) for each in values], is_exact=False))
 
 
@@ -331,10 +314,8 @@ def _vars(run: Run, arguments: Arguments) -> Value:
     return run.each(_first(arguments), lambda atom: just(atom.fields if isinstance(atom, Instance) else atom))
 
 
-@_does(
-    *["globals", "locals", "eval", "exec", "__import__", "importlib.import_module", "hydra.utils.instantiate"]
-)
-@_does("importlib.util.spec_from_file_location")
+@_does("globals", "locals", "eval", "exec", "__import__", "hydra.utils.instantiate")
+@_does("importlib.import_module", "importlib.util.spec_from_file_location")
 def _dynamic(run: Run, arguments: Arguments) -> Value:
     run.is_open = True
     run.escape(*arguments.all)

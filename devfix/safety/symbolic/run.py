@@ -5,6 +5,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from types import UnionType
 from typing import Literal, NamedTuple, TypeVar, cast
 
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, Logic, any_of, choose
@@ -147,6 +148,14 @@ def just(atom: Atom) -> Value:
 
 def only(value: Value, condition: Condition) -> Value:
     return {atom: both for atom, guard in value.items() if (both := guard & condition)}
+
+
+def of_class(value: Value, kind: type | UnionType) -> Value:
+    return {atom: guard for atom, guard in value.items() if isinstance(atom, kind)}
+
+
+def without(value: Value, kind: type | UnionType) -> Value:
+    return {atom: guard for atom, guard in value.items() if not isinstance(atom, kind)}
 
 
 def union(values: Iterable[Value]) -> Value:

@@ -237,7 +237,6 @@ class Executor(Evaluator):
         return made
 
     def _decorated(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, made: Value) -> Value:
-        run = self.run
         for each in reversed(node.decorator_list):
             decorator = self.value(each)
             if decorator == just(Imported("contextlib.contextmanager")):

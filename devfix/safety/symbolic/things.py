@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic import torch_names as names
 from devfix.safety.symbolic.constants import NONE, Device, flag, literal, plain_result
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, choose, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.operators import Data
 from devfix.safety.symbolic.places import CPU, Place
@@ -35,7 +35,7 @@ _VIEW_ATTRIBUTES = ("data", "T", "mT", "real")
 @dataclass(eq=False)
 class Thing(Data):
     is_whole: Condition = FALSE
-    """The project has moved it. All its parts are then taken to be there, and so are its inputs and results."""
+    """The project has moved it. Its parts, inputs and results are then all taken to be there."""
     is_parameter: bool = False
     identity: object = field(default_factory=object)
     """Shared with its copies on other devices."""
@@ -400,8 +400,8 @@ def operate(run: Run, name: str, arguments: Arguments) -> Value:
     if name.startswith("rand") or name in ("normal", "multinomial", "bernoulli", "dropout"):
         run.doubt(place.changed, "another device would draw other random numbers")
     is_scalar = outcome.is_scalar if name in names.KEEP_DIMENSIONS else outcome.is_scalar | run.guess()
-    memory = operators.memory_of(run, first) if name in names.VIEWS else None
-    return tensor(run, place, choose(constant(name in names.GIVE_DIMENSIONS), FALSE, is_scalar), memory)
+    viewed = operators.memory_of(run, first) if name in names.VIEWS else None
+    return tensor(run, place, FALSE if name in names.GIVE_DIMENSIONS else is_scalar, viewed)
 
 
 def _strictness(name: str) -> operators.Strictness:

@@ -9,7 +9,7 @@ from devfix.safety.symbolic import torch_names as names
 from devfix.safety.symbolic.constants import NONE, Constant, Device, device_named, flag, plain_result, written
 from devfix.safety.symbolic.containers import Builtin, Container, sequence, tuple_of
 from devfix.safety.symbolic.loaders import Loader, Samples
-from devfix.safety.symbolic.logic import FALSE, TRUE, any_of, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.modules import Module
 from devfix.safety.symbolic.objects import Class, Instance
@@ -120,7 +120,7 @@ def _made(run: Run, name: str, arguments: Arguments) -> Value:
     return tensor(run, place, is_scalar, memory)
 
 
-def _is_number(run: Run, atom: Atom) -> "operators.Condition":
+def _is_number(run: Run, atom: Atom) -> Condition:
     if isinstance(atom, Thing) and atom.sort != "array":
         return atom.is_scalar if atom.sort == "tensor" else run.once((atom.identity, "number"), run.guess)
     return constant(isinstance(atom, Constant))
