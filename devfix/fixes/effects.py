@@ -1,4 +1,4 @@
-"""What a rewrite does to a value, which is all that is needed to weigh its hazards and its cost."""
+"""What a rewrite does to a value, from which its cost and its sense are weighed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -34,8 +34,6 @@ class Effect:
     name: str = ""
     copies: Operand | None = None
     """What crosses between devices, if that is not the misplaced operand."""
-    spares: frozenset[str] = frozenset()
-    """The kinds of value, such as None, that the edit tests for and leaves as they are."""
 
     @property
     def is_rebinding(self) -> bool:

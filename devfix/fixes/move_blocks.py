@@ -61,7 +61,7 @@ def _like(symptom: Symptom, move: _Move, name: str) -> Rewrite:
     moved = move.applied_to(name)
     value = codemods.statements.unless_none(name, moved) if untested else moved
     edits = codemods.statements.assign_after(move.site.source, move.line, name, value)
-    effect = Effect("rebound-after", move.site, move.line, name=name, spares=move.spares | untested)
+    effect = Effect("rebound-after", move.site, move.line, name=name)
     return Rewrite(move.site, f"Move `{name}` along with `{move.name}`", edits, [effect])
 
 

@@ -7,7 +7,7 @@ import libcst as cst
 
 from devfix.analysis.calls import argument_for
 from devfix.analysis.code import Code
-from devfix.analysis.helpers import only_moves, passed_over
+from devfix.analysis.helpers import only_moves
 from devfix.analysis.variables import writers
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom, is_direct
@@ -61,7 +61,7 @@ def _like(use: Use, transfer: Placement, frame: Frame) -> Iterator[Rewrite]:
             site,
             f"Move `{name}` with `{site.source.code(model.call.func)}`",
             codemods.splice.replace(site.source, node, moved),
-            [Effect("copied", site, node, spares=passed_over(code, inner))],
+            [Effect("copied", site, node)],
         )
 
 

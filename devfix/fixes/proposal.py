@@ -38,7 +38,7 @@ class Rewrite:
     edits: Sequence[codemods.Edit]
     """Empty if the codemod did not apply, and then the proposal is dropped."""
     effects: Sequence[Effect] = ()
-    """Each value that changes device. The files in `hazards/` look at these."""
+    """Each value that changes device."""
     proof: Proof | None = None
     """Given by the rewrites of hard-coded CUDA. For any other, `safety/` reads the edits."""
 

@@ -25,7 +25,9 @@ def with_type_guards(rewrite: Rewrite) -> Iterator[Rewrite]:
     else:
         return
     owner = effect.device.removesuffix(".device")
-    of_owner = [[owner], [unmoved, owner]] if owner != effect.device and "(" not in owner else []
+    seen = rewrite.site.bindings.get(owner)
+    is_tensor = owner != effect.device and "(" not in owner and (seen is None or seen.kind == "tensor")
+    of_owner = [[owner], [unmoved, owner]] if is_tensor else []
     for tensors in ([], [unmoved], *of_owner):
         choice, imports = codemods.type_guard.guarded(source, node, moved, unmoved, tensors)
         if isinstance(node, cst.BaseExpression) and not effect.is_rebinding:

@@ -15,15 +15,12 @@ from devfix.fixes.checks import evades_check
 from devfix.fixes.cost import Cost, cost_of
 from devfix.fixes.other_callers import leaves_other_caller
 from devfix.fixes.proposal import Proposal, Rank, Rewrite
-from devfix.fixes.type_guards import with_type_guards
 from devfix.plan import catalog
-from devfix.safety.proofs import Result, prove
+from devfix.plan.proving import with_proofs
 from devfix.source.text import Edit
 from devfix.trace.hidden import has_hidden_name
 
 _MAX_FIXES = 8
-_MAX_PROOFS = 20
-_ENOUGH_PROVED = 4
 
 
 @dataclass(frozen=True)
@@ -67,38 +64,13 @@ def finding_from(
 
 
 def _best_first(symptom: Symptom, candidates: list[_Candidate]) -> list[Finding]:
-    """Each with its proof. Those behind a type guard follow the plain ones, and the harmful ones go last."""
-    plain: list[Finding] = []
-    unproved: list[_Candidate] = []
-    for each in _by_merit(symptom, candidates)[:_MAX_PROOFS]:
-        if _count_proved(plain) == _ENOUGH_PROVED:
-            break
-        finding, may_need_type_guard = _with_proof(symptom, each.finding, each.rewrite)
-        plain.append(finding)
-        unproved += [each] * may_need_type_guard
-    guarded = [found for each in unproved[:_ENOUGH_PROVED] if (found := _with_type_guard(symptom, each))]
-    ranked = sorted([*plain, *guarded], key=lambda each: bool(each.fix and each.fix.is_harmful))
-    proved = [each for each in ranked if each.fix and each.fix.is_proved]
-    return [each for position, each in enumerate(ranked) if position < _MAX_FIXES or each in proved]
-
-
-def _count_proved(findings: list[Finding]) -> int:
-    return sum(each.fix.is_proved for each in findings if each.fix)
-
-
-def _with_proof(symptom: Symptom, finding: Finding, rewrite: Rewrite | None) -> tuple[Finding, bool]:
-    """Also tells whether a type guard may give it the proof that it lacks."""
-    assert finding.fix and rewrite
-    edits = rewrite.site.placed(rewrite.edits)
-    result = Result(rewrite.proof) if rewrite.proof else prove(symptom, edits, rewrite.effects)
-    fix = replace(finding.fix, title=rewrite.title, edits=edits, proof=result.proof)
-    return replace(finding, fix=fix), result.may_need_type_guard
-
-
-def _with_type_guard(symptom: Symptom, candidate: _Candidate) -> Finding | None:
-    assert candidate.rewrite
-    tried = (_with_proof(symptom, candidate.finding, each)[0] for each in with_type_guards(candidate.rewrite))
-    return next((each for each in tried if each.fix and each.fix.is_proved), None)
+    by_merit = [(each.finding, each.rewrite) for each in _by_merit(symptom, candidates) if each.rewrite]
+    ranked = sorted(with_proofs(symptom, by_merit), key=lambda each: bool(each.fix and each.fix.is_harmful))
+    return [
+        each
+        for position, each in enumerate(ranked)
+        if position < _MAX_FIXES or (each.fix and each.fix.is_proved)
+    ]
 
 
 def _by_merit(symptom: Symptom, candidates: list[_Candidate]) -> list[_Candidate]:

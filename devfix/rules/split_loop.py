@@ -69,7 +69,7 @@ def _at_top_of(loop: cst.For, symptom: Symptom, own: Site) -> Iterator[Proposal]
             if nearest == device and not spared[name]:
                 nearest = codemods.devices.of_tensor(name)
         edits = codemods.statements.assign_before(source, top, moves)
-        effects = [Effect("rebound-before", site, top, device, name, spares=spared[name]) for name in names]
+        effects = [Effect("rebound-before", site, top, device, name) for name in names]
         yield Proposal(message, Rewrite(site, f"Move {listed} to `{device}` on each pass", edits, effects))
 
 

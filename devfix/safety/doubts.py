@@ -3,23 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from devfix.safety.solver import Solver
 from devfix.safety.symbolic.logic import Condition, OverBudgetError
-from devfix.safety.symbolic.run import Doubt, Run, Source
+from devfix.safety.symbolic.run import Doubt, Fact, Run, Source
 
 _BUDGET = 200_000
 
 
 def worst_doubt(runs: Iterable[Run]) -> Doubt | None:
     """A sure failure if there is one, and otherwise the first."""
-    pending = [
-        (doubt, facts)
-        for run in runs
-        for facts in [_Facts(run, run.facts + run.device_facts)]
-        for doubt in dict.fromkeys(run.doubts)
-    ]
+    pending = []
+    for run in runs:
+        in_any_run, if_it_worked = _Facts(run, []), _Facts(run, run.facts + run.device_facts)
+        pending += [
+            (each, in_any_run if each.kind == "silent" else if_it_worked)
+            for each in dict.fromkeys(run.doubts)
+        ]
     pending.sort(key=lambda each: each[0].kind != "fails")
-    left = (each for each, facts in pending if each.kind == "silent" or not facts.rule_out(each.condition))
-    return next(left, None)
+    return next((each for each, facts in pending if not facts.rule_out(each.condition)), None)
 
 
 def later_failures(runs: Iterable[Run]) -> list[Doubt]:
@@ -34,34 +35,39 @@ def later_failures(runs: Iterable[Run]) -> list[Doubt]:
 
 
 class _Facts:
-    def __init__(self, run: Run, facts: list[Condition]) -> None:
-        self._run, self._facts = run, facts
-        run.logic.budget = _BUDGET
-        self._unknowns: dict[Condition, set[int]] = {}
-        self._about: dict[int, list[Condition]] = defaultdict(list)
-
-    def _index(self) -> None:
-        for fact in dict.fromkeys(self._facts):
-            self._unknowns[fact] = fact.unknowns()
-            for each in self._unknowns[fact] or [0]:
-                self._about[each].append(fact)
+    def __init__(self, run: Run, facts: list[Fact]) -> None:
+        self._logic, self._unread = run.logic, run.definitions + facts
+        self._logic.allow(_BUDGET)
+        self._solver = Solver(run.logic.spend)
+        self._true = self._solver.variable()
+        self._solver.add([self._true])
+        self._variables: dict[int, int] = defaultdict(self._solver.variable)
+        self._literals: dict[tuple[Condition, bool], int] = {}
 
     def rule_out(self, condition: Condition) -> bool:
-        """The facts that bring in the fewest further unknowns go first, since most have no bearing on it."""
+        """False too if it takes too long to tell."""
         try:
-            if not self._unknowns:
-                self._index()
-            seen, used = condition.unknowns() | {0}, set[Condition]()
-            while near := dict.fromkeys(
-                fact for each in sorted(seen) for fact in self._about[each] if fact not in used
-            ):
-                self._run.logic.spend(len(near))
-                fewest = min(len(self._unknowns[each] - seen) for each in near)
-                for fact in [each for each in near if len(self._unknowns[each] - seen) == fewest]:
-                    if not (condition := condition & fact):
-                        return True
-                    used.add(fact)
-                    seen |= self._unknowns[fact]
+            self._logic.spend(1)
+            for fact in dict.fromkeys(self._unread):
+                self._solver.add([self._implying(each, holds=False) for each in fact])
+            self._unread = []
+            return not self._solver.allows(self._implying(condition, holds=True))
         except (OverBudgetError, RecursionError):
-            pass
-        return False
+            return False
+
+    def _implying(self, condition: Condition, *, holds: bool) -> int:
+        """A literal that can only be true if the condition holds, or if it does not."""
+        if not condition.level:
+            return self._true if bool(condition) == holds else -self._true
+        if (condition, holds) not in self._literals:
+            test = self._variables[condition.level]
+            low, high = (self._implying(each, holds=holds) for each in (condition.low, condition.high))
+            if abs(low) == abs(high) == self._true:
+                made = test if high == self._true else -test
+            else:
+                made = self._solver.variable()
+                self._logic.spend(4)
+                for clause in [-test, high], [test, low], [low, high]:
+                    self._solver.add([-made, *clause])
+            self._literals[condition, holds] = made
+        return self._literals[condition, holds]

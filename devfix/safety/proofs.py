@@ -14,7 +14,7 @@ from devfix.fixes.effects import Effect
 from devfix.safety import sense
 from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
-from devfix.safety.runs import follow
+from devfix.safety.runs import Follower
 from devfix.safety.symbolic.logic import TRUE
 from devfix.safety.symbolic.program import Files
 from devfix.safety.symbolic.run import Doubt, Source
@@ -25,6 +25,7 @@ from devfix.trace.records import Span
 
 Lines = frozenset[tuple[str, int]]
 
+TOO_LARGE = "there is too much code around it to follow"
 _AT_THE_USE = "it only moves an operand of the failing call, which changes nothing wherever that call worked"
 _CONTAINED = "every use of the moved value was followed, and none changes wherever the original worked"
 
@@ -32,28 +33,34 @@ _CONTAINED = "every use of the moved value was followed, and none changes wherev
 class Result(NamedTuple):
     proof: Proof
     may_need_type_guard: bool = False
+    steps: int = 0
+    """How much work it took."""
 
 
 class _Followed(NamedTuple):
     result: Result | None
     """None if nothing speaks against the edit."""
     later_failures: Sequence[Doubt] = ()
+    steps: int = 0
 
 
 def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] = ()) -> Result:
-    workspace = symptom.evidence.workspace
     stack = frozenset((each.span.path, each.span.line) for each in symptom.mismatch.frames)
-    result, failures = _follow(workspace, edits, stack)
-    if result:
-        return result
-    # Verification sees such a failure for itself where the code runs, but for the call that is being fixed.
+    result, failures, steps = _follow(symptom.evidence.workspace, edits, stack)
+    if result is None:
+        is_at_use = _is_at_use(symptom, edits)
+        objection = _unseen(symptom, failures) or sense.objection(symptom, effects, is_at_use=is_at_use)
+        result = Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
+    return result._replace(steps=steps)
+
+
+def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
+    """Verification sees a later failure where the code runs, except in the call that is being fixed."""
     for failure in failures:
         at = _location(failure.at)
         if _span(failure.at) == symptom.key.span or (at.path, at.line) not in symptom.evidence.lines_run:
-            return Result(Proof("unknown", f"in a run that failed before, {failure.reason}", at))
-    is_at_use = _is_at_use(symptom, edits)
-    objection = sense.objection(symptom, effects, is_at_use=is_at_use)
-    return Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
+            return Proof("unknown", f"in a run that failed before, {failure.reason}", at)
+    return None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -80,16 +87,15 @@ def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Fol
     def tree_of(path: str) -> ast.Module | None:
         return trees.get(path) or parse_source(path, workspace.text_of(path))
 
-    runs = follow(workspace, Files(workspace.imports, tree_of, is_finding), trees, edited)
-    if runs is None:
-        return _unknown(
-            "there is too much code around it to follow",
-            Source(edits[0].path, next(iter(edited), ast.Pass())),
-        )
-    if doubt := worst_doubt(runs):
+    follower = Follower(workspace, Files(workspace.imports, tree_of, is_finding), trees, edited)
+    if (runs := follower.runs()) is None:
+        found = _unknown(TOO_LARGE, Source(edits[0].path, next(iter(edited), ast.Pass())))
+    elif doubt := worst_doubt(runs):
         proof = Proof("harmful" if doubt.kind == "fails" else "unknown", doubt.reason, _location(doubt.at))
-        return _Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
-    return _Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
+        found = _Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
+    else:
+        found = _Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
+    return found._replace(steps=follower.steps)
 
 
 def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:

@@ -1,4 +1,4 @@
-"""Chooses what to run on paper: each program that uses the edited files, or those files for any caller."""
+"""Chooses what to run on paper: each program that uses the edited files, or a part of them for any caller."""
 
 import ast
 import contextlib
@@ -6,34 +6,112 @@ import dataclasses
 import functools
 from collections.abc import Callable, Collection
 
+from devfix.analysis.code import last_name
 from devfix.analysis.workspace import Workspace
 from devfix.safety.symbolic.logic import OverBudgetError
 from devfix.safety.symbolic.program import Files, Program
-from devfix.safety.symbolic.run import Run
+from devfix.safety.symbolic.run import Run, just
 
-_BUDGET = 250_000
+_BUDGET = 150_000
 """Steps for one program, which take about half a second."""
 _MOST_PROGRAMS = 12
 _MOST_CHARACTERS = 400_000
 
 
-def follow(
-    workspace: Workspace, files: Files, trees: dict[str, ast.Module], edited: Collection[ast.AST]
-) -> list[Run] | None:
-    """Each way is enough for a proof. The first is the most exact, and the last the least work."""
-    alone = dataclasses.replace(files, followed=trees)
-    ways: tuple[Callable[[], list[Run]], ...] = (
-        lambda: _whole_programs(workspace, files, trees),
-        lambda: [_for_any_caller(alone, path, _offered_by(workspace, path)) for path in trees],
-        lambda: [_for_any_caller(alone, path, _edited_in(tree, edited)) for path, tree in trees.items()],
-    )
-    too_large = _too_large(workspace, frozenset(trees))
-    for index, way in enumerate(ways):
-        if index not in too_large:
-            with contextlib.suppress(OverBudgetError, RecursionError):
-                return way()
-            too_large.update({index} - {len(ways) - 1})
-    return None
+class Follower:
+    def __init__(
+        self, workspace: Workspace, files: Files, trees: dict[str, ast.Module], edited: Collection[ast.AST]
+    ) -> None:
+        """`trees` has the edited files, and `edited` the nodes in them that hold both versions."""
+        self._workspace, self._files, self._trees, self._edited = workspace, files, trees, edited
+        self._started: list[Run] = []
+
+    @property
+    def steps(self) -> int:
+        return sum(each.logic.spent for each in self._started)
+
+    def runs(self) -> list[Run] | None:
+        """Each way is enough for a proof. The first is the most exact, and the last the least work."""
+        ways: tuple[Callable[[], list[Run]], ...] = (
+            self._whole_programs,
+            lambda: [self._for_any_caller(path, _offered_by(self._workspace, path)) for path in self._trees],
+            lambda: [self._for_any_caller(path, self._edited_globals(path)) for path in self._trees],
+            lambda: [self._edited_functions(path) for path in self._trees],
+        )
+        too_large = _too_large(self._workspace, frozenset(self._trees))
+        for index, way in enumerate(ways):
+            if index not in too_large:
+                with contextlib.suppress(OverBudgetError, RecursionError):
+                    return way()
+                too_large.update({index} - {len(ways) - 1})
+        return None
+
+    def _start(self, files: Files, path: str) -> Program:
+        program = Program(files, path, _BUDGET)
+        self._started.append(program.run)
+        program.start()
+        return program
+
+    def _whole_programs(self) -> list[Run]:
+        workspace, imports = self._workspace, self._files.imports
+        users = frozenset().union(*map(imports.users_of, self._trees))
+        scripts = (each for each in users if _may_start(workspace, each))
+        starts = sorted({imports.cells_sharing_globals(each)[0] for each in scripts} or users)
+        every = frozenset().union(*map(imports.all_imports_of, starts))
+        if (
+            any(map(workspace.may_have_unseen_users, self._trees))
+            or len(starts) > _MOST_PROGRAMS
+            or sum(len(workspace.text_of(path)) for path in every) > _MOST_CHARACTERS
+        ):
+            raise OverBudgetError
+        programs = [self._start(self._files, path) for path in starts]
+        entered: set[ast.AST] = set()
+        for program in programs:
+            program.finish()
+            entered |= program.entered
+        # A function that no program calls is there for someone else.
+        for program in programs:
+            program.entered = entered
+            named = (each for each in program.functions if not isinstance(each.node, ast.Lambda))
+            program.call_from_outside([each for each in named if each.path in users])
+            program.finish()
+        if any(each.run.is_open for each in programs):
+            raise OverBudgetError
+        return [each.run for each in programs]
+
+    def _for_any_caller(self, path: str, offered: Collection[str] | None) -> Run:
+        """Unknown code gets these of the file's globals, or all, and the subclasses of the edited classes."""
+        edited_classes = self._edited_globals(path) or set()
+        subclasses = _subclasses(self._workspace, self._files, path, edited_classes)
+        program = self._start(dataclasses.replace(self._files, followed={*self._trees, *subclasses}), path)
+        for each, names in (path, offered), *subclasses.items():
+            variables = list(program.load(each).variables.items())
+            program.run.escape(*(value for name, value in variables if names is None or name in names))
+        program.finish_for_anyone()
+        return program.run
+
+    def _edited_functions(self, path: str) -> Run:
+        """Nothing is known of their arguments, not even of a method's instance."""
+        program = self._start(dataclasses.replace(self._files, followed=self._trees), path)
+        holders = [each for each in program.functions if self._holds_edit(each.node)]
+        inside = {part for each in holders for part in ast.walk(each.node)}
+        outside = (
+            each for each in ast.walk(self._trees[path]) if each in self._edited and each not in inside
+        )
+        if not all(map(_only_imports, outside)):
+            raise OverBudgetError
+        program.run.escape(*map(just, holders))
+        program.finish_for_anyone()
+        return program.run
+
+    def _edited_globals(self, path: str) -> set[str] | None:
+        """The functions and classes that hold the edits. None if one is outside any."""
+        holders = filter(self._holds_edit, self._trees[path].body)
+        names = {getattr(each, "name", "") for each in holders if not _only_imports(each)}
+        return None if "" in names else names
+
+    def _holds_edit(self, node: ast.AST) -> bool:
+        return any(part in self._edited for part in ast.walk(node))
 
 
 @functools.lru_cache(maxsize=64)
@@ -42,46 +120,9 @@ def _too_large(workspace: Workspace, paths: frozenset[str]) -> set[int]:
     return set()
 
 
-def _whole_programs(workspace: Workspace, files: Files, edited: Collection[str]) -> list[Run]:
-    imports = files.imports
-    users = frozenset().union(*map(imports.users_of, edited))
-    first_cells = (imports.cells_sharing_globals(each)[0] for each in users if _may_start(workspace, each))
-    starts = sorted(set(first_cells) or users)
-    every = frozenset().union(*map(imports.all_imports_of, starts))
-    if (
-        any(map(workspace.may_have_unseen_users, edited))
-        or len(starts) > _MOST_PROGRAMS
-        or sum(len(workspace.text_of(path)) for path in every) > _MOST_CHARACTERS
-    ):
-        raise OverBudgetError
-    programs = [Program(files, path, _BUDGET) for path in starts]
-    entered: set[ast.AST] = set()
-    for program in programs:
-        program.finish()
-        entered |= program.entered
-    # A function that no program calls is there for someone else.
-    for program in programs:
-        program.entered = entered
-        named = (each for each in program.functions if not isinstance(each.node, ast.Lambda))
-        program.call_from_outside([each for each in named if each.path in users])
-        program.finish()
-    if any(each.run.is_open for each in programs):
-        raise OverBudgetError
-    return [each.run for each in programs]
-
-
 def _may_start(workspace: Workspace, path: str) -> bool:
     others = set(workspace.imports.importers(path)) - set(workspace.imports.cells_sharing_globals(path))
     return not others or "__main__" in workspace.text_of(path)
-
-
-def _for_any_caller(files: Files, path: str, offered: Collection[str] | None) -> Run:
-    """The one file, with these of its globals, or all, in the hands of unknown code."""
-    program = Program(files, path, _BUDGET)
-    variables = list(program.scope.variables.items())
-    program.run.escape(*(value for name, value in variables if offered is None or name in offered))
-    program.finish()
-    return program.run
 
 
 def _offered_by(workspace: Workspace, path: str) -> set[str]:
@@ -94,13 +135,22 @@ def _offered_by(workspace: Workspace, path: str) -> set[str]:
     }
 
 
-def _edited_in(tree: ast.Module, edited: Collection[ast.AST]) -> set[str] | None:
-    """The functions and classes that hold the edits. None if one is outside any."""
-    holders = (each for each in tree.body if any(part in edited for part in ast.walk(each)))
-    names = {getattr(each, "name", "") for each in holders if not _only_imports(each)}
-    return None if "" in names else names
+def _subclasses(workspace: Workspace, files: Files, path: str, bases: set[str]) -> dict[str, set[str]]:
+    """By file, the project's classes that extend these, directly or not."""
+    found: dict[str, set[str]] = {}
+    users, pending = sorted(workspace.imports.users_of(path)), sorted(bases)
+    for base in pending:
+        for user in (each for each in users if workspace.mentions(each, base)):
+            for node in getattr(files.tree_of(user), "body", ()):
+                is_subclass = isinstance(node, ast.ClassDef) and base in map(last_name, node.bases)
+                if is_subclass and node.name not in found.get(user, ()):
+                    found.setdefault(user, set()).add(node.name)
+                    pending.append(node.name)
+    return found
 
 
-def _only_imports(statement: ast.stmt) -> bool:
+def _only_imports(statement: ast.AST) -> bool:
     added = getattr(statement, "new", None)
-    return bool(added) and all(isinstance(each, ast.Import | ast.ImportFrom) for each in added or ())
+    return isinstance(added, list) and all(
+        isinstance(each, ast.Import | ast.ImportFrom) for each in added or [None]
+    )

@@ -37,6 +37,11 @@ class Condition:
         return self is not FALSE
 
     @property
+    def is_versioned(self) -> bool:
+        """Whether it is not the same in the original and in the patched program."""
+        return self.level == _PATCHED_LEVEL
+
+    @property
     def old(self) -> "Condition":
         """What it comes to in the original."""
         return self.low if self.level == _PATCHED_LEVEL else self
@@ -66,7 +71,8 @@ class Logic:
     """Owns the conditions of one run, and stops when they have taken `budget` steps."""
 
     def __init__(self, budget: int) -> None:
-        self.budget = budget
+        self.spent = 0
+        self._limit = budget
         self.known: dict[tuple[Condition, Condition, Condition], Condition] = {}
         self._nodes: dict[tuple[int, Condition, Condition], Condition] = {}
         self._count = 0
@@ -84,9 +90,13 @@ class Logic:
             found = self._nodes[level, low, high] = Condition(self, level, low, high)
         return found
 
+    def allow(self, steps: int) -> None:
+        """So many from now on."""
+        self._limit = self.spent + steps
+
     def spend(self, steps: int) -> None:
-        self.budget -= steps
-        if self.budget < 0:
+        self.spent += steps
+        if self.spent > self._limit:
             raise OverBudgetError
 
 

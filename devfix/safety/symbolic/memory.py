@@ -36,6 +36,10 @@ class Memory:
         )
 
     @property
+    def is_shared(self) -> bool:
+        return any(each.is_shared for each in self.storages)
+
+    @property
     def is_changed(self) -> bool:
         return any(each.changed for each in self.storages.values())
 

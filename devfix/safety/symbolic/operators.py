@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, all_of, any_of
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, all_of, any_of, choose
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.places import CPU, Place
 from devfix.safety.symbolic.run import Atom, Run, Sort, Value
@@ -17,6 +17,7 @@ Strictness = Literal[
     "unknown",  # any mix may work or fail
 ]
 _MIX = "tensors on two devices would meet here"
+_NEEDS_HOST = "this needs its tensor on the CPU"
 _MOST_NESTING = 3
 
 
@@ -68,34 +69,61 @@ def read(run: Run, values: Iterable[Value]) -> list[Operand]:
 
 
 def meet(run: Run, values: Iterable[Value], strictness: Strictness) -> Outcome:
+    values = [run.narrow(each) for each in values]
     operands = read(run, values)
-    tensors = [each for each in operands if each.is_tensor]
-    loose = _mix(tensors, spares_scalars=True)
-    if strictness != "unknown":
-        run.fail(_mix(tensors, spares_scalars=False) if strictness == "rigid" else loose, _MIX)
+    tensors = [each for value in values for each in _tensors_in(run, value)]
+    for mix in _mixes(tensors, spares_scalars=strictness != "rigid") if strictness != "unknown" else ():
+        run.fail(_MIX, *mix)
     if strictness in ("operator", "unknown") and (moved := _any_moved(tensors)):
-        run.doubt(moved & _mix(tensors, spares_scalars=False), _MIX)
+        for mix in _mixes(tensors, spares_scalars=False):
+            run.doubt(all_of((moved, *mix)), _MIX)
     arrays = any_of(each.is_given & ~each.data.is_scalar for each in operands if each.data.sort == "array")
     if strictness == "arithmetic" and arrays:
-        on_gpu = any_of(each.is_tensor & each.data.place.is_gpu for each in tensors)
+        on_gpu = any_of(each.is_tensor & each.place.is_gpu for each in tensors)
         run.may_fail(arrays & on_gpu, "a NumPy array would meet a tensor on a GPU here")
-    place = _result_place(tensors, strictness)
-    is_scalar = all_of(~each.is_tensor | each.data.is_scalar for each in tensors)
+    is_scalar = all_of(~each.is_tensor | each.is_scalar for each in tensors)
     is_tensor = any_of(each.is_tensor for each in tensors)
-    return Outcome(run.named(is_tensor), Place(*map(run.named, place)), run.named(is_scalar))
+    return Outcome(run.named(is_tensor), _result_place(run, tensors, strictness), run.named(is_scalar))
+
+
+def _tensors_in(run: Run, value: Value) -> Iterator[Outcome]:
+    """One stands for all the tensors that the value may be. Those that it holds each count."""
+    merged: Outcome | None = None
+    for each in operands_in(run, [value]):
+        if not each.is_tensor:
+            continue
+        own = _small(run, Outcome(each.is_tensor, each.data.place, each.data.is_scalar))
+        if each.data not in value:
+            yield own
+        elif merged is None:
+            merged = own
+        else:
+            place = own.place.where(own.is_tensor, merged.place)
+            is_scalar = choose(own.is_tensor, own.is_scalar, merged.is_scalar)
+            merged = _small(run, Outcome(run.given(own.is_tensor | merged.is_tensor), place, is_scalar))
+    if merged:
+        yield merged
+
+
+def _small(run: Run, tensor: Outcome) -> Outcome:
+    place = Place(*map(run.named, tensor.place))
+    return Outcome(run.named(tensor.is_tensor), place, run.named(tensor.is_scalar))
 
 
 def index(run: Run, indexed: Data, key: Value) -> None:
     """Indices may be on the CPU, or with the tensor."""
     for each in read(run, [key]):
         own = each.data.place
-        is_astray = each.is_tensor & own.is_gpu & own.differs(indexed.place) & indexed.is_tensor
-        run.fail(is_astray & ~each.data.is_scalar, "this index would be on another device than its tensor")
+        is_astray = each.is_tensor, own.is_gpu, own.differs(indexed.place), indexed.is_tensor
+        run.fail("this index would be on another device than its tensor", *is_astray, ~each.data.is_scalar)
 
 
 def need_host(run: Run, values: Iterable[Value], *, is_sure: bool = True) -> None:
-    on_gpu = any_of(each.is_tensor & each.data.place.is_gpu for each in read(run, values))
-    (run.fail if is_sure else run.may_fail)(on_gpu, "this needs its tensor on the CPU")
+    for each in read(run, values):
+        if is_sure:
+            run.fail(_NEEDS_HOST, each.is_tensor, each.data.place.is_gpu)
+        else:
+            run.may_fail(each.is_tensor & each.data.place.is_gpu, _NEEDS_HOST)
 
 
 def need_tensors(run: Run, values: Iterable[Value]) -> None:
@@ -125,26 +153,28 @@ def memory_of(run: Run, value: Value) -> Memory:
     return memory
 
 
-def _result_place(tensors: list[Operand], strictness: Strictness) -> Place:
+def _result_place(run: Run, tensors: list[Outcome], strictness: Strictness) -> Place:
     # Where the call works, an operand that is no scalar tells. One that the edit leaves alone tells best.
-    telling = (each.data for each in tensors if each.is_tensor is TRUE and strictness != "unknown")
+    telling = (each for each in tensors if each.is_tensor is TRUE and strictness != "unknown")
     places = [each.place for each in telling if strictness == "rigid" or not each.is_scalar]
     if places:
         return min(places, key=lambda each: (bool(each.changed), each == CPU, each.is_gpu.size))
     place = CPU
     for each in reversed(tensors):
-        place = each.data.place.where(each.is_tensor & each.data.place.is_gpu, place)
+        decides = run.named(each.is_tensor & each.place.is_gpu)
+        place = Place(*map(run.named, each.place.where(decides, place)))
     return place
 
 
-def _any_moved(tensors: list[Operand]) -> Condition:
-    return any_of(each.is_tensor & each.data.place.changed for each in tensors)
+def _any_moved(tensors: list[Outcome]) -> Condition:
+    return any_of(each.is_tensor & each.place.changed for each in tensors)
 
 
-def _mix(tensors: list[Operand], *, spares_scalars: bool) -> Condition:
+def _mixes(tensors: list[Outcome], *, spares_scalars: bool) -> Iterator[tuple[Condition, ...]]:
+    """For each two places, the conditions under which they differ and each has an operand."""
     binding: dict[Place, Condition] = {}
     for each in tensors:
-        is_free = each.data.is_scalar & ~each.data.place.is_gpu if spares_scalars else FALSE
-        binding[each.data.place] = binding.get(each.data.place, FALSE) | (each.is_tensor & ~is_free)
-    pairs = itertools.combinations(binding.items(), 2)
-    return any_of(one & other & here.differs(there) for (here, one), (there, other) in pairs)
+        is_free = each.is_scalar & ~each.place.is_gpu if spares_scalars else FALSE
+        binding[each.place] = binding.get(each.place, FALSE) | (each.is_tensor & ~is_free)
+    for (here, one), (there, other) in itertools.combinations(binding.items(), 2):
+        yield one, other, here.differs(there)

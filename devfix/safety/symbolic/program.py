@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from devfix.analysis.imports import Imports, module_of
 from devfix.safety.symbolic.constants import literal
+from devfix.safety.symbolic.containers import Container
 from devfix.safety.symbolic.frames import Frame, Scope
 from devfix.safety.symbolic.functions import Function
 from devfix.safety.symbolic.libraries import Imported
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, OverBudgetError
 from devfix.safety.symbolic.objects import Instance
-from devfix.safety.symbolic.run import Atom, Run, Source, Value, either, exists, just, without
+from devfix.safety.symbolic.run import Atom, Run, Source, Value, either, exists, just, of_class, without
 from devfix.safety.symbolic.statements import Executor
-from devfix.safety.symbolic.things import new_thing
+from devfix.safety.symbolic.things import Thing, new_thing
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Program:
         self._scopes: dict[str, Scope] = {}
         self._loaded: dict[str, Condition] = {}
         self._done: set[Atom] = set()
-        self.scope = self.load(path, may_be_main=True)
+        self._path = path
+        self.scope = Scope()
+
+    def start(self) -> None:
+        self.scope = self.load(self._path, may_be_main=True)
         # Other code may also use what it defines, even if its own run fails or ends early.
         self.run.here = TRUE
 
@@ -114,6 +119,14 @@ class Program:
             if not instances:
                 run.escape(just(owner))
                 self.finish()
+
+    def finish_for_anyone(self) -> None:
+        """Unknown code may also call the functions that assign globals, and read what those hold."""
+        for each in list(self.functions):
+            if any(isinstance(node, ast.Global) for node in ast.walk(each.node)):
+                self.run.escape(just(each))
+        self.finish()
+        self.run.escape(*(of_class(each, Thing | Container) for each in list(self.scope.variables.values())))
 
     def finish(self) -> None:
         """Does what unknown code may still do with all that has escaped."""

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from types import UnionType
 from typing import Literal, NamedTuple, TypeVar, cast
 
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, Logic, any_of, choose
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, Logic, all_of, any_of, choose
 from devfix.safety.symbolic.places import Machine, Place
 
 T = TypeVar("T")
-_LARGE = 40
+_LARGE = 10
 Value = dict["Atom", Condition]
 """Each thing that an expression may give, and when. Where no condition holds, there is no value."""
+Fact = tuple[Condition, ...]
+"""These never all hold. They are kept apart, since joining them is costly and most facts are never needed."""
 Sort = Literal["tensor", "array", "plain", "any"]
 """`plain` is data that is no tensor and holds none, such as a number or the program's options."""
 
@@ -183,9 +185,11 @@ class Run:
         self.here = TRUE
         """When the program gets to the code that is being followed."""
         self.at = at
-        self.facts: list[Condition] = []
+        self.definitions: list[Fact] = []
+        """What the unknowns from `named` stand for."""
+        self.facts: list[Fact] = []
         """Each holds in every run in which the original worked."""
-        self.device_facts: list[Condition] = []
+        self.device_facts: list[Fact] = []
         """The same, for those which say that it met no device error."""
         self.doubts: list[Doubt] = []
         self.handlers: list[Source] = []
@@ -228,12 +232,12 @@ class Run:
         """A large condition gives way to one unknown that is defined as it, so that later ones stay small."""
         if condition.size <= _LARGE:
             return condition
-        if condition.changed:
+        if condition.is_versioned:
             return choose(self.patched, self.named(condition.new), self.named(condition.old))
 
         def define() -> Condition:
             made = self.guess()
-            self.facts.append(~(made ^ condition))
+            self.definitions += [(made, ~condition), (~made, condition)]
             return made
 
         return self.once(condition, define)
@@ -372,22 +376,27 @@ class Run:
 
     # What the proof rests on
 
-    def fail(self, condition: Condition, reason: str) -> None:
-        """Python is sure to raise here under this condition."""
-        self._conclude(self.may_fail(condition, reason), self.device_facts)
+    def fail(self, reason: str, *conditions: Condition) -> None:
+        """Python is sure to raise here if all these hold."""
+        if not all(conditions):
+            return
+        if any(each.is_versioned for each in (self.here, *conditions)):
+            self.may_fail(all_of(conditions), reason)
+        self._conclude(conditions, self.device_facts)
 
-    def _conclude(self, failing: Condition, facts: list[Condition]) -> None:
-        if failing.old and not self.handlers:
-            facts.append(~failing.old)
-        elif mended := failing.old & ~failing.new:
+    def _conclude(self, conditions: Fact, facts: list[Fact]) -> None:
+        if not self.handlers:
+            fact = tuple(each.old for each in (self.here, *conditions) if each.old is not TRUE)
+            facts += [fact] * all(fact)
+        elif mended := (failing := all_of(conditions) & self.here).old & ~failing.new:
             reason = "this handler may rely on the error that the edit ends"
             self.doubts.append(Doubt(mended, self.handlers[-1], reason, "unknown"))
 
     def require(self, condition: Condition, reason: str) -> None:
         """For what a value has to be. If it never is, devfix may have misread it, so nothing is concluded."""
-        failing = self.may_fail(~condition, reason)
-        if condition & self.here:
-            self._conclude(failing, self.facts)
+        self.may_fail(~condition, reason)
+        if condition is not TRUE and condition & self.here:
+            self._conclude((~condition,), self.facts)
 
     def need_attribute(self, has_it: Condition, name: str, what: str = "") -> None:
         """`what` names the value, if it is known."""
@@ -398,13 +407,18 @@ class Run:
             self.require(has_it, f"devfix cannot tell that this always has `{name}`")
         self.doubts[known:] = [each._replace(is_about_type=True) for each in self.doubts[known:]]
 
-    def may_fail(self, condition: Condition, reason: str) -> Condition:
+    def may_fail(self, condition: Condition, reason: str) -> None:
+        if not (condition.is_versioned or self.here.is_versioned):
+            return
         failing = condition & self.here
         if fresh := failing.new & ~failing.old:
             is_guess = not self.guesses.isdisjoint(condition.unknowns())
             self.doubts.append(Doubt(fresh, self.at, reason, "may-fail" if is_guess else "fails"))
-        return failing
 
-    def doubt(self, condition: Condition, reason: str, *, is_silent: bool = False) -> None:
+    def doubt(
+        self, condition: Condition, reason: str, *, is_silent: bool = False, is_about_type: bool = False
+    ) -> None:
         if found := (condition & self.here).new:
-            self.doubts.append(Doubt(found, self.at, reason, "silent" if is_silent else "unknown"))
+            self.doubts.append(
+                Doubt(found, self.at, reason, "silent" if is_silent else "unknown", is_about_type)
+            )

@@ -186,7 +186,7 @@ class Executor(Evaluator):
         if run.raised is not None:
             run.raised |= run.here
         elif last_name(node.exc) not in ("SystemExit", "StopIteration", "SkipTest"):
-            run.fail(TRUE, "this would raise")
+            run.fail("this would raise")
         run.here = FALSE
 
     def _match(self, node: ast.Match) -> None:

@@ -102,7 +102,7 @@ class Thing(Data):
                 part.place, part.is_tensor = self.place, FALSE
             elif self.sort != "plain":
                 part.place, part.is_whole = self.place.where(self.is_whole, part.place), self.is_whole
-                part.memory = Memory.own(run, is_shared=any(each.is_shared for each in self.memory.storages))
+                part.memory = Memory.own(run, is_shared=self.memory.is_shared)
             self.parts[key] = just(part)
         return self.parts[key]
 
@@ -262,6 +262,8 @@ class Thing(Data):
             return just(
                 Weights([only(tensor(run, self.place, FALSE, Memory.own(run, is_shared=True)), held)])
             )
+        if name == "register_buffer":
+            run.doubt(~run.here.old, "devfix cannot tell what else happens to the buffers of this module")
         if name in ("get", "getenv") and arguments.positional:
             found = self.item(run, arguments.positional[0])
             return run.any_one([found, arguments.get(1) or NONE])
@@ -288,6 +290,8 @@ class Thing(Data):
         # Whatever else has `.to` moves in place, as a module does.
         with run.under(~self.is_tensor):
             self.move(run, place)
+            if self.memory.is_shared:
+                run.doubt(self.place.changed, "this may move the caller's module", is_about_type=True)
         return either(self.is_tensor, just(copy), just(self))
 
     def copied_to(self, run: Run, place: Place) -> "Thing":
