@@ -12,7 +12,7 @@ def guarded(
 ) -> tuple[str, list[Edit]]:
     """Gives the expression and its imports. With no `tensors` to test, it only spares None."""
     if not tensors:
-        return f"{moved} if {unmoved} is not None else None", []
+        return f"None if {unmoved} is None else {moved}", []
     is_tensor, imports = reference(source, "torch.is_tensor", at)
     return f"{moved} if {' and '.join(f'{is_tensor}({each})' for each in tensors)} else {unmoved}", imports
 

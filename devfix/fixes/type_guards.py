@@ -10,7 +10,7 @@ from devfix.fixes.proposal import Rewrite
 
 
 def with_type_guards(rewrite: Rewrite) -> Iterator[Rewrite]:
-    """The lightest guard first."""
+    """The lightest guard first, which only spares None."""
     if len(rewrite.effects) != 1 or len(rewrite.edits) != 1:
         return
     [effect], [edit], source = rewrite.effects, rewrite.edits, rewrite.site.source

@@ -17,19 +17,23 @@ _STEPS_FOR_ONE = 1_500_000
 
 
 def with_proofs(symptom: Symptom, candidates: Sequence[tuple[Finding, Rewrite]]) -> Iterator[Finding]:
-    """In their order, and then those that a type guard lets through."""
-    prover, unguarded = _Prover(symptom), []
+    """In their order, then those that need `torch.is_tensor`, and last those that leave a failure."""
+    prover, unguarded, last = _Prover(symptom), [], []
     for finding, rewrite in candidates[:_MAX_CANDIDATES]:
-        if prover.proved == _ENOUGH_PROVED:
+        if prover.proved >= _ENOUGH_PROVED:
             break
         result = prover.prove(rewrite)
-        unguarded += [(finding, rewrite)] * result.may_need_type_guard
-        yield _with_proof(finding, rewrite, result.proof)
-    for finding, rewrite in unguarded[:_ENOUGH_PROVED]:
-        for guarded in with_type_guards(rewrite):
-            if (proof := prover.prove(guarded).proof).status == "proved":
-                yield _with_proof(finding, guarded, proof)
-                break
+        if result.leaves_failure:
+            last.append(_with_proof(finding, rewrite, result.proof))
+        else:
+            yield _with_proof(finding, rewrite, result.proof)
+        if result.may_need_type_guard and (guards := list(with_type_guards(rewrite))):
+            if found := prover.first_proved(finding, guards[:1]):
+                yield found
+            else:
+                unguarded.append((finding, guards[1:]))
+    yield from filter(None, (prover.first_proved(*each) for each in unguarded[:_ENOUGH_PROVED]))
+    yield from last
 
 
 class _Prover:
@@ -46,6 +50,10 @@ class _Prover:
         self._steps += result.steps
         self.proved += result.proof.status == "proved"
         return result
+
+    def first_proved(self, finding: Finding, rewrites: list[Rewrite]) -> Finding | None:
+        tried = (_with_proof(finding, each, self.prove(each).proof) for each in rewrites)
+        return next((each for each in tried if each.fix and each.fix.is_proved), None)
 
 
 def _with_proof(finding: Finding, rewrite: Rewrite, proof: Proof) -> Finding:

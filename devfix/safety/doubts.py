@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from devfix.safety.solver import Solver
 from devfix.safety.symbolic.logic import Condition, OverBudgetError
+from devfix.safety.symbolic.operators import MIX
 from devfix.safety.symbolic.run import Doubt, Fact, Run, Source
 
 _BUDGET = 200_000
@@ -15,21 +16,25 @@ def worst_doubt(runs: Iterable[Run]) -> Doubt | None:
     pending = []
     for run in runs:
         in_any_run, if_it_worked = _Facts(run, []), _Facts(run, run.facts + run.device_facts)
-        pending += [
-            (each, in_any_run if each.kind == "silent" else if_it_worked)
-            for each in dict.fromkeys(run.doubts)
-        ]
+        # A device error is no excuse for a wrong type, which would stop the run as soon as that is fixed.
+        if_types_fit = _Facts(run, run.facts)
+        for each in dict.fromkeys(run.doubts):
+            facts = (
+                in_any_run if each.kind == "silent" else if_types_fit if each.is_about_type else if_it_worked
+            )
+            pending.append((each, facts))
     pending.sort(key=lambda each: each[0].kind != "fails")
     return next((each for each, facts in pending if not facts.rule_out(each.condition)), None)
 
 
 def later_failures(runs: Iterable[Run]) -> list[Doubt]:
-    """Where the patched program would be sure to fail anew, in a run that the original failed too."""
+    """Where the patched program would fail anew, in a run that the original failed too."""
     found: dict[Source, Doubt] = {}
     for run in runs:
         facts = _Facts(run, run.facts)
         for each in run.doubts:
-            if each.kind == "fails" and each.at not in found and not facts.rule_out(each.condition):
+            is_failure = each.kind == "fails" or (each.kind == "may-fail" and each.reason != MIX)
+            if is_failure and each.at not in found and not facts.rule_out(each.condition):
                 found[each.at] = each
     return list(found.values())
 

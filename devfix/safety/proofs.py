@@ -1,6 +1,7 @@
 """Gives an edit its proof, or the reason why it has none."""
 
 import ast
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
 from devfix.safety.runs import Follower
 from devfix.safety.symbolic.logic import TRUE
+from devfix.safety.symbolic.operators import MIX
 from devfix.safety.symbolic.program import Files
 from devfix.safety.symbolic.run import Doubt, Source
 from devfix.safety.versions import Merger, MoreThanPlacementError
@@ -33,11 +35,13 @@ _CONTAINED = "every use of the moved value was followed, and none changes wherev
 class Result(NamedTuple):
     proof: Proof
     may_need_type_guard: bool = False
+    leaves_failure: bool = False
+    """It is harmless where the original worked, but some run that failed before would fail in a new place."""
     steps: int = 0
     """How much work it took."""
 
 
-class _Followed(NamedTuple):
+class Comparison(NamedTuple):
     result: Result | None
     """None if nothing speaks against the edit."""
     later_failures: Sequence[Doubt] = ()
@@ -46,26 +50,32 @@ class _Followed(NamedTuple):
 
 def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] = ()) -> Result:
     stack = frozenset((each.span.path, each.span.line) for each in symptom.mismatch.frames)
-    result, failures, steps = _follow(symptom.evidence.workspace, edits, stack)
-    if result is None:
+    result, failures, steps = compare_versions(symptom.evidence.workspace, edits, stack)
+    if result and any(each.how == "left-on-host" for each in effects):
+        # Verification adds the moves where the batches are used, and the whole is then proved anew.
+        result = Result(dataclasses.replace(result.proof, status="unknown"))
+    elif result is None and (unseen := _unseen(symptom, failures)):
+        result = Result(unseen, leaves_failure=True)
+    elif result is None:
         is_at_use = _is_at_use(symptom, edits)
-        objection = _unseen(symptom, failures) or sense.objection(symptom, effects, is_at_use=is_at_use)
+        objection = sense.objection(symptom, effects, is_at_use=is_at_use)
         result = Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
     return result._replace(steps=steps)
 
 
 def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
-    """Verification sees a later failure where the code runs, except in the call that is being fixed."""
+    """Where a new mix runs, verification sees it and moves the other tensor too, unless that is a table."""
     for failure in failures:
         at = _location(failure.at)
-        if _span(failure.at) == symptom.key.span or (at.path, at.line) not in symptom.evidence.lines_run:
+        is_seen = failure.reason == MIX and (at.path, at.line) in symptom.evidence.lines_run
+        if not is_seen or _span(failure.at) == symptom.key.span:
             return Proof("unknown", f"in a run that failed before, {failure.reason}", at)
     return None
 
 
 @functools.lru_cache(maxsize=1024)
-def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Followed:
-    """`stack` has the lines that were running when the error was raised."""
+def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> Comparison:
+    """What the source alone says of an edit. `stack` has the lines under which the error was raised."""
     trees: dict[str, ast.Module] = {}
     edited: list[ast.AST] = []
     for path, own in by_path(edits).items():
@@ -73,7 +83,9 @@ def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Fol
         old, new = parse_source(path, text), parse_source.__wrapped__(path, splice(text, own))
         if old is None or new is None:
             return _unknown("devfix cannot read this version of Python", Source(path, ast.Pass()))
-        merger = Merger(Eraser(workspace.imports.aliases(path)))
+        merger = Merger(
+            Eraser(workspace.imports.aliases(path), functools.partial(_function, workspace, path))
+        )
         try:
             trees[path] = merger.merged(old, new)
         except MoreThanPlacementError as error:
@@ -92,10 +104,19 @@ def _follow(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> _Fol
         found = _unknown(TOO_LARGE, Source(edits[0].path, next(iter(edited), ast.Pass())))
     elif doubt := worst_doubt(runs):
         proof = Proof("harmful" if doubt.kind == "fails" else "unknown", doubt.reason, _location(doubt.at))
-        found = _Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
+        found = Comparison(Result(proof, may_need_type_guard=doubt.is_about_type))
     else:
-        found = _Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
+        found = Comparison(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
     return found._replace(steps=follower.steps)
+
+
+def _function(workspace: Workspace, path: str, name: str) -> ast.FunctionDef | None:
+    first, dot, rest = name.partition(".")
+    module, _, own = (workspace.imports.aliases(path).get(first, first) + dot + rest).rpartition(".")
+    home = workspace.imports.file_of(module, path) if module else path
+    tree = parse_source(home, workspace.text_of(home)) if home else None
+    found = [each for each in (tree.body if tree else ()) if getattr(each, "name", "") == own]
+    return found[0] if len(found) == 1 and isinstance(found[0], ast.FunctionDef) else None
 
 
 def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:
@@ -107,8 +128,8 @@ def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:
     )
 
 
-def _unknown(reason: str, at: Source) -> _Followed:
-    return _Followed(Result(Proof("unknown", reason, _location(at))))
+def _unknown(reason: str, at: Source) -> Comparison:
+    return Comparison(Result(Proof("unknown", reason, _location(at))))
 
 
 def _location(at: Source) -> Location:

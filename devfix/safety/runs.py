@@ -4,7 +4,7 @@ import ast
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from devfix.analysis.code import last_name
 from devfix.analysis.workspace import Workspace
@@ -46,8 +46,9 @@ class Follower:
                 too_large.update({index} - {len(ways) - 1})
         return None
 
-    def _start(self, files: Files, path: str) -> Program:
+    def _start(self, files: Files, path: str, after_init: Collection[str] = ()) -> Program:
         program = Program(files, path, _BUDGET)
+        program.run.after_init = after_init
         self._started.append(program.run)
         program.start()
         return program
@@ -64,11 +65,13 @@ class Follower:
             or sum(len(workspace.text_of(path)) for path in every) > _MOST_CHARACTERS
         ):
             raise OverBudgetError
-        programs = [self._start(self._files, path) for path in starts]
-        entered: set[ast.AST] = set()
-        for program in programs:
-            program.finish()
-            entered |= program.entered
+        programs, entered = self._run_all(starts)
+        # A method that nothing calls may give an attribute in the edit another value before that runs.
+        uncalled = (
+            each.node for program in programs for each in program.functions if each.node not in entered
+        )
+        if setters := self._setters_among(uncalled):
+            programs, entered = self._run_all(starts, setters)
         # A function that no program calls is there for someone else.
         for program in programs:
             program.entered = entered
@@ -78,6 +81,24 @@ class Follower:
         if any(each.run.is_open for each in programs):
             raise OverBudgetError
         return [each.run for each in programs]
+
+    def _run_all(
+        self, starts: list[str], after_init: Collection[str] = ()
+    ) -> tuple[list[Program], set[ast.AST]]:
+        """With the functions that they have entered."""
+        programs = [self._start(self._files, path, after_init) for path in starts]
+        for program in programs:
+            program.finish()
+        return programs, set().union(*(each.entered for each in programs))
+
+    def _setters_among(self, functions: Iterable[ast.AST]) -> list[str]:
+        used = {part.attr for each in self._edited for part in _attributes_in(each)}
+        names = {
+            getattr(function, "name", "")
+            for function in functions
+            if any(each.attr in used and isinstance(each.ctx, ast.Store) for each in _attributes_in(function))
+        }
+        return sorted(names - {"", "__init__"})
 
     def _for_any_caller(self, path: str, offered: Collection[str] | None) -> Run:
         """Unknown code gets these of the file's globals, or all, and the subclasses of the edited classes."""
@@ -147,6 +168,10 @@ def _subclasses(workspace: Workspace, files: Files, path: str, bases: set[str]) 
                     found.setdefault(user, set()).add(node.name)
                     pending.append(node.name)
     return found
+
+
+def _attributes_in(node: ast.AST) -> list[ast.Attribute]:
+    return [each for each in ast.walk(node) if isinstance(each, ast.Attribute)]
 
 
 def _only_imports(statement: ast.AST) -> bool:

@@ -10,6 +10,9 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.findings.model import Proof
 from devfix.fixes.effects import Effect
 
+_WHOLE_TABLE = "it moves a whole table of which only some rows are read"
+_ASKS_FOR_CPU = "the program asks for the CPU here, which may be on purpose"
+REASONS = (_WHOLE_TABLE, _ASKS_FOR_CPU)
 _LOOKUPS = ("__getitem__", "embedding", "embedding_bag", "index_select", "gather", "take")
 _LARGE_TABLE = 2**22
 """In elements."""
@@ -34,7 +37,7 @@ def _moves_table(symptom: Symptom, is_at_use: bool) -> Proof | None:
         codemods.syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"})) is not site.node
     )
     if math.prod(table.shape) >= _LARGE_TABLE or moves_rows:
-        return Proof("unknown", "it moves a whole table of which only some rows are read", site.location)
+        return Proof("unknown", _WHOLE_TABLE, site.location)
     return None
 
 
@@ -48,5 +51,5 @@ def _overrules_cpu(symptom: Symptom, effects: Sequence[Effect]) -> Proof | None:
     if codemods.syntax.callee(site.call) == "cpu" or (
         named and "cpu" in site.source.code(named).replace("'", '"').split('"')[1:2]
     ):
-        return Proof("unknown", "the program asks for the CPU here, which may be on purpose", site.location)
+        return Proof("unknown", _ASKS_FOR_CPU, site.location)
     return None

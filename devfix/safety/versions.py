@@ -5,10 +5,11 @@ import copy
 from typing import TypeVar, cast
 
 from devfix.analysis.code import last_name
-from devfix.safety.erasing import Eraser, has_no_effect
-from devfix.safety.symbolic.edited import EditedExpression, EditedStatements, Shared
+from devfix.safety.erasing import Eraser, has_no_effect, is_device, is_placing
+from devfix.safety.symbolic.edited import Absent, EditedExpression, EditedStatements, Shared
 
 N = TypeVar("N", bound=ast.AST)
+C = TypeVar("C", bound=ast.Call)
 _OWN_SCOPE = ast.Lambda | ast.IfExp | ast.BoolOp | ast.ListComp | ast.DictComp | ast.GeneratorExp | ast.If
 
 
@@ -42,8 +43,12 @@ class Merger:
             raise
 
     def _is_placement(self, old: ast.expr, new: ast.expr) -> bool:
+        if isinstance(getattr(old, "ctx", None), ast.Store):
+            return False
+        if isinstance(old, Absent) or isinstance(new, Absent):
+            return has_no_effect(old) and has_no_effect(new)
         is_other_variable = isinstance(old, ast.Name) and isinstance(new, ast.Name)
-        is_other_device = _is_device(new) and (_is_device(old) or isinstance(old, ast.Name))
+        is_other_device = is_device(new) and (is_device(old) or isinstance(old, ast.Name))
         return self._erased(old) == self._erased(new) or is_other_device or is_other_variable
 
     def _by_parts(self, old: N, new: N) -> N:
@@ -51,8 +56,10 @@ class Merger:
             _takes_any_sequence(old) and _takes_new_list(new) and not _takes_new_list(old)
         ):
             raise MoreThanPlacementError(old)
-        if _is_attribute_of_variable(old) and _is_attribute_of_variable(new):
+        if _is_device_of_variable(old) and _is_device_of_variable(new):
             raise MoreThanPlacementError(old)
+        if isinstance(old, ast.Call) and isinstance(new, ast.Call):
+            old, new = _with_keywords_of(old, new), _with_keywords_of(new, old)
         result = copy.copy(old)
         for name, was in ast.iter_fields(old):
             now = getattr(new, name)
@@ -83,8 +90,11 @@ class Merger:
                 new.pop()
                 result.append(old.pop())
             elif new and self._is_added(new[-1], old, new):
-                result.append(self._edit(EditedStatements(), at, [], [new.pop()]))
-            elif old and not self._erased(old[-1]) and (len(old) > len(new) or self._erased(new[-1])):
+                added = self._edit(EditedStatements(), at, [], [statement := new.pop()])
+                if isinstance(statement, ast.Assign) and _defines_device(statement):
+                    added.defines = ast.unparse(statement.targets[0])
+                result.append(added)
+            elif old and self._is_removed(old, new):
                 result.append(self._edit(EditedStatements(), at, [old.pop()], []))
             elif old and new:
                 result.append(self.merged(old.pop(), new.pop()))
@@ -98,12 +108,14 @@ class Merger:
             return not old or not isinstance(old[-1], type(statement)) or len(new) > len(old)
         if isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.With | ast.Try):
             return False
-        is_definition = (
-            isinstance(statement, ast.Assign) and _is_device(statement.value) and len(new) > len(old)
-        )
-        if is_definition:
-            return not (old and isinstance(old[-1], ast.Assign) and _is_device(old[-1].value))
+        if _defines_device(statement) and len(new) > len(old):
+            return not (old and _defines_device(old[-1]))
         return not self._erased(statement) and (not old or len(new) > len(old) or bool(self._erased(old[-1])))
+
+    def _is_removed(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+        if _defines_device(old[-1]) and len(old) > len(new):
+            return not (new and _defines_device(new[-1]))
+        return not self._erased(old[-1]) and (len(old) > len(new) or bool(self._erased(new[-1])))
 
     def _edit(self, made: N, at: ast.AST, old: object, new: object) -> N:
         assert isinstance(made, EditedExpression | EditedStatements)
@@ -117,9 +129,29 @@ class Merger:
         return made
 
 
-def _is_attribute_of_variable(node: ast.AST) -> bool:
+def _is_device_of_variable(node: ast.AST) -> bool:
     """The edit then goes around it, since `a.device` for `b.device` puts no other value in the place of b."""
-    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+    return isinstance(node, ast.Attribute) and node.attr == "device" and isinstance(node.value, ast.Name)
+
+
+def _with_keywords_of(call: C, other: ast.Call) -> C:
+    """With a stand-in for each device that only the other has, so that one call serves both versions."""
+    own = {each.arg for each in call.keywords}
+    missing = [each for each in other.keywords if each.arg not in own and is_placing(each)]
+    placing = {each.arg for each in (*call.keywords, *other.keywords) if is_placing(each)}
+    result = copy.copy(call)
+    result.keywords = call.keywords + [
+        ast.keyword(each.arg, ast.copy_location(Absent(), call)) for each in missing
+    ]
+    result.keywords.sort(key=lambda each: str(each.arg) if each.arg in placing else "")
+    return result
+
+
+def _defines_device(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Assign([ast.Name()], value):
+            return is_device(value)
+    return False
 
 
 def _takes_any_sequence(node: ast.AST) -> bool:
@@ -157,7 +189,7 @@ def _computations(node: object, stops: set[str]) -> list[ast.expr]:
     if not isinstance(node, ast.AST):
         return []
     is_computed = isinstance(node, ast.expr) and not isinstance(
-        node, ast.Name | ast.Attribute | ast.Constant | ast.Starred | ast.Slice
+        node, ast.Name | ast.Attribute | ast.Constant | ast.Starred | ast.Slice | Absent
     )
     own = (
         [node]
@@ -169,15 +201,6 @@ def _computations(node: object, stops: set[str]) -> list[ast.expr]:
     if (own and ast.dump(node) in stops) or isinstance(node, _OWN_SCOPE):
         return own
     return own + _computations(list(ast.iter_child_nodes(node)), stops)
-
-
-def _is_device(node: ast.expr) -> bool:
-    match node:
-        case ast.Constant(str(text)):
-            return text == "cpu" or text.startswith("cuda")
-        case ast.IfExp(test, one, other):
-            return has_no_effect(test) and _is_device(one) and _is_device(other)
-    return isinstance(node, ast.Attribute | ast.Call) and last_name(node) == "device" and has_no_effect(node)
 
 
 def _is_same(one: object, other: object) -> bool:

@@ -33,7 +33,7 @@ def described(report):
     for finding in report.findings:
         yield f"{finding.severity} {finding.rule} at {finding.location.path}:{finding.location.line}\n"
         if fix := finding.fix:
-            yield f"{fix.rule_safety}{', with a hazard' if fix.is_harmful else ''}\n"
+            yield f"{fix.rule_safety}{'' if fix.is_proved else f', {fix.proof.status}'}\n"
             for path in sorted({edit.path for edit in fix.edits}):
                 text = report.sources[path].text
                 yield changed_lines(

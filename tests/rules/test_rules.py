@@ -26,6 +26,13 @@ RUN_ALONE = {
     "hard-coded-cuda": {"portable": True},
     "needs-cuda": {"portable": True},
 }
+UNPROVED = (
+    "split-sequential: there and back",
+    "cuda-call-for-cpu: example",
+    "cuda-call-for-cpu: a command",
+    "cuda-call-for-cpu: a question within a condition",
+)
+"""These get another fix unless `--unsafe` is given."""
 LIFTED = "cpu-result"
 """Its example is a library and a caller. `tests/lift` has more cases."""
 
@@ -61,7 +68,7 @@ def setting_of(title):
 
 def kind_of(title):
     """A slow import is paid for in every run of its group."""
-    return setting_of(title), "accelerate" in CASES[title][1]
+    return setting_of(title), "accelerate" in CASES[title][1], title.startswith(UNPROVED)
 
 
 ALIKE = [[each for each in CASES if kind_of(each) == kind] for kind in sorted(set(map(kind_of, CASES)))]
@@ -87,7 +94,7 @@ def findings_for(new_project):
         if gpus == 0:
             project.write("save.py", SAVE_ON_GPU)
             assert project.devfix("run", "--gpus", "1", "save.py").returncode == 0
-        result = devfix.fix(["main.py"], cwd=project.root, gpus=gpus)
+        result = devfix.fix(["main.py"], cwd=project.root, gpus=gpus, unsafe=group[0].startswith(UNPROVED))
         assert may_end or result.no_verdict == ""
         return result.findings
 

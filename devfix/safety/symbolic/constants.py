@@ -63,6 +63,8 @@ def literal(value: object) -> Value:
 
 
 NONE = literal(None)
+ABSENT = Constant(None, object)
+"""A keyword argument, in the version that does not have it."""
 
 
 def flag(condition: Condition) -> Value:

@@ -82,6 +82,7 @@ class Container(Atom):
         return Items([only(each, run.logic.fresh()) for each in self.entries.values()], is_exact=False)
 
     def set_item(self, run: Run, key: Value, value: Value) -> None:
+        run.may_fail(constant(self.kind == "tuple"), "a tuple cannot be changed")
         self._change(run)
         for atom, guard in run.narrow(key).items():
             with run.under(guard):

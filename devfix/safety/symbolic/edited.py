@@ -16,6 +16,10 @@ class Shared(ast.expr):
         return made
 
 
+class Absent(ast.expr):
+    """The value of a keyword argument that only the other version has."""
+
+
 class EditedExpression(ast.expr):
     _fields = ("shared", "old", "new")
     shared: list[Shared]
@@ -28,3 +32,5 @@ class EditedStatements(ast.stmt):
     shared: list[Shared]
     old: list[ast.stmt]
     new: list[ast.stmt]
+    defines = ""
+    """The variable for a device that it adds."""

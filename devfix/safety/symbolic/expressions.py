@@ -8,9 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from devfix.safety.symbolic import operators
-from devfix.safety.symbolic.constants import NONE, Device, flag, literal, plain_result, written
+from devfix.safety.symbolic.constants import ABSENT, NONE, Device, flag, literal, plain_result, written
 from devfix.safety.symbolic.containers import Container, sequence
-from devfix.safety.symbolic.edited import EditedExpression, Shared
+from devfix.safety.symbolic.edited import Absent, EditedExpression, Shared
 from devfix.safety.symbolic.frames import Frame, Scope
 from devfix.safety.symbolic.libraries import Imported
 from devfix.safety.symbolic.logic import TRUE, Condition
@@ -134,6 +134,8 @@ class Evaluator(ABC):
                 self.for_each(self.value(inner), self.frame.on_yield)
             case ast.Await(inner) | ast.Starred(inner):
                 return self.value(inner)
+            case Absent():
+                return just(ABSENT)
             case Shared():
                 return self.frame.shared[node]
             case EditedExpression():

@@ -5,8 +5,9 @@ import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from devfix.safety.symbolic.constants import NONE, Constant
+from devfix.safety.symbolic.constants import ABSENT, NONE, Constant, flag, written
 from devfix.safety.symbolic.containers import Container, sequence
+from devfix.safety.symbolic.edited import EditedExpression, EditedStatements
 from devfix.safety.symbolic.frames import Frame, Scope
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.memory import Memory
@@ -45,7 +46,7 @@ class Function(Atom):
         if not _is_generator(self.node):
             return self._enter(run, arguments, lambda _: None)
         # Its items are all made at once, where Python would make each when it is needed.
-        items = Container("list", is_exact=False)
+        items = Container("generator", is_exact=False)
         self._enter(run, arguments, lambda value: items.add(run, [value]))
         return just(items)
 
@@ -69,15 +70,22 @@ class Function(Atom):
         for each in (*in_order[len(placed) :], *declared.kwonlyargs):
             default = self.defaults.get(each.arg, {})
             if each.arg in arguments.named:
-                variables[each.arg] = arguments.named[each.arg]
+                given = arguments.named[each.arg]
+                variables[each.arg] = either(given.get(ABSENT, FALSE), default, given)
             elif default and not arguments.spread:
-                variables[each.arg] = default
+                # A switch is there to be set, even if no call does so yet.
+                is_switch = isinstance(written(default), bool)
+                variables[each.arg] = flag(run.once(each, run.logic.fresh)) if is_switch else default
             else:
                 # A decorator of a library, such as click's, may supply what the call leaves out.
                 is_given = arguments.spread and not arguments.is_anything
                 variables[each.arg] = run.any_one(
                     [default, (is_given and arguments.spread) or _anything(run, each)]
                 )
+        for name, default in self.defaults.items() if _holds_edit(self.node) else ():
+            # An edit must leave what is optional so, even if every call gives it.
+            if default == NONE:
+                variables[name] = either(run.logic.fresh(), NONE, variables[name])
         more = [arguments.spread] if arguments.spread else []
         if declared.vararg:
             extra = arguments.positional[len(in_order) :] + (more if arguments.sure is None else [])
@@ -128,6 +136,11 @@ def _anything(run: Run, parameter: ast.arg) -> Value:
     )
     made.memory = Memory.own(run, is_shared=True)
     return either(run.guess() if is_optional else TRUE, just(made), NONE)
+
+
+@functools.lru_cache(maxsize=1024)
+def _holds_edit(node: Definition) -> bool:
+    return any(isinstance(each, EditedExpression | EditedStatements) for each in ast.walk(node))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -307,7 +307,7 @@ class Module(Instance):
                 (place for atom in first if isinstance(atom, Module) and (place := atom.located(run))), None
             )
             place = run.target(arguments.get(None, "device"), inner or run.machine.default)
-            run.doubt(place.changed, "another device would draw other initial weights")
+            run.draw(place)
             self.weights = {_as_parameter(run, place): TRUE if is_sure else run.guess()}
 
     def _fill_container(self, run: Run, arguments: Arguments) -> None:
@@ -345,9 +345,10 @@ class Module(Instance):
         strictness: operators.Strictness = (
             "unknown" if layer in names.TAKE_HOST_INDICES else "rigid" if is_rigid else "operator"
         )
-        place = operators.meet(run, [self.weights, *arguments.all], strictness).place
+        reason = operators.LOOKUP if layer.startswith("Embedding") else operators.MIX
+        place = operators.meet(run, [self.weights, *arguments.all], strictness, reason).place
         if layer.startswith("Dropout"):
-            run.doubt(place.changed, "another device would draw other random numbers")
+            run.draw(place)
         is_scalar = run.guess() if layer.endswith("Loss") else FALSE
         return tensor(
             run, place, is_scalar, operators.memory_of(run, first) if layer in names.VIEWS else None

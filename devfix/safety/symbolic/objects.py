@@ -9,6 +9,8 @@ from devfix.safety.symbolic.containers import Container
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only
 
+_MOST_INSTANCES = 6
+
 
 class Parent(Atom):
     """A class of a library, which the project's classes may extend."""
@@ -61,6 +63,8 @@ class Class(Atom):
         if self.find("__new__"):
             run.escape(self.find("__new__"))
         instance.call_method(run, "__init__", arguments)
+        for name in filter(self.find, run.after_init):
+            run.escape(instance.member(run, name))
         return just(instance)
 
     def allocate(self, run: Run) -> "Instance":
@@ -218,6 +222,11 @@ class Instance(Atom):
 
     def used_by_anyone(self, run: Run) -> None:
         self.escape(run)
+        # A method may make ever more instances.
+        used = run.once((self.kind, "used"), list[Instance])
+        used.append(self)
+        if run.is_finishing and len(used) > _MOST_INSTANCES:
+            return
         names = dict.fromkeys(name for each in self.kind.lineage for name in each.members)
         for name in names:
             if name != "__init__" and (not name.startswith("_") or name.endswith("__") or self.base):

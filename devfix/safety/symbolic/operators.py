@@ -16,7 +16,8 @@ Strictness = Literal[
     "rigid",  # every mix fails
     "unknown",  # any mix may work or fail
 ]
-_MIX = "tensors on two devices would meet here"
+MIX = "tensors on two devices would meet here"
+LOOKUP = "a table and its indices would be on two devices here"
 _NEEDS_HOST = "this needs its tensor on the CPU"
 _MOST_NESTING = 3
 
@@ -68,15 +69,15 @@ def read(run: Run, values: Iterable[Value]) -> list[Operand]:
     return operands
 
 
-def meet(run: Run, values: Iterable[Value], strictness: Strictness) -> Outcome:
+def meet(run: Run, values: Iterable[Value], strictness: Strictness, reason: str = MIX) -> Outcome:
     values = [run.narrow(each) for each in values]
     operands = read(run, values)
     tensors = [each for value in values for each in _tensors_in(run, value)]
     for mix in _mixes(tensors, spares_scalars=strictness != "rigid") if strictness != "unknown" else ():
-        run.fail(_MIX, *mix)
+        run.fail(reason, *mix)
     if strictness in ("operator", "unknown") and (moved := _any_moved(tensors)):
         for mix in _mixes(tensors, spares_scalars=False):
-            run.doubt(all_of((moved, *mix)), _MIX)
+            run.doubt(all_of((moved, *mix)), MIX)
     arrays = any_of(each.is_given & ~each.data.is_scalar for each in operands if each.data.sort == "array")
     if strictness == "arithmetic" and arrays:
         on_gpu = any_of(each.is_tensor & each.place.is_gpu for each in tensors)

@@ -102,6 +102,7 @@ class Program:
     def call_from_outside(self, functions: Iterable[Function]) -> None:
         """With any arguments. A method gets the instances that there are, or else a new one."""
         run = self.run
+        run.forget_device_errors()
         for function in functions:
             if function.node in self.entered:
                 continue

@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import UnionType
 from typing import Literal, NamedTuple, TypeVar, cast
@@ -202,6 +202,8 @@ class Run:
         """The program looks up code by a computed name, so any function may have more callers."""
         self.later: dict[Atom, Callable[[], None]] = {}
         """For each object that has escaped, what unknown code may still do with it."""
+        self.after_init: Collection[str] = ()
+        """The names of the methods that unknown code may call on each new instance."""
         self.is_finishing = False
         self.clock = 0
         self._make_unknown = make_unknown
@@ -356,7 +358,9 @@ class Run:
     def escape(self, *values: Value) -> None:
         for value in values:
             for atom, guard in self.narrow(value).items():
-                self.doubt(guard.changed, "a changed value goes to code that devfix cannot follow")
+                self.doubt(
+                    guard.changed | ~self.here.old, "a changed value goes to code that devfix cannot follow"
+                )
                 if atom not in self._escaping:
                     self._escaping.add(atom)
                     with self.under(guard):
@@ -398,6 +402,12 @@ class Run:
         if condition is not TRUE and condition & self.here:
             self._conclude((~condition,), self.facts)
 
+    def forget_device_errors(self) -> None:
+        """What follows may happen in another run, so the errors so far excuse only the doubts so far."""
+        is_earlier = self.logic.fresh()
+        self.device_facts = [(is_earlier, *each) for each in self.device_facts]
+        self.doubts = [each._replace(condition=each.condition & is_earlier) for each in self.doubts]
+
     def need_attribute(self, has_it: Condition, name: str, what: str = "") -> None:
         """`what` names the value, if it is known."""
         known = len(self.doubts)
@@ -406,6 +416,10 @@ class Run:
         else:
             self.require(has_it, f"devfix cannot tell that this always has `{name}`")
         self.doubts[known:] = [each._replace(is_about_type=True) for each in self.doubts[known:]]
+
+    def draw(self, place: Place) -> None:
+        """Random numbers are drawn there."""
+        self.doubt(place.changed | ~self.here.old, "another device would draw other random numbers")
 
     def may_fail(self, condition: Condition, reason: str) -> None:
         if not (condition.is_versioned or self.here.is_versioned):

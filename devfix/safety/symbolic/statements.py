@@ -13,7 +13,7 @@ from devfix.safety.symbolic.libraries import Imported
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition
 from devfix.safety.symbolic.objects import Class
 from devfix.safety.symbolic.operations import in_place
-from devfix.safety.symbolic.run import Arguments, Run, Source, Value, either, just
+from devfix.safety.symbolic.run import Arguments, Run, Source, Value, either, exists, just
 from devfix.safety.symbolic.things import Thing
 
 _CATCH_DEVICE_ERRORS = (
@@ -81,7 +81,10 @@ class Executor(Evaluator):
                 self._try(node)
             case ast.Assert(test):
                 holds = self.condition(test, decides=False)
-                self._at(node).require(holds, "this assertion may fail")
+                if any(getattr(each, "attr", "") in ("device", "is_cuda") for each in ast.walk(test)):
+                    self._at(node).fail("this assertion would fail", ~holds)
+                else:
+                    self._at(node).require(holds, "this assertion may fail")
             case ast.Raise():
                 self._raise(node)
             case ast.Match():
@@ -98,6 +101,9 @@ class Executor(Evaluator):
                 frame.scope.declared |= {each: outer.owner_of(each) for each in names}
             case EditedStatements():
                 self.share(node.shared)
+                if node.defines:
+                    is_taken = exists(frame.scope.read(run, node.defines)).old
+                    run.doubt(is_taken, f"`{node.defines}` already stands for something")
                 self._branch(run.patched, node.new, node.old)
 
     def _branch(self, condition: Condition, then: list[ast.stmt], otherwise: list[ast.stmt]) -> None:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic import torch_names as names
-from devfix.safety.symbolic.constants import NONE, Device, flag, literal, plain_result
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
+from devfix.safety.symbolic.constants import NONE, Device, flag, plain_result
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, choose, constant
 from devfix.safety.symbolic.memory import Memory
 from devfix.safety.symbolic.operators import Data
 from devfix.safety.symbolic.places import CPU, Place
 from devfix.safety.symbolic.run import (
     Arguments,
     Atom,
+    Doubt,
     Items,
     Run,
     Sort,
@@ -69,7 +70,9 @@ class Thing(Data):
         is_tensor = run.given(self.is_tensor)
         other = self._part(run, name) if is_tensor is not TRUE else {}
         if name == "device":
-            other = either(self.trait(run, "ndarray") & constant(self.sort == "any"), literal("cpu"), other)
+            other = either(
+                self.trait(run, "ndarray") & constant(self.sort == "any"), just(Device(CPU)), other
+            )
             found = either(is_tensor, just(Device(self.place)), other)
         elif name == "is_cuda":
             found = flag(self.place.is_gpu)
@@ -201,9 +204,8 @@ class Thing(Data):
             return None
         place, memory = new.place.where(run.patched, self.place), new.memory.where(run.patched, self.memory)
         parts = self.parts if place == self.place else {}
-        return dataclasses.replace(
-            self, place=place, memory=memory, is_whole=self.is_whole | new.is_whole, parts=parts
-        )
+        is_whole = choose(run.patched, new.is_whole, self.is_whole)
+        return dataclasses.replace(self, place=place, memory=memory, is_whole=is_whole, parts=parts)
 
     def call(self, run: Run, arguments: Arguments) -> Value:
         if self.sort != "any":
@@ -212,8 +214,10 @@ class Thing(Data):
                 each.data.sort != "any" and not each.is_tensor for each in operators.read(run, arguments.all)
             )
             return run.unknown(self.sort if is_plain else "any")
+        run.doubt(~run.here.old, "the edit calls code that devfix cannot follow")
         for value in arguments.all:
             for atom, guard in run.narrow(value).items():
+                run.doubt(guard.changed, "a changed value goes to code that devfix cannot follow")
                 with run.under(guard):
                     self._pass(run, atom)
         result = new_thing(run, "any")
@@ -363,12 +367,21 @@ def destination(run: Run, method: str, arguments: Arguments, present: Place) -> 
     if method == "cpu":
         return CPU
     named = arguments.get(0, "device", "dtype" if method == "type" else "other")
+    if method == "to" and (casts := run.test(named or {}, lambda atom: constant(_is_sure_tensor(atom)))):
+        reason = "`.to()` of a tensor also takes over its dtype"
+        run.doubts += [
+            Doubt(each, run.at, reason, "unknown") for each in [(casts & run.here).changed] if each
+        ]
     if method != "cuda":
         return run.target(named or arguments.spread, present)
     # With no index, a tensor that is on a GPU still goes to the current one.
     place = run.target(named, run.machine.current)
     run.require(run.machine.has_gpu & place.is_gpu, "this needs a GPU, and there may be none")
     return place
+
+
+def _is_sure_tensor(atom: Atom) -> bool:
+    return isinstance(atom, Thing) and atom.sort == "tensor"
 
 
 def operate(run: Run, name: str, arguments: Arguments) -> Value:
@@ -402,7 +415,7 @@ def operate(run: Run, name: str, arguments: Arguments) -> Value:
         return plain_result(run, name, *given)
     place = run.target(arguments.get(None, "device"), outcome.place)
     if name.startswith("rand") or name in ("normal", "multinomial", "bernoulli", "dropout"):
-        run.doubt(place.changed, "another device would draw other random numbers")
+        run.draw(place)
     is_scalar = outcome.is_scalar if name in names.KEEP_DIMENSIONS else outcome.is_scalar | run.guess()
     viewed = operators.memory_of(run, first) if name in names.VIEWS else None
     return tensor(run, place, FALSE if name in names.GIVE_DIMENSIONS else is_scalar, viewed)

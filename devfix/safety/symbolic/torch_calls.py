@@ -15,7 +15,7 @@ from devfix.safety.symbolic.modules import Module
 from devfix.safety.symbolic.objects import Class, Instance
 from devfix.safety.symbolic.parallel import Parallel
 from devfix.safety.symbolic.places import CPU, Place
-from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, just
+from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, just
 from devfix.safety.symbolic.things import Thing, new_thing, operate, tensor
 
 _OF_OPERATORS = (
@@ -74,7 +74,7 @@ def call_torch(run: Run, path: str, arguments: Arguments) -> Value | None:
     if space.startswith("optim"):
         # It will write to the very tensors that it is given.
         operators.write(run, arguments.all)
-        return just(_Optimizer())
+        return just(_Optimizer(arguments.all))
     if space.startswith("distributions") and name[:1].isupper():
         return _whole(run, operators.meet(run, arguments.all, "operator").place)
     if space == "distributed":
@@ -105,7 +105,7 @@ def _made(run: Run, name: str, arguments: Arguments) -> Value:
         home = run.some_place().where(run.guess(), home)
     place = run.target(named, given.place.where(is_one_tensor, home) if given else home)
     if name in names.RANDOM_FACTORIES or name == "Generator":
-        run.doubt(place.changed, "another device would draw other random numbers")
+        run.draw(place)
     if generator := arguments.get(None, "generator"):
         operators.meet(run, [generator, tensor(run, place)], "rigid")
     if run.truth(arguments.get(None, "pin_memory") or NONE):
@@ -195,7 +195,8 @@ def _load(run: Run, arguments: Arguments) -> Value:
     named = arguments.get(1, "map_location")
     if not named or any(each.is_a(run, "Callable") is TRUE or isinstance(each, Container) for each in named):
         return run.unknown()
-    return _whole(run, run.target(named, run.some_place()))
+    as_saved = run.test(named, lambda atom: atom.as_target(run).is_absent)
+    return run.narrow(either(as_saved, run.unknown(), _whole(run, run.target(named, run.some_place()))))
 
 
 def _save(run: Run, arguments: Arguments) -> Value:
@@ -234,13 +235,21 @@ def _checkpoint(run: Run, arguments: Arguments) -> Value:
     return run.call(arguments.get(0) or {}, Arguments(arguments.positional[1:], named, arguments.spread))
 
 
+@dataclass(eq=False)
 class _Optimizer(Atom):
     """Or a scheduler. Its state follows its parameters."""
 
+    given: list[Value]
+
+    def escape(self, run: Run) -> None:
+        operators.write(run, self.given)
+
     def call_method(self, run: Run, name: str, arguments: Arguments) -> Value:
-        if name == "load_state_dict":
+        if name == "step":
+            operators.write(run, self.given)
+        if name in ("load_state_dict", "state_dict"):
             operators.read(run, arguments.all)
-            return NONE
+            return run.unknown()
         return super().call_method(run, name, arguments)
 
 

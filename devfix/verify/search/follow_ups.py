@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from devfix.diagnosis.symptoms import Symptom, span_of
+from devfix.findings.model import Proof
 from devfix.plan.problems import Problem
+from devfix.safety import sense
+from devfix.safety.proofs import prove
+from devfix.source.text import Edit
 from devfix.verify.comparison import Comparison
 from devfix.verify.search.attempts import Attempt
 
@@ -38,13 +42,23 @@ class Need:
         if set(edits) <= set(run.edits):
             return None
         title = first.fix.title.removesuffix(_TITLE_END) + _TITLE_END
-        weakest = min((each.fix for each in (*self.causes, *others)), key=lambda each: each.is_proved)
-        if not (unsafe or weakest.is_proved) and any(map(_has_other_safe_fix, self.causes)):
+        fix = dataclasses.replace(first.fix, title=title, edits=edits, proof=self._proof(others, edits))
+        if not (unsafe or fix.is_proved) and any(map(_has_other_safe_fix, self.causes)):
             return None
-        fix = dataclasses.replace(first.fix, title=title, edits=edits, proof=weakest.proof)
+        if fix.is_harmful and not first.fix.is_harmful:
+            return None
         return Attempt(
             first.problem, dataclasses.replace(first.finding, fix=fix), tuple(follow_ups), tuple(merged)
         )
+
+    def _proof(self, others: list[Attempt], edits: tuple[Edit, ...]) -> Proof | None:
+        """Two tensors that meet may be harmless to move together, and harmful to move one by one."""
+        proofs = [each.fix.proof for each in (*self.causes, *others) if each.fix.proof]
+        if senseless := [each for each in proofs if each.reason in sense.REASONS]:
+            return senseless[0]
+        if all(each.status == "proved" for each in proofs):
+            return self.causes[0].fix.proof
+        return prove(self.causes[0].symptoms[0], edits).proof
 
 
 def needs_of(batch: Sequence[Attempt], problems: Sequence[Problem], run: Comparison) -> list[Need]:
@@ -93,8 +107,8 @@ def _suspects(batch: Sequence[Attempt], symptom: Symptom, run: Comparison) -> li
 
 
 def _may_follow(attempt: Attempt, other: Attempt, run: Comparison) -> bool:
-    """Never a fix that undoes this one, is harmful, or changes training where this one does not."""
-    if other.finding.fix is None or other.fix.is_harmful:
+    """Never a fix that undoes this one, or changes training where this one does not."""
+    if other.finding.fix is None:
         return False
     if (other.fix.rule_safety, attempt.fix.rule_safety) == ("unsafe", "safe"):
         return False
