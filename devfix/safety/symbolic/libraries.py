@@ -1,5 +1,6 @@
 """A name from outside the project: a built-in, or anything that is imported."""
 
+import re
 import sys
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -7,61 +8,32 @@ from dataclasses import dataclass
 from devfix.safety.symbolic import operators
 from devfix.safety.symbolic.constants import plain_result
 from devfix.safety.symbolic.containers import Container
-from devfix.safety.symbolic.logic import FALSE, Condition, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
 from devfix.safety.symbolic.modules import Module
 from devfix.safety.symbolic.objects import Class, Instance, Parent
 from devfix.safety.symbolic.places import CPU
 from devfix.safety.symbolic.python_calls import ACTIONS
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Target, Value, just, without
-from devfix.safety.symbolic.things import Thing
+from devfix.safety.symbolic.things import Thing, new_thing
 from devfix.safety.symbolic.torch_calls import call_torch, new_module
+from devfix.safety.symbolic.torch_names import words
 
-HOST_PACKAGES = (
-    "numpy",
-    "scipy",
-    "sklearn",
-    "matplotlib",
-    "seaborn",
-    "pandas",
-    "PIL",
-    "cv2",
-    "librosa",
-    "h5py",
-)
+HOST_PACKAGES = words("numpy scipy sklearn matplotlib seaborn pandas PIL cv2 librosa h5py")
 """They turn a tensor into an array, for which it must be on the CPU."""
 _OF_PLAIN_DATA = (
     *("os", "sys", "math", "time", "datetime", "re", "string", "json", "csv", "argparse", "pathlib", "glob"),
     *("random", "logging", "warnings", "tempfile", "shutil", "io", "statistics", "typing", "yaml"),
 )
+_TRANSFORMERS_MODEL = re.compile(
+    r"transformers\.\w+(Model|(?<!Collator)For[A-Z]\w+)(\.from_(pretrained|config))?"
+)
 _ADD_NOTHING = ("object", "ABC", "Generic", "Protocol", "Dataset", "IterableDataset")
-_NUMPY_VIEWS = (
-    "asarray",
-    "ascontiguousarray",
-    "reshape",
-    "ravel",
-    "transpose",
-    "squeeze",
-    "expand_dims",
-    "flip",
-)
+_NUMPY_VIEWS = words("asarray ascontiguousarray reshape ravel transpose squeeze expand_dims flip")
 _NUMPY_WRITERS = ("copyto", "put", "putmask", "place", "fill_diagonal", "shuffle", "at", "nan_to_num")
-_NUMPY_UNARY = (
-    *(
-        "abs",
-        "absolute",
-        "negative",
-        "sign",
-        "rint",
-        "floor",
-        "ceil",
-        "trunc",
-        "sqrt",
-        "square",
-        "exp",
-        "log",
-    ),
-    *("log1p", "log2", "log10", "sin", "cos", "tanh", "reciprocal"),
-)
+_NUMPY_UNARY = words("""
+    abs absolute negative sign rint floor ceil trunc sqrt square exp log log1p log2 log10 sin cos tanh
+    reciprocal
+""")
 
 
 @dataclass(frozen=True)
@@ -139,6 +111,8 @@ class Imported(Parent):
                 else run.unknown("plain")
             )
         result = super().call(run, arguments)
+        if _TRANSFORMERS_MODEL.fullmatch(self.name):
+            return _transformers_model(run, arguments)
         for atom in (atom for each in arguments.all for atom in each if isinstance(atom, Module)):
             # A wrapper or a dispatcher may put hooks on its layers, which move what goes in and out.
             if any(word in self.last_name.lower() for word in ("dispatch", "offload", "hook", "shard")):
@@ -180,3 +154,13 @@ class Imported(Parent):
         if name in _NUMPY_VIEWS and isinstance(made, Thing):
             made.memory = operators.memory_of(run, first)
         return just(made)
+
+
+def _transformers_model(run: Run, arguments: Arguments) -> Value:
+    """Each is a module with parameters and a `device`, which is where it takes its inputs."""
+    made = new_thing(run, "any")
+    made.is_tensor, made.is_whole = FALSE, TRUE
+    made.known_traits = {"NoneType": FALSE} | dict.fromkeys(("Module", "to", ".device", "true"), TRUE)
+    if not arguments.spread and not {"device_map", "quantization_config"} & set(arguments.named):
+        made.place = run.machine.default
+    return just(made)

@@ -41,6 +41,7 @@ class Module(Instance):
     """One tensor stands for all those of a built-in layer."""
     buffers: dict[Atom, Condition] = field(default_factory=dict)
     children: Container = field(default_factory=lambda: Container("list"))
+    forward_hooks: tuple[Value, ...] = ()
     is_hooked: Condition = FALSE
     """Unknown code may then stand between a call and `forward`."""
 
@@ -141,13 +142,14 @@ class Module(Instance):
 
     def set_attribute(self, run: Run, name: str, value: Value) -> None:
         if is_buffer := self.buffers.get(Constant(name, str), FALSE):
-            fits = run.test(value, lambda atom: atom.is_a(run, "Tensor") | atom.is_a(run, "NoneType"))
-            run.may_fail(is_buffer & ~fits, "a buffer refuses what is no tensor")
+            with run.under(is_buffer):
+                _need_tensor_or_none(run, value)
         if self.weights and name == "weight":
             self.weights = run.store(self.weights, value)
         super().set_attribute(run, name, value)
 
     def _register_buffer(self, run: Run, name: Value, value: Value) -> None:
+        _need_tensor_or_none(run, value)
         for key in name:
             text = written(just(key))
             if isinstance(text, str):
@@ -171,7 +173,11 @@ class Module(Instance):
         # Its parts are moved with it below, and not each to a place of its own.
         for module, condition in self.submodules():
             with run.under(condition):
-                run.escape(module.weights, *(without(each, Module) for each in module._parts()))
+                run.escape(
+                    module.weights,
+                    *module.forward_hooks,
+                    *(without(each, Module) for each in module._parts()),
+                )
                 run.later.setdefault(module, functools.partial(module.used_by_anyone, run))
         with run.under(run.guess()):
             self.move(run, run.some_place())
@@ -229,6 +235,9 @@ class Module(Instance):
                 | "keys"
             ) if self.layer in _CONTAINERS:
                 return self._as_container(run, name, arguments)
+            case "register_forward_hook" if len(arguments.all) == 1:
+                self.forward_hooks += (run.store(None, arguments.all[0]),)
+                return run.unknown("plain")
             case _ if name.startswith("register_"):
                 self.is_hooked |= run.here
                 return Atom.call(self, run, arguments)
@@ -324,11 +333,17 @@ class Module(Instance):
             self.children.add(run, arguments.positional, is_exact=not arguments.spread)
 
     def _call(self, run: Run, arguments: Arguments) -> Value:
-        result = self.call_method(run, "forward", arguments) if not self.is_hooked & run.here else {}
         if self.is_hooked & run.here:
             with run.under(run.logic.fresh()):
-                run.escape(*arguments.all, self.call_method(run, "forward", arguments))
+                run.escape(*arguments.all, self.call_method(run, "forward", arguments), *self.forward_hooks)
             return run.unknown()
+        result = self.call_method(run, "forward", arguments)
+        for hook in self.forward_hooks:
+            # It may have been removed by now.
+            with run.under(is_called := exists(hook) & run.logic.fresh()):
+                given = run.call(hook, Arguments([just(self), tuple_of(run, *arguments.positional), result]))
+                is_replaced = is_called & run.test(given, lambda atom: ~atom.is_a(run, "NoneType"))
+            result = either(is_replaced, given, result)
         return result
 
     def _forward(self, run: Run, arguments: Arguments) -> Value:
@@ -343,16 +358,21 @@ class Module(Instance):
         operators.need_tensors(run, arguments.positional[: 2 if layer.endswith("Loss") else 1])
         is_rigid = layer in names.LAYERS_WITH_WEIGHTS or layer in ("CrossEntropyLoss", "NLLLoss")
         strictness: operators.Strictness = (
-            "unknown" if layer in names.TAKE_HOST_INDICES else "rigid" if is_rigid else "operator"
+            "unknown" if layer in names.TAKE_SOME_MIXES else "rigid" if is_rigid else "operator"
         )
         reason = operators.LOOKUP if layer.startswith("Embedding") else operators.MIX
         place = operators.meet(run, [self.weights, *arguments.all], strictness, reason).place
         if layer.startswith("Dropout"):
-            run.draw(place)
+            run.draw(place, is_placed=False)
         is_scalar = run.guess() if layer.endswith("Loss") else FALSE
         return tensor(
             run, place, is_scalar, operators.memory_of(run, first) if layer in names.VIEWS else None
         )
+
+
+def _need_tensor_or_none(run: Run, value: Value) -> None:
+    fits = run.test(value, lambda atom: atom.is_a(run, "Tensor") | atom.is_a(run, "NoneType"))
+    run.may_fail(~fits, "a buffer refuses what is no tensor")
 
 
 def _is_module(run: Run, thing: Thing) -> Condition:

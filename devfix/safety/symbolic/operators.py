@@ -12,7 +12,7 @@ from devfix.safety.symbolic.run import Atom, Run, Sort, Value
 
 Strictness = Literal[
     "arithmetic",  # a CPU scalar mixes with anything, and any other mix fails
-    "operator",  # whether a CPU scalar mixes is not known
+    "operator",  # whether a scalar mixes is not known
     "rigid",  # every mix fails
     "unknown",  # any mix may work or fail
 ]
@@ -73,10 +73,10 @@ def meet(run: Run, values: Iterable[Value], strictness: Strictness, reason: str 
     values = [run.narrow(each) for each in values]
     operands = read(run, values)
     tensors = [each for value in values for each in _tensors_in(run, value)]
-    for mix in _mixes(tensors, spares_scalars=strictness != "rigid") if strictness != "unknown" else ():
+    for mix in _mixes(tensors, strictness) if strictness != "unknown" else ():
         run.fail(reason, *mix)
     if strictness in ("operator", "unknown") and (moved := _any_moved(tensors)):
-        for mix in _mixes(tensors, spares_scalars=False):
+        for mix in _mixes(tensors, "rigid"):
             run.doubt(all_of((moved, *mix)), MIX)
     arrays = any_of(each.is_given & ~each.data.is_scalar for each in operands if each.data.sort == "array")
     if strictness == "arithmetic" and arrays:
@@ -84,7 +84,10 @@ def meet(run: Run, values: Iterable[Value], strictness: Strictness, reason: str 
         run.may_fail(arrays & on_gpu, "a NumPy array would meet a tensor on a GPU here")
     is_scalar = all_of(~each.is_tensor | each.is_scalar for each in tensors)
     is_tensor = any_of(each.is_tensor for each in tensors)
-    return Outcome(run.named(is_tensor), _result_place(run, tensors, strictness), run.named(is_scalar))
+    place = _result_place(run, tensors, strictness)
+    if strictness == "unknown" and (is_mixed := any_of(map(all_of, _mixes(tensors, "rigid")))):
+        place = run.some_place().where(run.named(is_mixed), place)
+    return Outcome(run.named(is_tensor), place, run.named(is_scalar))
 
 
 def _tensors_in(run: Run, value: Value) -> Iterator[Outcome]:
@@ -171,11 +174,12 @@ def _any_moved(tensors: list[Outcome]) -> Condition:
     return any_of(each.is_tensor & each.place.changed for each in tensors)
 
 
-def _mixes(tensors: list[Outcome], *, spares_scalars: bool) -> Iterator[tuple[Condition, ...]]:
+def _mixes(tensors: list[Outcome], strictness: Strictness) -> Iterator[tuple[Condition, ...]]:
     """For each two places, the conditions under which they differ and each has an operand."""
     binding: dict[Place, Condition] = {}
     for each in tensors:
-        is_free = each.is_scalar & ~each.place.is_gpu if spares_scalars else FALSE
+        is_free = FALSE if strictness == "rigid" else each.is_scalar
+        is_free &= ~each.place.is_gpu if strictness == "arithmetic" else TRUE
         binding[each.place] = binding.get(each.place, FALSE) | (each.is_tensor & ~is_free)
     for (here, one), (there, other) in itertools.combinations(binding.items(), 2):
         yield one, other, here.differs(there)

@@ -204,7 +204,7 @@ class Run:
         """For each object that has escaped, what unknown code may still do with it."""
         self.after_init: Collection[str] = ()
         """The names of the methods that unknown code may call on each new instance."""
-        self.is_finishing = False
+        self.is_seeded = self.is_finishing = False
         self.clock = 0
         self._make_unknown = make_unknown
         self._made: dict[Hashable, object] = {}
@@ -417,9 +417,10 @@ class Run:
             self.require(has_it, f"devfix cannot tell that this always has `{name}`")
         self.doubts[known:] = [each._replace(is_about_type=True) for each in self.doubts[known:]]
 
-    def draw(self, place: Place) -> None:
-        """Random numbers are drawn there."""
-        self.doubt(place.changed | ~self.here.old, "another device would draw other random numbers")
+    def draw(self, place: Place, *, is_placed: bool = True) -> None:
+        """Random numbers are drawn there. With a seed, a factory must draw the same on every machine."""
+        reason = "another device would draw other random numbers"
+        self.doubt(place.changed | ~self.here.old, reason, is_silent=self.is_seeded and is_placed)
 
     def may_fail(self, condition: Condition, reason: str) -> None:
         if not (condition.is_versioned or self.here.is_versioned):

@@ -41,9 +41,12 @@ class Thing(Data):
     identity: object = field(default_factory=object)
     """Shared with its copies on other devices."""
     parts: dict[Hashable, Value] = field(default_factory=dict)
+    known_traits: dict[Hashable, Condition] = field(default_factory=dict)
 
     def trait(self, run: Run, name: Hashable) -> Condition:
         """One more unknown about it, if it is no tensor."""
+        if name in self.known_traits:
+            return self.known_traits[name]
         return (
             FALSE if self.is_tensor is TRUE else run.once((self.identity, name), run.guess) & ~self.is_tensor
         )
@@ -73,7 +76,8 @@ class Thing(Data):
             other = either(
                 self.trait(run, "ndarray") & constant(self.sort == "any"), just(Device(CPU)), other
             )
-            found = either(is_tensor, just(Device(self.place)), other)
+            is_sure = self.known_traits.get(".device", is_tensor)
+            found = either(is_sure, just(Device(self.place)), other)
         elif name == "is_cuda":
             found = flag(self.place.is_gpu)
         elif name in names.GIVE_PLAIN and self.sort != "plain":
@@ -164,7 +168,7 @@ class Thing(Data):
         self.memory.write(run)
 
     def items(self, run: Run) -> Items:
-        has_first = self.is_tensor | self.is_whole | self.trait(run, "true")
+        has_first = self.is_tensor | self.is_whole.old | self.is_whole.new | self.trait(run, "true")
         present = has_first, has_first & run.once((self.identity, "second"), run.logic.fresh)
         keys = (run.once(("position", each), lambda: run.unknown("plain")) for each in range(2))
         return Items(
@@ -415,13 +419,13 @@ def operate(run: Run, name: str, arguments: Arguments) -> Value:
         return plain_result(run, name, *given)
     place = run.target(arguments.get(None, "device"), outcome.place)
     if name.startswith("rand") or name in ("normal", "multinomial", "bernoulli", "dropout"):
-        run.draw(place)
+        run.draw(place, is_placed="device" in arguments.named)
     is_scalar = outcome.is_scalar if name in names.KEEP_DIMENSIONS else outcome.is_scalar | run.guess()
     viewed = operators.memory_of(run, first) if name in names.VIEWS else None
     return tensor(run, place, FALSE if name in names.GIVE_DIMENSIONS else is_scalar, viewed)
 
 
 def _strictness(name: str) -> operators.Strictness:
-    if name in names.TAKE_HOST_INDICES:
+    if name in names.TAKE_SOME_MIXES:
         return "unknown"
     return "rigid" if name in names.TAKE_NO_SCALAR - {"einsum"} else "operator"

@@ -16,32 +16,14 @@ from devfix.safety.symbolic.objects import Class, Instance
 from devfix.safety.symbolic.parallel import Parallel
 from devfix.safety.symbolic.places import CPU, Place
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, just
-from devfix.safety.symbolic.things import Thing, new_thing, operate, tensor
+from devfix.safety.symbolic.things import DTYPE, Thing, new_thing, operate, tensor
 
-_OF_OPERATORS = (
-    "",
-    "nn.functional",
-    "nn.init",
-    "nn.utils.rnn",
-    "linalg",
-    "fft",
-    "special",
-    "sparse",
-    "autograd",
-)
+_OF_OPERATORS = {""} | names.words("nn.functional nn.init nn.utils.rnn linalg fft special sparse autograd")
 _CHANGE_NO_DEVICE = (
     *("no_grad", "enable_grad", "inference_mode", "set_grad_enabled", "autocast", "compile", "script"),
     *("export", "ignore", "unused", "custom_fwd", "custom_bwd", "record_function", "fork_rng"),
 )
-_ONLY_READ = (
-    "clip_grad_norm_",
-    "clip_grad_value_",
-    "manual_seed",
-    "manual_seed_all",
-    "finfo",
-    "iinfo",
-    "Size",
-)
+_ONLY_READ = names.words("clip_grad_norm_ clip_grad_value_ manual_seed manual_seed_all finfo iinfo Size")
 
 
 def new_module(path: str, kind: Class) -> Module | None:
@@ -76,10 +58,12 @@ def call_torch(run: Run, path: str, arguments: Arguments) -> Value | None:
         operators.write(run, arguments.all)
         return just(_Optimizer(arguments.all))
     if space.startswith("distributions") and name[:1].isupper():
-        return _whole(run, operators.meet(run, arguments.all, "operator").place)
+        outcome = operators.meet(run, arguments.all, "operator")
+        return just(_Distribution(outcome.place, outcome.is_scalar))
     if space == "distributed":
         return _collective(run, name, arguments)
     if name in _ONLY_READ:
+        run.is_seeded |= name == "manual_seed"
         operators.read(run, arguments.all)
         return run.unknown("plain")
     if special := _SPECIAL.get(name):
@@ -105,7 +89,7 @@ def _made(run: Run, name: str, arguments: Arguments) -> Value:
         home = run.some_place().where(run.guess(), home)
     place = run.target(named, given.place.where(is_one_tensor, home) if given else home)
     if name in names.RANDOM_FACTORIES or name == "Generator":
-        run.draw(place)
+        run.draw(place, is_placed=name != "Generator")
     if generator := arguments.get(None, "generator"):
         operators.meet(run, [generator, tensor(run, place)], "rigid")
     if run.truth(arguments.get(None, "pin_memory") or NONE):
@@ -230,6 +214,17 @@ def _unpack(run: Run, arguments: Arguments) -> Value:
     return tuple_of(run, operate(run, "reshape", Arguments(arguments.positional[:1])), tensor(run, CPU))
 
 
+def _spawn(run: Run, arguments: Arguments) -> Value:
+    """One process stands for all. Its rank may be the index of a GPU."""
+    rank = Device(run.machine.some_gpu(), run.machine.has_gpu & run.guess())
+    others, is_exact = run.items(arguments.get(1, "args") or tuple_of(run))
+    given = (
+        Arguments([just(rank), *others]) if is_exact else Arguments(spread=run.unknown(), is_anything=True)
+    )
+    run.call(arguments.get(0, "fn") or {}, given)
+    return run.unknown("plain")
+
+
 def _checkpoint(run: Run, arguments: Arguments) -> Value:
     named = {name: each for name, each in arguments.named.items() if name != "use_reentrant"}
     return run.call(arguments.get(0) or {}, Arguments(arguments.positional[1:], named, arguments.spread))
@@ -251,6 +246,27 @@ class _Optimizer(Atom):
             operators.read(run, arguments.all)
             return run.unknown()
         return super().call_method(run, name, arguments)
+
+
+@dataclass(eq=False)
+class _Distribution(Atom):
+    place: Place
+    is_scalar: Condition
+
+    def contents(self, run: Run) -> list[Value]:
+        return [tensor(run, self.place, self.is_scalar)]
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return tensor(run, self.place, self.is_scalar)
+
+    def call_method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        outcome = operators.meet(run, [self.attribute(run, name), *arguments.all], "operator")
+        if "sample" in name:
+            run.draw(self.place, is_placed=False)
+        return tensor(run, outcome.place, outcome.is_scalar & run.guess())
+
+    def escape(self, run: Run) -> None:
+        run.escape(tensor(run, self.place))
 
 
 @dataclass(eq=False)
@@ -276,6 +292,8 @@ _SPECIAL: dict[str, Callable[[Run, Arguments], Value]] = {
     "pack_padded_sequence": _pack,
     "pad_packed_sequence": _unpack,
     "checkpoint": _checkpoint,
+    "spawn": _spawn,
+    "get_default_dtype": lambda *_: just(DTYPE),
     "is_tensor": lambda run, arguments: flag(
         run.test(arguments.get(0) or {}, lambda atom: atom.is_a(run, "Tensor"))
     ),
