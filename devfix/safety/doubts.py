@@ -12,7 +12,7 @@ _BUDGET = 200_000
 
 
 def worst_doubt(runs: Iterable[Run]) -> Doubt | None:
-    """A sure failure if there is one, and otherwise the first."""
+    """Sure harm if there is one, and otherwise the first."""
     pending = []
     for run in runs:
         in_any_run, if_it_worked = _Facts(run, []), _Facts(run, run.facts + run.device_facts)
@@ -20,10 +20,10 @@ def worst_doubt(runs: Iterable[Run]) -> Doubt | None:
         if_types_fit = _Facts(run, run.facts)
         for each in dict.fromkeys(run.doubts):
             facts = (
-                in_any_run if each.kind == "silent" else if_types_fit if each.is_about_type else if_it_worked
+                in_any_run if "corrupt" in each.kind else if_types_fit if each.is_about_type else if_it_worked
             )
             pending.append((each, facts))
-    pending.sort(key=lambda each: each[0].kind != "fails")
+    pending.sort(key=lambda each: not each[0].is_sure)
     return next((each for each, facts in pending if not facts.rule_out(each.condition)), None)
 
 

@@ -103,7 +103,7 @@ def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines
     if (runs := follower.runs()) is None:
         found = _unknown(TOO_LARGE, Source(edits[0].path, next(iter(edited), ast.Pass())))
     elif doubt := worst_doubt(runs):
-        proof = Proof("harmful" if doubt.kind == "fails" else "unknown", doubt.reason, _location(doubt.at))
+        proof = Proof("harmful" if doubt.is_sure else "unknown", doubt.reason, _location(doubt.at))
         found = Comparison(Result(proof, may_need_type_guard=doubt.is_about_type))
     else:
         found = Comparison(None, [each._replace(condition=TRUE) for each in later_failures(runs)])

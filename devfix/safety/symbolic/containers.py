@@ -181,7 +181,7 @@ class Container(Atom):
 
     def _change(self, run: Run) -> None:
         reason = f"this changes a {self.kind} of which the edit makes a copy"
-        run.doubt(constant(self.is_copied), reason, is_silent=True)
+        run.doubt(constant(self.is_copied), reason, "may-corrupt")
 
 
 @dataclass(eq=False)

@@ -49,7 +49,7 @@ class Memory:
         for storage, guard in self.storages.items():
             storage.writes.append(write)
             if storage.is_shared:
-                run.doubt(guard.changed, _LOST, is_silent=True)
+                run.doubt(guard.changed, _LOST, "corrupts")
 
     def overlap(self, other: "Memory") -> Condition:
         return any_of(guard & other.storages.get(each, FALSE) for each, guard in self.storages.items())
@@ -66,7 +66,7 @@ class Memory:
             if write.memory is self or not (self.is_changed or write.memory.is_changed):
                 continue
             if lost := (self.overlap(write.memory).changed & write.condition & run.here).new:
-                run.doubts.append(Doubt(lost, write.at, _LOST, "silent"))
+                run.doubts.append(Doubt(lost, write.at, _LOST, "corrupts"))
 
 
 @dataclass(eq=False)

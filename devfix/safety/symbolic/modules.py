@@ -17,6 +17,7 @@ from devfix.safety.symbolic.run import (
     Arguments,
     Atom,
     Items,
+    Kind,
     Run,
     Value,
     either,
@@ -75,14 +76,12 @@ class Module(Instance):
                     found.append(only(tensor(run, atom.place), guard & condition & held))
         return [each for each in found if exists(each) & run.here]
 
-    def buffer_values(self, run: Run, use: str) -> list[Value]:
+    def buffer_values(self, run: Run, use: str, kind: Kind = "may-corrupt") -> list[Value]:
         """`use` is something that happens to buffers and not to plain attributes."""
         found = []
         for module, condition in self.submodules():
             for name, is_buffer in module.buffers.items():
-                run.doubt(
-                    is_buffer.changed & condition, f"as a buffer, the tensor would {use}", is_silent=True
-                )
+                run.doubt(is_buffer.changed & condition, f"as a buffer, the tensor would {use}", kind)
                 found.append(only(module.fields.entries[name], is_buffer & condition))
         return found
 
@@ -196,7 +195,7 @@ class Module(Instance):
             case "to" | "cuda" | "cpu" | "to_empty":
                 self._move_by(run, "to" if name == "to_empty" else name, arguments)
             case _ if name in _CASTS:
-                self.buffer_values(run, "be cast here")
+                self.buffer_values(run, "be cast here", "corrupts")
             case "share_memory":
                 self.buffer_values(run, "be shared here")
                 operators.need_host(run, self.parameters(run), is_sure=False)

@@ -146,7 +146,7 @@ def write(run: Run, values: Iterable[Value]) -> None:
 def copy_back(run: Run, tensor: Value, copy: Value) -> None:
     """A `copy_` that the edit adds. It must bring back what the original wrote to the tensor itself."""
     memory = memory_of(run, tensor)
-    run.doubt(~memory.overlap(memory_of(run, copy)).old, "this would overwrite the tensor", is_silent=True)
+    run.doubt(~memory.overlap(memory_of(run, copy)).old, "this would overwrite the tensor", "may-corrupt")
     memory.catch_up(run, memory_of(run, copy))
 
 

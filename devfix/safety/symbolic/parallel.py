@@ -34,7 +34,7 @@ class Parallel(Module):
             every = sequence(run, "list", Items([literal(0), literal(1)], is_exact=True))
             ids = either(run.machine.has_gpu, either(run.truth(ids), ids, every), NONE)
         else:
-            self.buffer_values(run, "be overwritten on each rank with that of rank 0")
+            self.buffer_values(run, "be overwritten on each rank with that of rank 0", "corrupts")
         self.set_attribute(run, "device_ids", ids)
         # With one GPU, the wrapper itself moves the module there.
         with run.under(run.truth(ids) & run.guess() if self.layer == "DataParallel" else ~TRUE):

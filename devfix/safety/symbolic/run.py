@@ -17,6 +17,14 @@ Value = dict["Atom", Condition]
 """Each thing that an expression may give, and when. Where no condition holds, there is no value."""
 Fact = tuple[Condition, ...]
 """These never all hold. They are kept apart, since joining them is costly and most facts are never needed."""
+Kind = Literal[
+    "fails",
+    "may-fail",
+    "unknown",
+    # These two raise no error, so they count even where the original had failed.
+    "corrupts",
+    "may-corrupt",
+]
 Sort = Literal["tensor", "array", "plain", "any"]
 """`plain` is data that is no tensor and holds none, such as a number or the program's options."""
 
@@ -32,9 +40,12 @@ class Doubt(NamedTuple):
     condition: Condition
     at: Source
     reason: str
-    kind: Literal["fails", "may-fail", "unknown", "silent"]
-    """What is `silent` goes wrong with no error, so it counts even where the original had failed."""
+    kind: Kind
     is_about_type: bool = False
+
+    @property
+    def is_sure(self) -> bool:
+        return self.kind in ("fails", "corrupts")
 
 
 @dataclass
@@ -420,7 +431,11 @@ class Run:
     def draw(self, place: Place, *, is_placed: bool = True) -> None:
         """Random numbers are drawn there. With a seed, a factory must draw the same on every machine."""
         reason = "another device would draw other random numbers"
-        self.doubt(place.changed | ~self.here.old, reason, is_silent=self.is_seeded and is_placed)
+        self.doubt(
+            place.changed | ~self.here.old,
+            reason,
+            "may-corrupt" if self.is_seeded and is_placed else "unknown",
+        )
 
     def may_fail(self, condition: Condition, reason: str) -> None:
         if not (condition.is_versioned or self.here.is_versioned):
@@ -431,9 +446,7 @@ class Run:
             self.doubts.append(Doubt(fresh, self.at, reason, "may-fail" if is_guess else "fails"))
 
     def doubt(
-        self, condition: Condition, reason: str, *, is_silent: bool = False, is_about_type: bool = False
+        self, condition: Condition, reason: str, kind: Kind = "unknown", *, is_about_type: bool = False
     ) -> None:
         if found := (condition & self.here).new:
-            self.doubts.append(
-                Doubt(found, self.at, reason, "silent" if is_silent else "unknown", is_about_type)
-            )
+            self.doubts.append(Doubt(found, self.at, reason, kind, is_about_type))

@@ -47,6 +47,9 @@ class Thing(Data):
         """One more unknown about it, if it is no tensor."""
         if name in self.known_traits:
             return self.known_traits[name]
+        if (name, self.sort) == ("true", "plain"):
+            # Which way a test of a flag goes is no guess about a type: either way can happen.
+            return run.once((self.identity, name), run.logic.fresh)
         return (
             FALSE if self.is_tensor is TRUE else run.once((self.identity, name), run.guess) & ~self.is_tensor
         )
