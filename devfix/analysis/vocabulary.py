@@ -22,9 +22,6 @@ TABLES = ("Embedding", "EmbeddingBag")
 PRODUCTS = words("mm spmm bmm matmul addmm linear")
 GIVES_NUMBER = words("item numel dim len float int bool round")
 ENDS_TENSOR = words("shape size dtype device ndim is_cuda tolist item numel dim requires_grad backward keys")
-TAKES_NUMBERS = words(
-    "where clamp clamp_ pow add add_ sub sub_ mul mul_ div div_ lerp lerp_ masked_fill full_like"
-)
 TAKES_ANY_DEVICE = words(
     "copy_ fill_ load_state_dict new_tensor view_as expand_as type_as to print format save"
 )

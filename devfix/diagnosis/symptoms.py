@@ -267,11 +267,6 @@ class Evidence:
             visit.device for visit in self.trace.all(Visit) if visit.span == span and visit.device != "cpu"
         }
 
-    def ran_only_on_host(self, span: Span) -> bool:
-        return {visit.device for visit in self.trace.all(Visit) if visit.span == span} == {"cpu"} and all(
-            key.span != span for key in self.keys
-        )
-
     @cached_property
     def _mismatches(self) -> list[Mismatch]:
         """An error that seemed to end a test or a process was expected, if the program passed after all."""

@@ -133,7 +133,7 @@ def names(
 
 
 def best(ranked: Sequence[DeviceName]) -> list[DeviceName]:
-    """The first name and, in case that is a setting with a hazard, the first that follows a tensor."""
+    """The first name and, in case that is a setting with no proof, the first that follows a tensor."""
     return list(dict.fromkeys([*ranked[:1], *[each for each in ranked if each.is_tied][:1]]))
 
 
