@@ -27,6 +27,6 @@ def test_the_wheel_fixes_the_example_in_a_project_with_its_own_codemods(project,
     first = fix()
     assert first.returncode == 0, first.stdout + first.stderr
     assert "right = right.to(GPU0)" in project.read("model.py")
-    assert "torch.rand(both.shape, device=both.device)" in project.read("model.py")
+    assert "torch.rand(both.shape).to(both.device)" in project.read("model.py")
     fixed = project.read("model.py")
     assert (fix().returncode, project.read("model.py")) == (0, fixed)

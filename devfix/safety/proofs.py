@@ -1,7 +1,6 @@
 """Gives an edit its proof, or the reason why it has none."""
 
 import ast
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
 from devfix.safety.runs import Follower
 from devfix.safety.symbolic.logic import TRUE
-from devfix.safety.symbolic.operators import MIX
+from devfix.safety.symbolic.operators import LOOKUP, MIX
 from devfix.safety.symbolic.program import Files
 from devfix.safety.symbolic.run import Doubt, Source
 from devfix.safety.versions import Merger, MoreThanPlacementError
@@ -28,6 +27,7 @@ from devfix.trace.records import Span
 Lines = frozenset[tuple[str, int]]
 
 TOO_LARGE = "there is too much code around it to follow"
+NEEDS_MOVES = "the batches must then be moved wherever they are used"
 _AT_THE_USE = "it only moves an operand of the failing call, which changes nothing wherever that call worked"
 _CONTAINED = "every use of the moved value was followed, and none changes wherever the original worked"
 
@@ -53,7 +53,7 @@ def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] =
     result, failures, steps = compare_versions(symptom.evidence.workspace, edits, stack)
     if result and any(each.how == "left-on-host" for each in effects):
         # Verification adds the moves where the batches are used, and the whole is then proved anew.
-        result = Result(dataclasses.replace(result.proof, status="unknown"))
+        result = Result(Proof("unknown", NEEDS_MOVES, result.proof.location))
     elif result is None and (unseen := _unseen(symptom, failures)):
         result = Result(unseen, leaves_failure=True)
     elif result is None:
@@ -61,6 +61,10 @@ def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] =
         objection = sense.objection(symptom, effects, is_at_use=is_at_use)
         result = Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
     return result._replace(steps=steps)
+
+
+def leaves_mix(proof: Proof) -> bool:
+    return proof.reason.endswith((MIX, LOOKUP))
 
 
 def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:

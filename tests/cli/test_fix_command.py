@@ -46,7 +46,9 @@ def test_nothing_is_lost_and_a_second_run_changes_nothing(project, new_project):
     expected = project.snapshot() | {name: fixed(data) for name, data in ODD_FILES.items()}
     expected["link.py"] = expected["target.py"]
 
-    result = project.devfix("fix", "--apply", "--format", "diff", "--patch", copy.root / "p", "main.py")
+    # Code that is imported by name may have any caller, so these fixes have no proof.
+    words = "--apply", "--unsafe", "--format", "diff", "--patch", copy.root / "p"
+    result = project.devfix("fix", *words, "main.py")
     assert result.returncode == 0, result.stderr
     assert "Applied 11 fixes to 10 files, verified on 1 virtual GPU." in result.stderr
     assert project.snapshot() == expected

@@ -95,7 +95,7 @@ def lifted(project, *words):
 
 @pytest.mark.parametrize("runner", [("pytest", "-x"), ("unittest",)], ids=["pytest", "unittest"])
 def test_a_suite_with_failing_tests_gets_its_fixes(library, tmp_path, runner):
-    report, result = lifted(library, "--apply", "-m", *runner)
+    report, result = lifted(library, "--apply", "--unsafe", "-m", *runner)
     assert (library.read("library/core.py"), result.returncode) == (AFTER, 0), result.stderr
     assert library.read("library/tests/test_core.py") == SUITE.lstrip()
     reached = [(each["rule"], each["test"].rpartition("test_")[2]) for each in report["findings"]]
@@ -105,6 +105,8 @@ def test_a_suite_with_failing_tests_gets_its_fixes(library, tmp_path, runner):
         ("cpu-result", "log_determinant"),
         ("factory-device", "start"),
     ]
+    # Any user may call these, and pass a number for `x`.
+    assert {each["fix"]["proof"]["status"] for each in report["findings"]} == {"unknown"}
     assert report["run"]["checked"] == {"on_gpu": 5, "on_cpu_only": 1, "never_ran": 1}
     [notice] = report["run"]["notices"]
     assert "1 test fails on the CPU too" in notice and notice.endswith("test_a_fails_anyway")

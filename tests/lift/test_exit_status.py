@@ -148,7 +148,7 @@ def test_numpy_and_devices_that_no_user_can_set_are_findings(project):
                 module(x)
         """,
     )
-    report, status = lifted(project, "--apply", "-m", "pytest")
+    report, status = lifted(project, "--apply", "--unsafe", "-m", "pytest")
     assert (project.read("library.py"), status) == (AFTER, 0)
     [notice] = report["run"]["notices"]
     assert "`median_on_cpu`" in notice

@@ -109,7 +109,8 @@ def findings_for(new_project):
 def test_case(findings_for, title):
     rule, before, after = CASES[title]
     own = findings_for(title)
-    assert patched(catalog.EXAMPLE_PRELUDE + before, own) == catalog.EXAMPLE_PRELUDE + after
+    found = [(each.rule, each.fix and (each.fix.proof.reason, each.fix.unverified_because)) for each in own]
+    assert patched(catalog.EXAMPLE_PRELUDE + before, own) == catalog.EXAMPLE_PRELUDE + after, found
     assert {each.rule for each in own} == {rule} - {"nothing"}
     for each in own:
         assert not each.fix or each.fix.rule_safety == RULES[rule].safety

@@ -144,6 +144,7 @@ class Container(Atom):
                 return self.mapped(run, lambda each: each)
             case _:
                 run.need_attribute(self.has(run, name), name, f"a {self.kind}")
+                run.conclude((~self.has(run, name),), run.facts)
                 return run.unknown("plain" if self.has(run, name) else "any")
         return NONE
 

@@ -73,6 +73,7 @@ class Class(Atom):
         instance = next(filter(None, (each.new_instance(run, self) for each in parents)), None) or Instance(
             self
         )
+        instance.born = run.here.old | run.here.new
         run.once(self, list[Instance]).append(instance)
         if instance.base:
             run.later[instance] = lambda: instance.used_by_anyone(run)
@@ -90,6 +91,7 @@ class Instance(Atom):
     base: Value | None = None
     """What it inherits from a library's class that is not known."""
     fields: Container = field(default_factory=lambda: Container("dict"))
+    born: Condition = TRUE
 
     def own(self, run: Run, name: str) -> Value:
         return only(self.fields.item(run, literal(name)), self.fields.contains(run, Constant(name, str)))
@@ -230,7 +232,7 @@ class Instance(Atom):
         names = dict.fromkeys(name for each in self.kind.lineage for name in each.members)
         for name in names:
             if name != "__init__" and (not name.startswith("_") or name.endswith("__") or self.base):
-                with run.under(run.logic.fresh()):
+                with run.under(self.born & run.logic.fresh()):
                     run.escape(self.member(run, name))
         self.fields.escape(run)
 

@@ -115,7 +115,7 @@ class Program:
             )
             instances = [each for kind in kinds for each in run.once(kind, list[Instance])]
             for instance in instances[:2]:
-                with run.under(run.logic.fresh()):
+                with run.under(instance.born & run.logic.fresh()):
                     run.escape(instance.member(run, name))
             if not instances:
                 run.escape(just(owner))

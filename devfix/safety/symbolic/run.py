@@ -381,8 +381,10 @@ class Run:
     def call_for_anyone(self, function: Atom) -> None:
         """Unknown code may call it at once, or with the variables as they are at the end."""
 
+        has_escaped = self.here.old | self.here.new
+
         def call() -> None:
-            with self.under(self.logic.fresh()):
+            with self.under(has_escaped & self.logic.fresh()):
                 self.escape(function.call(self, Arguments(spread=self.unknown(), is_anything=True)))
 
         if function not in self.later:
@@ -397,9 +399,10 @@ class Run:
             return
         if any(each.is_versioned for each in (self.here, *conditions)):
             self.may_fail(all_of(conditions), reason)
-        self._conclude(conditions, self.device_facts)
+        self.conclude(conditions, self.device_facts)
 
-    def _conclude(self, conditions: Fact, facts: list[Fact]) -> None:
+    def conclude(self, conditions: Fact, facts: list[Fact]) -> None:
+        """An original that worked did not get here with all these conditions."""
         if not self.handlers:
             fact = tuple(each.old for each in (self.here, *conditions) if each.old is not TRUE)
             facts += [fact] * all(fact)
@@ -411,7 +414,7 @@ class Run:
         """For what a value has to be. If it never is, devfix may have misread it, so nothing is concluded."""
         self.may_fail(~condition, reason)
         if condition is not TRUE and condition & self.here:
-            self._conclude((~condition,), self.facts)
+            self.conclude((~condition,), self.facts)
 
     def forget_device_errors(self) -> None:
         """What follows may happen in another run, so the errors so far excuse only the doubts so far."""

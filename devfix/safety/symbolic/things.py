@@ -396,6 +396,7 @@ def operate(run: Run, name: str, arguments: Arguments) -> Value:
     first = arguments.get(0, "input") or {}
     given = [value for value in arguments.all if value is not arguments.get(None, "device")]
     if name in names.NEED_HOST:
+        operators.need_tensors(run, [first])
         operators.need_host(run, [first])
         is_array = name == "numpy"
         memory = operators.memory_of(run, first)

@@ -80,6 +80,9 @@ def call_torch(run: Run, path: str, arguments: Arguments) -> Value | None:
 
 
 def _made(run: Run, name: str, arguments: Arguments) -> Value:
+    if out := arguments.get(None, "out"):
+        operators.write(run, [out])
+        return out
     data = arguments.get(0, "data") or {}
     given = operators.meet(run, [data], "unknown") if name in names.CONVERTERS else None
     is_one_tensor = run.test(data, lambda atom: atom.is_a(run, "Tensor")) if given else FALSE

@@ -55,6 +55,7 @@ KEEP_DIMENSIONS = words("""
     add sub mul div zeros_like ones_like rand_like randn_like full_like empty_like Variable Parameter
 """)
 ONLY_TENSORS_HAVE = words("""
+    numpy
     size dim numel view view_as unsqueeze permute expand expand_as contiguous detach long masked_fill
     masked_fill_ new_zeros new_ones new_full new_tensor new_empty type_as index_select gather scatter scatter_
     scatter_add_ index_add_ softmax log_softmax sigmoid tanh relu clamp topk chunk unbind unfold matmul mm bmm

@@ -11,7 +11,7 @@ from devfix.diagnosis.symptoms import Symptom, span_of
 from devfix.findings.model import Proof
 from devfix.plan.problems import Problem
 from devfix.safety import sense
-from devfix.safety.proofs import prove
+from devfix.safety.proofs import NEEDS_MOVES, leaves_mix, prove
 from devfix.source.text import Edit
 from devfix.verify.comparison import Comparison
 from devfix.verify.search.attempts import Attempt
@@ -44,8 +44,6 @@ class Need:
         title = first.fix.title.removesuffix(_TITLE_END) + _TITLE_END
         fix = dataclasses.replace(first.fix, title=title, edits=edits, proof=self._proof(others, edits))
         if not (unsafe or fix.is_proved) and any(map(_has_other_safe_fix, self.causes)):
-            return None
-        if fix.is_harmful and not first.fix.is_harmful:
             return None
         return Attempt(
             first.problem, dataclasses.replace(first.finding, fix=fix), tuple(follow_ups), tuple(merged)
@@ -80,6 +78,15 @@ def needs_of(batch: Sequence[Attempt], problems: Sequence[Problem], run: Compari
     return [
         need for need in needs if len({(each.fix.safety, each.fix.rule_safety) for each in need.causes}) == 1
     ]
+
+
+def flaw_of(attempt: Attempt) -> str:
+    """Once no follow-up is left to add: why the whole is worse than its first part seemed."""
+    alone, whole = attempt.problem.candidates[0].fix, attempt.fix.proof
+    if not (attempt.follow_ups and alone and alone.proof and whole) or alone.is_harmful:
+        return ""
+    is_flawed = attempt.fix.is_harmful or (alone.proof.reason == NEEDS_MOVES and leaves_mix(whole))
+    return f"it could break another path: {whole.reason}" if is_flawed else ""
 
 
 def suspects_in(batch: Sequence[Attempt], run: Comparison) -> list[Attempt]:

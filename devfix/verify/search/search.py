@@ -17,7 +17,7 @@ from devfix.verify.checks import mismatch_gone, no_new_failure
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED, at
 from devfix.verify.search.attempts import Attempt, may_be_needless
-from devfix.verify.search.follow_ups import needs_of, suspects_in
+from devfix.verify.search.follow_ups import flaw_of, needs_of, suspects_in
 from devfix.verify.search.what_remains import Remains
 from devfix.verify.verdict import Verdict, at_the_end, harm_of, refuted, unchecked, with_verdict
 from devfix.verify.verifier import FIX_CHECKS, Verifier
@@ -168,7 +168,10 @@ class Search:
             self._bisect(batch, [])
             return
         batch, run = self._run_with_follow_ups(batch)
-        if not batch:
+        flawed = {each: flaw for each in batch if (flaw := flaw_of(each))}
+        for attempt, flaw in flawed.items():
+            self._reject_whole(attempt, refuted(flaw))
+        if flawed or not batch:
             return
         verdict = no_new_failure.check(run).objection
         if verdict is None:

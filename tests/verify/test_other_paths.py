@@ -1,4 +1,4 @@
-"""A fix with a hazard is shown with it, and is in no patch and no one-click suggestion."""
+"""A harmful fix is shown with its harm, and is in no patch and no one-click suggestion."""
 
 import json
 
@@ -37,7 +37,7 @@ def test_it_is_not_applied_and_names_the_line(fixed):
     fix = finding["fix"]
     assert (run.returncode, fix["verified"], fix["verdict"]) == (1, False, "unchecked")
     assert fix["hazard"]["location"]["line"] == 4
-    assert "would then change only a copy" in fix["unverified_because"]
+    assert "a copy and its original would no longer both change" in fix["unverified_because"]
     assert "only -i writes it" in run.stderr
 
 
