@@ -16,7 +16,7 @@ from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
 from devfix.safety.runs import Follower
 from devfix.safety.symbolic.logic import TRUE
-from devfix.safety.symbolic.operators import LOOKUP, MIX
+from devfix.safety.symbolic.operators import MIX
 from devfix.safety.symbolic.program import Files
 from devfix.safety.symbolic.run import Doubt, Source
 from devfix.safety.versions import Merger, MoreThanPlacementError
@@ -61,10 +61,6 @@ def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] =
         objection = sense.objection(symptom, effects, is_at_use=is_at_use)
         result = Result(objection or Proof("proved", _AT_THE_USE if is_at_use else _CONTAINED))
     return result._replace(steps=steps)
-
-
-def leaves_mix(proof: Proof) -> bool:
-    return proof.reason.endswith((MIX, LOOKUP))
 
 
 def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:

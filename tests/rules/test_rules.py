@@ -27,12 +27,19 @@ RUN_ALONE = {
     "needs-cuda": {"portable": True},
 }
 UNPROVED = (
-    "split-sequential: there and back",
+    *("dispatched-model", "meta-constant", "meta-load", "offloaded-device", "unfilled-weights"),
+    *("replica-parameters", "replica-reference", "split-sequential"),
     "cuda-call-for-cpu: example",
     "cuda-call-for-cpu: a command",
     "cuda-call-for-cpu: a question within a condition",
+    "factory-device: a running mean of the result",
+    "factory-device: random numbers are compared",
+    "factory-device: what a custom backward returns",
+    "factory-device: what is picked from it",
+    "host-required: the array moves",
+    "unmoved-batch: one field of a dict",
 )
-"""These get another fix unless `--unsafe` is given."""
+"""The starts of the titles whose fixes need `--unsafe`."""
 LIFTED = "cpu-result"
 """Its example is a library and a caller. `tests/lift` has more cases."""
 
@@ -51,6 +58,7 @@ CASES = {
 CASES |= dict(written_cases())
 MODULES = {title: f"case_{index}" for index, title in enumerate(CASES)}
 SAVE_ON_GPU = 'import torch; torch.save(torch.nn.Linear(4, 2).cuda().state_dict(), "saved_on_gpu.pt")'
+IN_TURN = "import runpy\nfor name in {modules}:\n    runpy.run_module(name)\n"
 SUITE = """
 import runpy
 import unittest
@@ -66,9 +74,14 @@ def setting_of(title):
     return catalog.example_gpus(rule), hasattr(catalog.modules()[rule], "ERRORS") or rule == "checked-object"
 
 
+def needs_unsafe(title):
+    expected = RULES.get(CASES[title][0])
+    return title.startswith(UNPROVED) or bool(expected and expected.safety == "unsafe")
+
+
 def kind_of(title):
     """A slow import is paid for in every run of its group."""
-    return setting_of(title), "accelerate" in CASES[title][1], title.startswith(UNPROVED)
+    return setting_of(title), "accelerate" in CASES[title][1], needs_unsafe(title)
 
 
 ALIKE = [[each for each in CASES if kind_of(each) == kind] for kind in sorted(set(map(kind_of, CASES)))]
@@ -89,12 +102,11 @@ def findings_for(new_project):
         for title in group:
             project.write(f"{MODULES[title]}.py", catalog.EXAMPLE_PRELUDE + CASES[title][1])
         (gpus, may_end), modules = setting_of(group[0]), [MODULES[title] for title in group]
-        imports = "".join(f"import {each}\n" for each in modules)
-        project.write("main.py", SUITE.format(modules=modules) if may_end else imports)
+        project.write("main.py", (SUITE if may_end else IN_TURN).format(modules=modules))
         if gpus == 0:
             project.write("save.py", SAVE_ON_GPU)
             assert project.devfix("run", "--gpus", "1", "save.py").returncode == 0
-        result = devfix.fix(["main.py"], cwd=project.root, gpus=gpus, unsafe=group[0].startswith(UNPROVED))
+        result = devfix.fix(["main.py"], cwd=project.root, gpus=gpus, unsafe=needs_unsafe(group[0]))
         assert may_end or result.no_verdict == ""
         return result.findings
 
@@ -114,6 +126,7 @@ def test_case(findings_for, title):
     assert {each.rule for each in own} == {rule} - {"nothing"}
     for each in own:
         assert not each.fix or each.fix.rule_safety == RULES[rule].safety
+        assert not (each.fix and each.fix.verified) or each.fix.is_proved or needs_unsafe(title)
         assert each.fix or each.choices or each.severity == "note"
 
 

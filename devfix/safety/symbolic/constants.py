@@ -77,6 +77,13 @@ def written(value: Value | None) -> object:
     return atoms[0].value if len(atoms) == 1 and isinstance(atoms[0], Constant) else ...
 
 
+def as_switch(run: Run, value: Value, key: Hashable) -> Value:
+    """A setting that is written as True or False is there to be turned the other way."""
+    if not isinstance(setting := written(value), bool):
+        return value
+    return flag(constant(setting) ^ run.once(key, run.logic.fresh))
+
+
 def plain_result(run: Run, operation: Hashable, *operands: Value) -> Value:
     """A number or a text that depends on the operands alone."""
     key = operation, *(tuple(run.narrow(each).items()) for each in operands)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from devfix.safety.symbolic.constants import ABSENT, NONE, Constant, flag, written
+from devfix.safety.symbolic.constants import ABSENT, NONE, Constant, as_switch
 from devfix.safety.symbolic.containers import Container, sequence
 from devfix.safety.symbolic.edited import EditedExpression, EditedStatements
 from devfix.safety.symbolic.frames import Frame, Scope
@@ -73,15 +73,15 @@ class Function(Atom):
                 given = arguments.named[each.arg]
                 variables[each.arg] = either(given.get(ABSENT, FALSE), default, given)
             elif default and not arguments.spread:
-                # A switch is there to be set, even if no call does so yet.
-                is_switch = isinstance(written(default), bool)
-                variables[each.arg] = flag(run.once(each, run.logic.fresh)) if is_switch else default
+                variables[each.arg] = default
             else:
                 # A decorator of a library, such as click's, may supply what the call leaves out.
                 is_given = arguments.spread and not arguments.is_anything
                 variables[each.arg] = run.any_one(
                     [default, (is_given and arguments.spread) or _anything(run, each)]
                 )
+        for each in (*in_order, *declared.kwonlyargs):
+            variables[each.arg] = as_switch(run, variables[each.arg], each)
         for name, default in self.defaults.items() if _holds_edit(self.node) else ():
             # An edit must leave what is optional so, even if every call gives it.
             if default == NONE:

@@ -18,7 +18,7 @@ Strictness = Literal[
 ]
 MIX = "tensors on two devices would meet here"
 LOOKUP = "a table and its indices would be on two devices here"
-_NEEDS_HOST = "this needs its tensor on the CPU"
+NEEDS_HOST = "this needs its tensor on the CPU"
 _MOST_NESTING = 3
 
 
@@ -125,9 +125,9 @@ def index(run: Run, indexed: Data, key: Value) -> None:
 def need_host(run: Run, values: Iterable[Value], *, is_sure: bool = True) -> None:
     for each in read(run, values):
         if is_sure:
-            run.fail(_NEEDS_HOST, each.is_tensor, each.data.place.is_gpu)
+            run.fail(NEEDS_HOST, each.is_tensor, each.data.place.is_gpu)
         else:
-            run.may_fail(each.is_tensor & each.data.place.is_gpu, _NEEDS_HOST)
+            run.may_fail(each.is_tensor & each.data.place.is_gpu, NEEDS_HOST)
 
 
 def need_tensors(run: Run, values: Iterable[Value]) -> None:

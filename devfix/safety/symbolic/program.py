@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from devfix.analysis.imports import Imports, module_of
+from devfix.safety.symbolic import operators
 from devfix.safety.symbolic.constants import literal
 from devfix.safety.symbolic.containers import Container
 from devfix.safety.symbolic.frames import Frame, Scope
 from devfix.safety.symbolic.functions import Function
 from devfix.safety.symbolic.libraries import Imported
+from devfix.safety.symbolic.loaders import Loader
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, OverBudgetError
 from devfix.safety.symbolic.objects import Instance
 from devfix.safety.symbolic.run import Atom, Run, Source, Value, either, exists, just, of_class, without
@@ -43,6 +45,7 @@ class Program:
         self.scope = self.load(self._path, may_be_main=True)
         # Other code may also use what it defines, even if its own run fails or ends early.
         self.run.here = TRUE
+        operators.read(self.run, list(self.scope.variables.values()))
 
     def load(self, path: str, *, may_be_main: bool = False) -> Scope:
         run, cells = self.run, self._files.imports.cells_sharing_globals(path)
@@ -106,6 +109,7 @@ class Program:
         for function in functions:
             if function.node in self.entered:
                 continue
+            self._offer_to(function)
             owner, name = function.owner, getattr(function.node, "name", "")
             if owner is None:
                 run.escape(just(function))
@@ -120,6 +124,19 @@ class Program:
             if not instances:
                 run.escape(just(owner))
                 self.finish()
+
+    def _offer_to(self, function: Function) -> None:
+        """Its arguments may be the project's own objects, whose attributes or batches it then gets."""
+        run, given = self.run, {each.arg for each in function.node.args.args[bool(function.owner) :]}
+        classes = dict.fromkeys(each.owner for each in self.functions if each.owner)
+        for node in ast.walk(function.node):
+            match node:
+                case ast.Attribute(ast.Name(variable), name) if variable in given:
+                    instances = (each for kind in classes for each in run.once(kind, list[Instance]))
+                    run.escape(*(of_class(each.own(run, name), Thing) for each in instances))
+                case ast.For(iter=items) | ast.comprehension(iter=items):
+                    if any(getattr(each, "id", "") in given for each in ast.walk(items)):
+                        run.escape(*map(just, run.once(Loader, list[Loader])))
 
     def finish_for_anyone(self) -> None:
         """Unknown code may also call the functions that assign globals, and read what those hold."""

@@ -264,7 +264,7 @@ class Run:
     def any_one(self, values: Sequence[Value]) -> Value:
         found: Value = {}
         for value in values:
-            found = either(exists(value) & (self.logic.fresh() | ~exists(found)), value, found)
+            found = either(exists(value) & (self.guess() | ~exists(found)), value, found)
         return found
 
     # Control

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from devfix.analysis.code import last_name
+from devfix.safety.symbolic.constants import as_switch
 from devfix.safety.symbolic.edited import EditedStatements
 from devfix.safety.symbolic.expressions import Evaluator, operator_name
 from devfix.safety.symbolic.frames import Frame, Loop, Scope
@@ -56,6 +57,7 @@ class Executor(Evaluator):
                 self.value(value)
             case ast.Assign(targets, value):
                 found = self.value(value)
+                found = found if frame.scope.outer else as_switch(run, found, node)
                 for target in targets:
                     self.assign(target, found)
             case ast.AnnAssign(target, value=value) if value:

@@ -147,7 +147,8 @@ def _data(run: Run, name: str, arguments: Arguments) -> Value | None:
         case "DataLoader":
             run.escape(*(each for key, each in arguments.named.items() if key == "worker_init_fn"))
             operators.need_host(run, [arguments.get(None, "generator") or {}], is_sure=False)
-            return just(Loader(arguments))
+            run.once(Loader, list[Loader]).append(made := Loader(arguments))
+            return just(made)
         case "TensorDataset":
             operators.need_tensors(run, arguments.positional)
             return just(Samples(arguments.all, is_of_tensors=True))

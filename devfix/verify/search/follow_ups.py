@@ -11,7 +11,7 @@ from devfix.diagnosis.symptoms import Symptom, span_of
 from devfix.findings.model import Proof
 from devfix.plan.problems import Problem
 from devfix.safety import sense
-from devfix.safety.proofs import NEEDS_MOVES, leaves_mix, prove
+from devfix.safety.proofs import NEEDS_MOVES, TOO_LARGE, prove
 from devfix.source.text import Edit
 from devfix.verify.comparison import Comparison
 from devfix.verify.search.attempts import Attempt
@@ -85,7 +85,8 @@ def flaw_of(attempt: Attempt) -> str:
     alone, whole = attempt.problem.candidates[0].fix, attempt.fix.proof
     if not (attempt.follow_ups and alone and alone.proof and whole) or alone.is_harmful:
         return ""
-    is_flawed = attempt.fix.is_harmful or (alone.proof.reason == NEEDS_MOVES and leaves_mix(whole))
+    is_in_doubt = not attempt.fix.is_proved and whole.reason != TOO_LARGE
+    is_flawed = attempt.fix.is_harmful or (alone.proof.reason == NEEDS_MOVES and is_in_doubt)
     return f"it could break another path: {whole.reason}" if is_flawed else ""
 
 
