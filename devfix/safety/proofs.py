@@ -65,10 +65,15 @@ def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] =
 
 def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
     """Where a new mix runs, verification sees it and moves the other tensor too, unless that is a table."""
+    original = symptom.evidence
+    while original.earlier:
+        original = original.earlier
+    # The call that is being fixed may fail for another caller. That of a follow-up needs the first fix too.
+    fixed = symptom.key.span if symptom.key in original.keys else None
     for failure in failures:
         at = _location(failure.at)
         is_seen = failure.reason == MIX and (at.path, at.line) in symptom.evidence.lines_run
-        if not is_seen or _span(failure.at) == symptom.key.span:
+        if not is_seen or _span(failure.at) == fixed:
             return Proof("unknown", f"in a run that failed before, {failure.reason}", at)
     return None
 
