@@ -75,6 +75,7 @@ class Symptom:
 
     @property
     def target(self) -> str:
+        """The device on which the tensor is needed."""
         return self.mismatch.target
 
     @property
@@ -136,6 +137,7 @@ class Symptom:
         return strays
 
     def site(self, depth: int = 0) -> Site | None:
+        """The call that failed or, with a `depth`, one of its callers."""
         return self.evidence.site_of(self.mismatch, depth)
 
     def sites(self) -> Iterator[tuple[int, Site]]:
@@ -283,6 +285,9 @@ class Evidence:
         # Healing leaves tensors where they were, which the program's own checks may then find.
         if any(each.action == "healed" and each.kind != "slice-copy" for each in mismatches):
             mismatches = [each for each in mismatches if each.op != CHECK]
+        # On a real GPU, a worker gets past its error by leaving the batch on the CPU.
+        if any(each.action == "healed" and each.kind == "fork" for each in mismatches):
+            mismatches = [each for each in mismatches if not self._is_about_host_batch(each)]
         errors = [mismatch for mismatch in mismatches if mismatch.kind != "slice-copy"]
         astray = {operand.origin for mismatch in errors for operand in misplaced(mismatch)} - {""}
         explained = {span_of(mismatch) for mismatch in errors if mismatch.kind == "stale-view"}
@@ -295,6 +300,10 @@ class Evidence:
             elif not self._reverses_earlier(mismatch, kept):
                 kept.append(mismatch)
         return kept
+
+    def _is_about_host_batch(self, mismatch: Mismatch) -> bool:
+        on_host = (each for each in misplaced(mismatch) if each.device == "cpu")
+        return any(step.kind == "batch" for each in on_host for step in self.trace.chain(each.origin))
 
     @staticmethod
     def _reverses_earlier(mismatch: Mismatch, earlier: list[Mismatch]) -> bool:

@@ -25,7 +25,7 @@ def cost_of(symptom: Symptom, effects: Sequence[Effect]) -> Cost:
     copies = [
         (_size(symptom, each), _executions(symptom, each))
         for each in effects
-        if each.adds_copy and each.how != "kept"
+        if each.adds_copy and each.how != "result-assigned"
     ]
     total = sum(size * count * (_LONGER if count > 1 else 1) for size, count in copies)
     return Cost(total, sum(size for size, count in copies if count > 1))

@@ -15,8 +15,8 @@ How = Literal[
     "items-copied-if-tensor",
     "rebound-before",  # `name = name.to(...)` goes above the statement `node`
     "rebound-after",  # or below it
-    "kept",  # the statement `node` moved `name` and dropped the result, which now takes its place
-    "made",  # the call `node` gives its result on another device, with no copy added
+    "result-assigned",  # the statement `node` moved `name` and dropped the result, and now keeps it
+    "created-there",  # the call `node` gives its result on another device, with no copy added
     "loaded",  # the same, for all that a file holds
     "buffer",  # the attribute `node` becomes a buffer, and so moves with its module
     "module",  # the module `node` moves
@@ -37,7 +37,7 @@ class Effect:
 
     @property
     def is_rebinding(self) -> bool:
-        return self.how in ("rebound-before", "rebound-after", "kept")
+        return self.how in ("rebound-before", "rebound-after", "result-assigned")
 
     @property
     def adds_copy(self) -> bool:

@@ -28,7 +28,7 @@ def retargeted(symptom: Symptom, placement: Placement) -> Iterator[Rewrite]:
         return
     for device in naming.at_origin(symptom, placement):
         edits = codemods.transfer.retarget(site.source, site.call, device.text, index=device.index)
-        effect = Effect("made", site, site.call, device.text)
+        effect = Effect("created-there", site, site.call, device.text)
         yield Rewrite(site, f"Send it to `{device.text}`", edits, [effect])
 
 
@@ -73,7 +73,7 @@ def moves_made_earlier(symptom: Symptom) -> Iterator[Rewrite]:
                     site,
                     "Move the model first",
                     _hoist(site, first),
-                    [Effect("made", site, each) for each in values],
+                    [Effect("created-there", site, each) for each in values],
                 )
 
 

@@ -14,7 +14,7 @@ from devfix.trace.records import Frame
 class Rank(IntEnum):
     """How near the cause a rule works. The proposals of a lower rank are tried first."""
 
-    DECISION = 0
+    NEEDS_HUMAN = 0
     """No rewrite is right, so nothing of a higher rank is tried."""
     STRUCTURE = 1
     """How the program is put together defeats its own placement."""
@@ -23,6 +23,7 @@ class Rank(IntEnum):
     OWNER = 3
     """A module should have carried the tensor along."""
     BATCH = 4
+    """A part of a batch was left behind."""
     ORIGIN = 5
     """The line that placed the tensor."""
     USE = 6

@@ -122,7 +122,7 @@ def _unranked(symptom: Symptom) -> list[_Candidate]:
             identity = finding.fix.edits if finding.fix else rule
             if identity not in distinct:
                 distinct[identity] = _weighed(symptom, proposal, replace(finding, test=test), module.RANK)
-            if module.RANK == Rank.DECISION:
+            if module.RANK == Rank.NEEDS_HUMAN:
                 return list(distinct.values())
     return list(distinct.values())
 

@@ -27,7 +27,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     # Rebinding a leaf would leave its optimizer updating a tensor that nothing uses.
     if symptom.operand.requires_grad and symptom.placement and symptom.placement.kind == "factory":
         return
-    yield from _unmarked(symptom)
+    yield from _in_loop_or_tuple(symptom)
     held_by = {name for names in symptom.operand.names for name in names[:1]}
     found = []
     for step in symptom.chain:
@@ -50,14 +50,14 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                 site,
                 f"Assign the result to `{name}`",
                 codemods.assign_result(site.source, call),
-                [Effect("kept", site, site.source.statement(call), name=name)]
+                [Effect("result-assigned", site, site.source.statement(call), name=name)]
                 if codemods.syntax.path_text(codemods.syntax.receiver(call) or call)
                 else [],
             ),
         )
 
 
-def _unmarked(symptom: Symptom) -> Iterator[Proposal]:
+def _in_loop_or_tuple(symptom: Symptom) -> Iterator[Proposal]:
     """Only the source shows these: a loop that moves its own variable, and a tuple of transfers."""
     evidence, origins = symptom.evidence, {step.id for step in symptom.chain}
     for move in evidence.trace.placements.values():

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.proposal import Proposal, Rank
 
-RANK = Rank.DECISION
+RANK = Rank.NEEDS_HUMAN
 SAFETY = None
 EXAMPLE = """
 layers = nn.ModuleList().cuda(1)

@@ -62,7 +62,10 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
             yield Proposal(
                 message,
                 Rewrite(
-                    site, f"Make it on `{device.text}`", edits, [Effect("made", site, site.call, device.text)]
+                    site,
+                    f"Make it on `{device.text}`",
+                    edits,
+                    [Effect("created-there", site, site.call, device.text)],
                 ),
             )
         # A copy of a leaf does not train, and a copy of an array does not share its memory.

@@ -43,7 +43,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                     made,
                     f"Make the generator on `{name.text}`",
                     edits,
-                    [Effect("made", made, made.call, name.text)],
+                    [Effect("created-there", made, made.call, name.text)],
                 ),
             )
     if failing and "dataloader" in symptom.mismatch.via.lower():

@@ -95,4 +95,4 @@ def _left_on_host(symptom: Symptom) -> Iterator[Rewrite]:
         return  # An object's own `to()` must go on moving it, for every caller.
     if site and site.call and before and before.device == "cpu" and not symptom.operand.requires_grad:
         edits = codemods.transfer.remove(site.source, site.call)
-        yield Rewrite(site, "Leave it on the CPU", edits, [Effect("made", site, site.call, "cpu")])
+        yield Rewrite(site, "Leave it on the CPU", edits, [Effect("created-there", site, site.call, "cpu")])

@@ -10,7 +10,7 @@ from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.proposal import Proposal, Rank
 
-RANK = Rank.DECISION
+RANK = Rank.NEEDS_HUMAN
 SAFETY = None
 EXAMPLE = """
 class Net(nn.Module):

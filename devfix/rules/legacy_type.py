@@ -47,7 +47,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                 site,
                 "Change only the dtype",
                 codemods.modern_types.modern_cast(source, call, None),
-                [Effect("made", site, call)],
+                [Effect("created-there", site, call)],
             ),
         )
     for device in naming.at_origin(symptom, placement):
@@ -58,5 +58,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         edits = edits or codemods.transfer.send(source, call, device.text)
         yield Proposal(
             message,
-            Rewrite(site, f"Put it on `{device.text}`", edits, [Effect("made", site, call, device.text)]),
+            Rewrite(
+                site, f"Put it on `{device.text}`", edits, [Effect("created-there", site, call, device.text)]
+            ),
         )

@@ -56,7 +56,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
                         caller,
                         f"Pass `{name}={device.text}`",
                         edits,
-                        [Effect("made", caller, caller.call, device.text)],
+                        [Effect("created-there", caller, caller.call, device.text)],
                     ),
                 )
         inner = caller

@@ -39,7 +39,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     factories = [each.call for each in in_order if each.call]
     edits = codemods.make_beside_item(site.source, factories, item, weight)
     edits += _drop_unused_variable(site.source, factories) if edits else []
-    effects = [Effect("made", each, each.node) for each in in_order]
+    effects = [Effect("created-there", each, each.node) for each in in_order]
     message = "the state of every layer is made on one GPU, but some of the layers are on another"
     yield Proposal(
         message, Rewrite(in_order[0], "Make each layer's state on that layer's device", edits, effects)

@@ -11,7 +11,7 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.findings.model import Step
 from devfix.fixes.proposal import Proposal, Rank
 
-RANK = Rank.DECISION
+RANK = Rank.NEEDS_HUMAN
 SAFETY = None
 ERRORS = ("spread",)
 EXAMPLE = """

@@ -11,7 +11,7 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.fixes.proposal import Proposal, Rank
 from devfix.trace.records import Operand
 
-RANK = Rank.DECISION
+RANK = Rank.NEEDS_HUMAN
 SAFETY = None
 EXAMPLE = """
 embed, head = nn.Embedding(9, 4), nn.Linear(4, 9, bias=False)

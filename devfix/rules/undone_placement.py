@@ -74,7 +74,7 @@ def _never_reversed(symptom: Symptom, move: Placement, site: Site, call: cst.Cal
                     site,
                     f"Move it back to `{device.text}`",
                     edits,
-                    [Effect("made", site, moved, device.text)],
+                    [Effect("created-there", site, moved, device.text)],
                 ),
             )
     else:

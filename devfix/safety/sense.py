@@ -44,7 +44,7 @@ def _moves_table(symptom: Symptom, is_at_use: bool) -> Proof | None:
 def _overrules_cpu(symptom: Symptom, effects: Sequence[Effect]) -> Proof | None:
     """The source spells out that this stays on the CPU, and the edit would keep it elsewhere."""
     site = symptom.origin_site
-    is_kept = any(each.how in ("made", "buffer", "module") for each in effects)
+    is_kept = any(each.how in ("created-there", "buffer", "module") for each in effects)
     if not (is_kept and site and site.call and symptom.placement and symptom.placement.kind != "load"):
         return None
     named = site.device_argument

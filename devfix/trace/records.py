@@ -127,7 +127,7 @@ class Placement:
     library_line: str = ""
     """The line of an installed package, other than torch, that made the call."""
     before: tuple[str, ...] = ()
-    """For a move: the devices that the module's tensors were on."""
+    """For a move: the devices that the module's tensors were on. For a discarded transfer: its tensor's."""
 
 
 @dataclass(frozen=True)

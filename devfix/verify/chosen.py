@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Fix, Report, edits_of
 from devfix.verify.portable.with_and_without_gpu import verify_rewrites
 from devfix.verify.search.search import Search
@@ -17,7 +18,10 @@ def as_written(report: Report, search: Search) -> Report:
     }
     while (fixes := list(dict.fromkeys(report.to_write.values()))) and set(edits_of(fixes)) != ran:
         ran = set(edits_of(fixes))
-        verdicts = verify_chosen(search, fixes, ()).verdicts
+        verification, run = _verified(search, fixes, ())
+        verdicts = [
+            search.as_far_as_it_gets(*each, run) for each in zip(fixes, verification.verdicts, strict=True)
+        ]
         judged = {fix: _on_its_own(fix, verdict) for fix, verdict in zip(fixes, verdicts, strict=True)}
         findings = (
             replace(each, fix=each.fix and judged.get(each.fix, each.fix)) for each in report.findings
@@ -36,11 +40,18 @@ def _on_its_own(fix: Fix, verdict: Verdict) -> Fix:
 
 def verify_chosen(search: Search, fixes: Sequence[Fix], comments: Collection[Fix]) -> Verification:
     """`comments` are those of the fixes that only silence a finding."""
+    return _verified(search, fixes, comments)[0]
+
+
+def _verified(
+    search: Search, fixes: Sequence[Fix], comments: Collection[Fix]
+) -> tuple[Verification, Evidence]:
     others = [each for each in fixes if not each.places]
     verdicts, after = search.verify(others, comments)
     if not search.options.portable:
-        return Verification(tuple(verdicts), after.trace.succeeded and not search.runs.runner.suite.objection)
+        passes = after.trace.succeeded and not search.runs.runner.suite.objection
+        return Verification(tuple(verdicts), passes), after
     outcome = verify_rewrites(search.verifier, after, others, [each for each in fixes if each.places])
     by_fix = dict(zip(others, verdicts, strict=True)) | outcome.verdicts
     passes = outcome.with_gpus.trace.succeeded and not outcome.failure
-    return Verification(tuple(by_fix[each] for each in fixes), passes)
+    return Verification(tuple(by_fix[each] for each in fixes), passes), after

@@ -55,7 +55,7 @@ def test_nothing_is_lost_and_a_second_run_changes_nothing(project, new_project):
     assert (project.root / "link.py").is_symlink()
     assert {(project.root / name).stat().st_mode & 0o777 for name in ODD_FILES} == {0o750}
 
-    assert result.stdout.startswith("diff --git ")
+    assert re.match(r"(# unsafe: .*\n){11}diff --git ", result.stdout)
     subprocess.run(["patch", "-p1", "-s", "-i", "p"], cwd=copy.root, check=True)
     (copy.root / "p").unlink()
     assert copy.snapshot() == expected

@@ -187,7 +187,7 @@ def test_a_fix_may_not_break_the_cpu_suite_or_change_what_is_saved(project):
     )
     report, _ = lifted(project, "-m", "pytest")
     fixes = {each["fix"]["title"]: each["fix"]["unverified_because"] for each in report["findings"]}
-    assert fixes.pop("Move `self.offset` to `x.device`") == ""
+    assert fixes.pop("Move `self.offset` to `x.device`, where that is possible") == ""
     assert list(fixes.values()) == ["it changes the keys in the `state_dict` of `Stack`"]
     assert report["run"]["no_verdict"].endswith("at library.py:22 with NotImplementedError: no kernel")
 

@@ -36,7 +36,10 @@ UNPROVED = (
     "factory-device: random numbers are compared",
     "factory-device: what a custom backward returns",
     "factory-device: what is picked from it",
+    "factory-device: the state of the project's own optimizer",
     "host-required: the array moves",
+    "wrong-check: example",
+    "wrong-check: a type has no index",
     "unmoved-batch: one field of a dict",
 )
 """The starts of the titles whose fixes need `--unsafe`."""

@@ -103,3 +103,21 @@ def test_a_fix_is_not_written_if_the_failure_that_remains_may_depend_on_it(proje
     [finding] = result.findings
     assert (finding.fix.verdict, result.patch) == ("unchecked", b"")
     assert finding.fix.unverified_because.startswith("the failure that remains may depend on it")
+
+
+def test_half_a_fix_is_not_written(project):
+    """The transfer for the first mismatch has a proof, and takes the result to one whose fix has none."""
+    project.write(
+        "main.py",
+        """
+        import runpy, torch
+        layer = torch.nn.Linear(2, 2).cuda(0)
+        result = torch.nn.functional.linear(torch.ones(3, 2).cuda(1), layer.weight)
+        result - runpy.run_module("wanted")["rows"]
+        """,
+    )
+    project.write("wanted.py", "import torch\nrows = torch.ones(3, 2).cuda(1)\n")
+    before = project.snapshot()
+    run = project.devfix("fix", "--gpus", "2", "--apply", "main.py")
+    assert run.returncode == 1 and "without the fixes that are not written" in run.stdout + run.stderr
+    assert project.snapshot() == before

@@ -193,6 +193,8 @@ class Evaluator(ABC):
             return either(exists(found), found, just(Imported(node.id)))
         if not scope.outermost.has_star_import:
             run.may_fail(~exists(found), f"`{node.id}` may not be defined here")
+            if exists(found):
+                run.conclude((~exists(found),), run.facts)
         sort: Sort = "plain" if node.id.startswith("__") else "any"
         return either(exists(found), found, run.once((scope.outermost, node.id), lambda: run.unknown(sort)))
 

@@ -89,6 +89,14 @@ class Search:
         ]
         return verdicts, run.after
 
+    def as_far_as_it_gets(self, fix: Fix, verdict: Verdict, run: Evidence) -> Verdict:
+        """`run` has only some of the accepted fixes. What it is left with must not depend on this one."""
+        attempt = next((each for each in self.accepted if each.fix.edits == fix.edits), None)
+        if attempt is None or not verdict.holds:
+            return verdict
+        doubt = Remains(self.runs, run, self._open_problems(run)).verdict(attempt, verdict)
+        return verdict if doubt.holds else doubt
+
     def _attempt_behind(self, fix: Fix) -> Attempt | None:
         """A fix that was edited by hand stands for the nearest one."""
         attempts = [*self.accepted, *(Attempt(each, each.best) for each in self._open_problems(self.current))]
