@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from devfix.common.device_names import is_gpu
 from devfix.diagnosis.symptoms import Evidence, span_of
 from devfix.findings.lines import Lines
 from devfix.findings.model import CheckResult
@@ -61,8 +62,16 @@ class Remains:
     def _has_part_in(self, attempt: Attempt, mismatch: Mismatch) -> bool:
         """It placed an operand, or was meant for one and serves only some of its uses."""
         roots = {each.key.root for each in attempt.symptoms} - {None}
+        # Between two GPUs it may have moved the wrong side, and its result then has the other side's origin.
+        followed = {
+            each.evidence.key(each.mismatch, staying).root
+            for each in attempt.symptoms
+            for staying in each.staying_operands
+            if is_gpu(each.operand.device) and is_gpu(staying.device)
+        } - {None}
         return any(
             attempt.placed(each.origin, self._final.trace)
+            or self._final.key(mismatch, each).root in followed
             or (each.device != mismatch.target and self._final.key(mismatch, each).root in roots)
             for each in mismatch.operands
         )
