@@ -13,6 +13,7 @@ from devfix.config import load_options
 from devfix.pipeline import Fixer
 from devfix.source.patching import splice
 
+pytestmark = pytest.mark.slow
 SNAPSHOTS = HERE / "planned.txt"
 
 

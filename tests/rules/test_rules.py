@@ -16,6 +16,7 @@ import devfix
 from devfix.plan import catalog
 from devfix.source.patching import splice
 
+pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 RULES = {rule.name: rule for rule in catalog.rules()}
 # These need a process, or an option, of their own.
