@@ -19,6 +19,12 @@ inputs:
   unsafe:
     description: Whether to also suggest fixes that are not proved or that change training, as `--unsafe` does
     default: "false"
+  no-explore:
+    description: Whether to leave out the program's other settings and callers, as `--no-explore` does
+    default: "false"
+  also:
+    description: More sets of the program's arguments to check, one on each line, as `--also` takes them
+    default: ""
   report:
     description: The JSON report to write, or to post, relative to the workspace. By default it is a temporary file.
     default: ""
@@ -62,9 +68,11 @@ runs:
       if: inputs.program != ''
       shell: bash
       env:
+        ALSO: ${{ inputs.also }}
         DEVFIX: ${{ steps.install.outputs.devfix }}
         FOLDER: ${{ inputs.working-directory }}
         LIFT: ${{ inputs.lift }}
+        NO_EXPLORE: ${{ inputs.no-explore }}
         PROGRAM: ${{ inputs.program }}
         REPORT: ${{ steps.install.outputs.report }}
         UNSAFE: ${{ inputs.unsafe }}
@@ -76,6 +84,10 @@ runs:
         read -r -a words <<< "${PROGRAM//$'\n'/ }"
         if [[ "$LIFT" == true ]]; then words=(--lift "${words[@]}"); fi
         if [[ "$UNSAFE" == true ]]; then words=(--unsafe "${words[@]}"); fi
+        if [[ "$NO_EXPLORE" == true ]]; then words=(--no-explore "${words[@]}"); fi
+        also=()
+        while read -r line; do if [[ -n "$line" ]]; then also+=(--also "$line"); fi; done <<< "$ALSO"
+        words=("${also[@]}" "${words[@]}")
         if ! folder=$(CDPATH= cd -- "${FOLDER:-.}" && pwd -P); then
           echo "::error::the working-directory of devfix is not a folder"
           exit 2

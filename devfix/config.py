@@ -5,6 +5,7 @@ import glob
 import math
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -79,6 +80,8 @@ KEYS: dict[str, tuple[Kind, str]] = {
     "weightless": (_SWITCH, "Skip large computations and weights."),
     "full": (_SWITCH, "Do not end long loops early."),
     "portable": (_SWITCH, "Rewrite all hard-coded CUDA in the project."),
+    "no-explore": (_SWITCH, "Make no runs but those that were asked for."),
+    "also": (_strings("a list of strings"), "More sets of the program's arguments to check."),
 }
 
 
@@ -120,6 +123,8 @@ def load_options(cwd: Path, **flags: Any) -> Options:
     if merged.get("weightless") and merged.get("allow_writes"):
         raise DevfixError("--weightless does not go with --allow-writes: made-up weights would be saved")
     merged.update(
+        explore=not merged.pop("no_explore", False),
+        also=_argument_sets(given.get("also") or table.get("also", ())),
         gpu_memory=_bytes_in(merged.get("gpu_memory")) or None,
         traces=tuple(cwd / trace for trace in given.get("traces", ())),
         allow_network=_addresses(given.get("allow_network", ()), cwd),
@@ -127,6 +132,20 @@ def load_options(cwd: Path, **flags: Any) -> Options:
         ignore=(*(name for name in table.get("ignore", ()) if name not in selected), *ignored),
     )
     return Options(root, cwd, **merged)
+
+
+def _argument_sets(values: Iterable[str]) -> tuple[tuple[str, ...], ...]:
+    sets = []
+    for value in [values] if isinstance(values, str) else values:
+        try:
+            if not isinstance(value, str) or "\0" in value:
+                raise ValueError("this is no text")
+            sets.append(tuple(shlex.split(value)))
+        except ValueError as error:
+            raise DevfixError(
+                f"--also takes the program's arguments in one string, quoted as for a shell: {error}"
+            ) from None
+    return tuple(dict.fromkeys(sets))
 
 
 def _addresses(values: Iterable[str], cwd: Path) -> tuple[str, ...]:

@@ -74,37 +74,48 @@ class Fixer:
     def check_patch(self, patch: GivenPatch) -> Report:
         """In the place of `report`, for `devfix verify`."""
         from devfix.verify.given import check_patch
+        from devfix.verify.reporting.explored import with_explored
 
         assert self._launcher
         if patch.changes_listing and self._options.allow_writes:
             raise DevfixError("a patch that adds or deletes files cannot be checked with --allow-writes")
         with self._launcher.interrupts.deferred():
-            return self._redacted(check_patch(patch, self._first_run(self._launcher), self._options))
+            verifier = self._first_run(self._launcher)
+            report = check_patch(patch, verifier, self._options)
+            return self._redacted(with_explored(report, verifier.others, () if patch.fault else patch.edits))
 
     def _first_run(self, launcher: Launcher) -> "Verifier":
         from devfix.analysis.workspace import Workspace
         from devfix.diagnosis.symptoms import Evidence
+        from devfix.verify.running.others import Others, first_files
         from devfix.verify.running.runs import Runs
         from devfix.verify.verifier import Verifier
 
         self._on_phase("tracing")
         runner = Runner(launcher, self._sources)
-        trace = runner.first()
+        explores = self._options.explore or self._options.also
+        trace = runner.first(keep_in=first_files(launcher) if explores else None)
         workspace = Workspace(self._sources, self._options.exclude, self._options.root, trace)
-        return Verifier(Runs(runner, Evidence(trace, workspace), self._on_phase))
+        runs = Runs(runner, Evidence(trace, workspace), self._on_phase)
+        others = self._stack.enter_context(Others(runs, launcher, self._sources))
+        others.explore()
+        return Verifier(runs, others)
 
     def _report(self, launcher: Launcher) -> Report:
         from devfix.diagnosis.symptoms import Evidence
+        from devfix.explore.twins import with_twins
         from devfix.verify.chosen import as_written
         from devfix.verify.portable.report import portable_report
         from devfix.verify.reporting.assembly import assemble, unverified_findings
+        from devfix.verify.reporting.explored import all_seen, with_explored
         from devfix.verify.reporting.failing_tests import with_failing_tests
         from devfix.verify.reporting.needs_gpu import with_needed_gpu
+        from devfix.verify.search.other_runs import with_other_runs
         from devfix.verify.search.whole_suite import search_fixes
 
         options, sources = self._options, self._sources
 
-        # 1. Run the program, with each mismatch healed.
+        # 1. Run the program, with each mismatch healed. Then run it in the ways that reach more of its code.
         verifier = self._first_run(launcher)
 
         # 2. Diagnose: which tensors were misplaced, and where the source handles them.
@@ -112,6 +123,7 @@ class Fixer:
 
         # 3. Plan candidate fixes and verify them, in rounds, since one fix can uncover the next mismatch.
         search, findings = search_fixes(verifier, options)
+        findings = with_other_runs(search, findings, verifier.others)
         self._search = search
         # What only a `--trace` shows can be planned, but not verified.
         findings += unverified_findings(
@@ -127,6 +139,10 @@ class Fixer:
                 report = with_failing_tests(report, search.runs, search.current.trace, edits_of(search.fixes))
             else:
                 report = with_needed_gpu(report, search)
+
+        edits = edits_of(search.fixes)
+        report = with_explored(report, verifier.others, edits)
+        report = with_twins(report, original.workspace, options.root, all_seen(verifier.others, edits))
 
         # 5. Where some fixes are only shown, verify the others without them.
         return as_written(report, search)
@@ -150,7 +166,8 @@ class Fixer:
         return self._comments[-1]
 
     def _redacted(self, value: T) -> T:
-        secrets = Secrets([self._workload.program.words] if self._workload else [], folder=self._options.cwd)
+        commands = [self._workload.program.words, *self._options.also] if self._workload else []
+        secrets = Secrets(commands, folder=self._options.cwd)
         return without_data(without_secrets(value, secrets), self._sources.values())
 
 

@@ -12,11 +12,13 @@ from devfix.cli.output import check_destination, emit, page, save, say, terminal
 from devfix.cli.program import (
     AllowNetwork,
     AllowWrites,
+    Also,
     Full,
     GpuMemory,
     Gpus,
     Ignore,
     Lift,
+    NoExplore,
     ProgramWords,
     Python,
     Select,
@@ -71,6 +73,8 @@ def fix(
             "--portable", help="Rewrite all hard-coded CUDA in the project. PROGRAM is then optional."
         ),
     ] = False,
+    no_explore: NoExplore = False,
+    also: Also = None,
     select: Select = None,
     ignore: Ignore = None,
     python: Python = None,

@@ -55,6 +55,13 @@ AllowNetwork = Annotated[
         help="Let the program really reach that host or socket path, in every run. Repeats.",
     ),
 ]
+NoExplore = Annotated[
+    bool, typer.Option("--no-explore", help="Do not try the program's other settings and callers.")
+]
+Also = Annotated[
+    list[str] | None,
+    typer.Option("--also", metavar="'ARGS'", help="Check the program with these arguments too. Repeats."),
+]
 Select = Annotated[
     list[str] | None,
     typer.Option(
@@ -98,7 +105,7 @@ def options_from(context: typer.Context) -> "Options":
     from devfix.config import load_options
     from devfix.launch.options import Options
 
-    names = {each.name for each in dataclasses.fields(Options)}
+    names = {each.name for each in dataclasses.fields(Options)} | {"no_explore"}
     return load_options(
         Path.cwd(), **{name: value for name, value in context.params.items() if name in names}
     )

@@ -12,11 +12,13 @@ from devfix.cli.fix import Format, show
 from devfix.cli.program import (
     AllowNetwork,
     AllowWrites,
+    Also,
     Full,
     GpuMemory,
     Gpus,
     Ignore,
     Lift,
+    NoExplore,
     ProgramWords,
     Python,
     Select,
@@ -46,6 +48,8 @@ def verify(
     output_format: Annotated[
         VerdictFormat, typer.Option("--format", metavar="NAME", help="text or json.")
     ] = VerdictFormat.text,
+    no_explore: NoExplore = False,
+    also: Also = None,
     select: Select = None,
     ignore: Ignore = None,
     python: Python = None,

@@ -26,7 +26,8 @@ class Interrupts:
     def __init__(self) -> None:
         self.count = 0
         self._is_final = False
-        self._in_run = False
+        self._runs: list[None] = []
+        """One item for each that is under way, in any thread."""
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
@@ -37,16 +38,18 @@ class Interrupts:
     @contextlib.contextmanager
     def during_run(self) -> Iterator[None]:
         """A KeyboardInterrupt could land anywhere, and lose the records in hand."""
-        self._in_run = True
+        self._runs.append(None)
         try:
             with handled_by(self._note):
                 yield
         finally:
-            # After Ctrl-C the user may still want a selection verified. After the others a kill is near.
-            self._in_run, self.count = False, int(self._is_final)
+            self._runs.pop()
+            if not self._runs:
+                # After Ctrl-C the user may still want a selection verified. After the others a kill is near.
+                self.count = int(self._is_final)
 
     def _note(self, number: int, _: object) -> None:
         self.count += 1
         self._is_final |= number != signal.SIGINT
-        if self.count > 1 and not self._in_run:
+        if self.count > 1 and not self._runs:
             raise KeyboardInterrupt

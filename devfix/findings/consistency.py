@@ -45,6 +45,7 @@ def _locations(report: Report) -> Iterator[Location]:
     for finding in report.findings:
         yield finding.location
         yield from (step.location for step in finding.steps)
+        yield from finding.twins
     yield from (fix.proof.location for fix in report.all_fixes if fix.proof and fix.proof.location)
     yield from (at for fix in report.all_fixes for at in fix.not_run)
     yield from (cut.location for cut in report.run.cuts)

@@ -140,6 +140,14 @@ class Finding:
     """Of a lifted suite, a test that reaches it."""
     better: Fix | None = None
     """A candidate that would be chosen over `fix` if it were proved. It was not run."""
+    command: str = ""
+    """The run that reaches it, if the given one does not."""
+    twins: tuple[Location, ...] = ()
+    """The same code elsewhere, which no run reached. The fix leaves it as it is."""
+
+    @property
+    def reached_by(self) -> str:
+        return " in ".join(filter(None, (self.test, self.command)))
 
     @property
     def fixes(self) -> list[Fix]:
@@ -162,6 +170,26 @@ class Checked:
     on_gpu: int
     on_cpu_only: int
     never_ran: int
+
+
+@dataclass(frozen=True)
+class OtherRun:
+    command: str
+    outcome: Literal["passed", "failed", "stopped"]
+    """With the fixes in place, and any other mismatch healed."""
+    was_asked: bool = False
+    """It comes from `--also`."""
+
+
+@dataclass(frozen=True)
+class Explored:
+    """The runs besides the given one, and how many statements of tensor code ran in any."""
+
+    ran: int
+    never_ran: int
+    runs: tuple[OtherRun, ...] = ()
+    skipped: str = ""
+    """Why devfix did not make the runs that it would have chosen."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +220,8 @@ class Run:
     """The run was weightless and made up values, so no results were compared."""
     unsafe: bool = False
     """The fixes were chosen with `--unsafe`, so patches and suggestions hold the unsafe ones too."""
+    explored: Explored | None = None
+    """None if there was nothing to explore."""
 
 
 @dataclass(frozen=True)

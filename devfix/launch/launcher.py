@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal, Self
 
 from devfix.common import temporary
@@ -30,6 +32,8 @@ STALL_SECONDS = 30.0
 """How long the other processes may show no sign of life after one that used torch has crashed."""
 
 _STALLED = "a process crashed and the others seem to be waiting for it; stopping them"
+_OFFLINE = {"HF_HUB_OFFLINE": "1"}
+"""The Hub's client then goes to its cache at once, where it would first try again and again."""
 Stopped = Literal["", "timeout", "interrupt", "waiting"]
 
 
@@ -43,10 +47,12 @@ class Launcher:
         *,
         compare: bool = False,
         as_python: bool = False,
+        beside: "Launcher | None" = None,
     ) -> None:
         """With `compare`, runs are seeded and their results recorded.
 
         With `as_python`, nothing is healed, and the program keeps its standard output.
+        It has the downloads, prepared data and interrupts of the one that it is `beside`.
         """
         self.workload = workload
         self._program, self._options = workload.program, workload.options
@@ -55,10 +61,16 @@ class Launcher:
         self._on_record = on_record or (lambda record: None)
         self._stdin = StdinReplay()
         self._greeting: Reply | None = None
-        self.interrupts = Interrupts()
+        self._beside = beside
+        self.interrupts: Interrupts = beside.interrupts if beside else Interrupts()
+        self.start_seconds = self.run_seconds = 0.0
+        """How long torch took to load, and the longest run."""
+        self.run_bytes = 0
+        """The most memory that a run took."""
 
     def __enter__(self) -> Self:
-        python = find_python(self._options.python, self._cwd)
+        self._entered = time.monotonic()
+        self._python = python = find_python(self._options.python, self._cwd)
         variables = environment.recording(environment.entering(self._options.python and python))
         if self._compare:
             variables.setdefault("PYTHONHASHSEED", "0")
@@ -68,6 +80,8 @@ class Launcher:
             stack.callback(self._work.remove)
             stack.enter_context(temporary.writing_in(self._work.folder))
             self._work.reset()
+            if self._beside:
+                self._work.take_downloads(self._beside._work)
             if self._program.kind == "command":
                 shims.shim_python(self._work.shims, variables)
             self._sandbox = Sandbox(self._work, self._root, self._cwd, self._options)
@@ -92,21 +106,25 @@ class Launcher:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
             settings = sandbox.applied_to(self._settings(spec))
             records, outcome = self._attempt(settings, spec)
-            has_downloaded = sandbox.keep_downloads()
+            has_downloaded = not spec.is_sealed and sandbox.keep_downloads()
             if not self._as_python and sandbox.mend_failure(Trace([*records, outcome]), has_downloaded):
                 records, outcome = self._attempt(settings, spec)
-                sandbox.keep_downloads()
+                if not spec.is_sealed:
+                    sandbox.keep_downloads()
             self._work.check_room(Trace(records).all(Crash) if sandbox.protects_files else ())
-            sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
+            if not self._beside:
+                sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
         output, self._supervisor.output.suspects = self._supervisor.output.suspects, {}
         closing: list[Record] = [*sandbox.gaps(system), *sandbox.denials_in(output, system), outcome]
+        if spec.keep_in:
+            self._work.keep_shadow(spec.keep_in)
         for record in closing:
             self._on_record(record)
         return Trace([*records, *closing])
 
     def _settings(self, spec: RunSpec) -> Settings:
         """What the traced processes are told."""
-        options, work = self._options, self._work
+        options, work, program = self._options, self._work, self._program.with_arguments(spec.arguments)
         return Settings(
             root=str(self._root),
             gpus=options.gpus if spec.gpus is None else spec.gpus,
@@ -125,6 +143,11 @@ class Launcher:
             lift=options.lift,
             tests_file="" if spec.tests is None else work.store_tests(spec.tests),
             plain=spec.plain or (options.lift and spec.gpus == 0),
+            command=() if spec.arguments is None else program.command(self._python, self._cwd),
+            variables={**spec.variables, **(_OFFLINE if spec.is_sealed else {})},
+            is_sealed=spec.is_sealed,
+            threads=spec.threads,
+            records_parsers=spec.records_parsers,
         )
 
     def _attempt(self, settings: Settings, spec: RunSpec) -> tuple[list[Record], Outcome]:
@@ -133,27 +156,45 @@ class Launcher:
         )
         while True:  # Again only if the program needed torch imported in another way.
             self._work.reset()
-            self._sandbox.prepared.offer()
+            if spec.starts_from:
+                self._work.start_from(spec.starts_from)
+            self.prepared.offer(self._work)
             stored = self._work.store(self._root, spec.patched)
-            with self._stdin.for_run() as stdin:
+            with _no_input() if spec.is_sealed else self._stdin.for_run() as stdin:
                 self._supervisor.start(dataclasses.replace(settings, patched=stored), stdin)
-                records, reply, stopped = self._watch(spec.quiet, timeout)
+                records, reply, stopped = self._watch(spec, timeout)
             if stopped or not reply.again:
-                return records, Outcome(reply.status, stopped, self._program.words)
+                words = self._program.with_arguments(spec.arguments).words
+                return records, Outcome(reply.status, stopped, words)
 
     @property
     def prepared(self) -> PreparedData:
-        return self._sandbox.prepared
+        return self._beside.prepared if self._beside else self._sandbox.prepared
+
+    @property
+    def folder(self) -> Path:
+        """For what is to last as long as this launcher."""
+        return self._work.folder
+
+    @property
+    def can_seal(self) -> bool:
+        """Whether it may make sealed runs: the user has allowed it nothing."""
+        return self._sandbox.can_seal
+
+    @property
+    def kernel_can_seal(self) -> bool:
+        return bool(self._greeting and self._greeting.confines and self._greeting.monitors)
 
     def _await_server(self, quiet: bool) -> Reply | None:
         """None if the run is not to start."""
         while self._greeting is None and not self.interrupts.count:
             self._greeting, _ = self._supervisor.poll(quiet)
+            self.start_seconds = time.monotonic() - self._entered
             for gap in self._sandbox.gaps(self._greeting) if self._greeting else ():
                 print(f"devfix: warning: {gap.message}", file=sys.stderr, flush=True)
         return None if self.interrupts.count else self._greeting
 
-    def _watch(self, quiet: bool, timeout: float | None) -> tuple[list[Record], Reply, Stopped]:
+    def _watch(self, spec: RunSpec, timeout: float | None) -> tuple[list[Record], Reply, Stopped]:
         parts, memory = PartReader(self._work.parts), MemoryWatch()
         started = last_alive = time.monotonic()
         crashes: set[Crash] = set()
@@ -165,18 +206,19 @@ class Launcher:
         reply = None
         while reply is None:
             # What a program prints and raises once it is being stopped is only noise.
-            reply, printed = self._supervisor.poll(quiet or stops > 0)
+            reply, printed = self._supervisor.poll(spec.quiet or stops > 0)
             fresh = [record for record in self._poll(parts) if not (stops and isinstance(record, Crash))]
             for record in fresh:
                 self._on_record(record)
-            if reply is None and (shortage := memory.shortage(() if self._options.weightless else fresh)):
+            shortage = "" if reply else memory.shortage(() if self._options.weightless else fresh)
+            if shortage and not spec.is_sealed:
                 advice = "" if self._options.weightless else "; --weightless checks a model of any size"
                 raise DevfixError(f"{shortage}, so it was stopped{advice}")
             crashes.update(record for record in fresh if isinstance(record, Crash))
             now = time.monotonic()
             if printed or fresh:
                 last_alive = now
-            timed_out = timeout is not None and now - started > timeout
+            timed_out = bool(shortage) or (timeout is not None and now - started > timeout)
             stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
             waits = may_stop_waiting and self._idleness.waits_for_ever(fresh)
             if self.interrupts.count:
@@ -188,6 +230,8 @@ class Launcher:
                     print(f"devfix: {_STALLED}", file=sys.stderr, flush=True)
                 self._supervisor.stop()
                 stops += 1
+        self.run_seconds = max(self.run_seconds, time.monotonic() - started)
+        self.run_bytes = max(self.run_bytes, memory.most_taken)
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
         return [*records, *parts.lines()], reply, stopped
 
@@ -196,3 +240,9 @@ class Launcher:
             return parts.poll()
         finally:
             self._work.check_records()  # Also the better explanation for a damaged record.
+
+
+@contextlib.contextmanager
+def _no_input() -> Iterator[int]:
+    with open(os.devnull) as nothing:
+        yield nothing.fileno()

@@ -25,6 +25,7 @@ class MemoryWatch:
         self._system = system
         self._at_start = _tightest(system)
         self._checkpoints = 0
+        self.most_taken = 0
 
     def shortage(self, fresh: Iterable[Record] = ()) -> str:
         """Why the program will not fit, or an empty string. Only Linux tells."""
@@ -34,11 +35,18 @@ class MemoryWatch:
         if start is None or now is None:
             return ""
         taken, reserve = start.free - now.free, max(_LEAST_RESERVE, now.total * _LAST_SHARE)
+        self.most_taken = max(self.most_taken, taken)
         if self._checkpoints > now.total and taken > _LOADED_ENOUGH:
             return f"the program is loading {_gib(self._checkpoints)} into {_gib(now.total)} of memory"
         if now.free < reserve < taken:
             return f"the program has nearly filled the {_gib(now.total)} of memory"
         return ""
+
+
+def free_memory() -> int:
+    """0 where the system does not tell."""
+    now = _tightest(Path("/"))
+    return now.free if now else 0
 
 
 def _gib(nbytes: int) -> str:

@@ -19,6 +19,10 @@ class Options:
     allow_writes: bool = False
     allow_network: tuple[str, ...] = ()
     """The addresses that the program may really reach."""
+    explore: bool = True
+    """Also run the program in ways that were not asked for."""
+    also: tuple[tuple[str, ...], ...] = ()
+    """More sets of the program's own arguments to check."""
     portable: bool = False
     lift: bool = False
     weightless: bool = False

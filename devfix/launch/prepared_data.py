@@ -37,12 +37,10 @@ class PreparedData:
                 self._work.prepared.mkdir(exist_ok=True)
                 self._stored[entry] = written.rename(self._work.prepared / str(len(self._stored)))
 
-    def offer(self) -> None:
+    def offer(self, work: WorkFolder) -> None:
         """To the next run, as if the entries were real files, so that it changes only a copy of its own."""
         for entry, stored in self._stored.items():
-            self._work.written(entry.parent).mkdir(parents=True, exist_ok=True)
-            self._marks_of(entry).mkdir(parents=True)
-            (self._marks_of(entry) / MARK).symlink_to(stored)
+            work.mark(entry, stored)
 
     def forget(self) -> None:
         """From now on each run prepares its own."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +55,19 @@ class Program:
     def is_suite(self) -> bool:
         """Whether its words name a test runner, or a file of tests."""
         return any(map(runs_tests, (self.target, *self.arguments[: 4 * (self.kind == "command")])))
+
+    @property
+    def own_arguments(self) -> tuple[str, ...]:
+        """Of `-- torchrun OPTIONS train.py ARGS`, only `ARGS`."""
+        if self.kind != "command":
+            return self.arguments
+        pairs = enumerate(zip((self.target, *self.arguments), self.arguments, strict=False), 1)
+        ends = (end for end, (before, word) in pairs if before == "-m" or word.endswith((".py", ".sh")))
+        return self.arguments[0 if self.target.endswith((".py", ".sh")) else next(ends, 0) :]
+
+    def with_arguments(self, own: Sequence[str] | None) -> "Program":
+        kept = self.arguments[: len(self.arguments) - len(self.own_arguments)]
+        return self if own is None else replace(self, arguments=(*kept, *own))
 
     def command(self, python: str, cwd: Path) -> tuple[str, ...]:
         if self.kind == "command":

@@ -39,6 +39,7 @@ class Sandbox:
         self.protects_files = not options.allow_writes
         self._protects_network = EVERYWHERE not in options.allow_network
         self._allowed = tuple(options.allow_network)
+        self.can_seal = self.protects_files and not self._allowed
         self._work, self._cwd = work, cwd
         self._caches = find_caches(root, cwd, os.environ)
         self.prepared = PreparedData(self._caches, work)
@@ -63,9 +64,11 @@ class Sandbox:
             network_folder=str(work.network) if self._protects_network or self.protects_files else "",
             allowed_addresses=self._allowed,
         )
+        assert self.can_seal or not settings.is_sealed
         if not self.protects_files:
             return settings
-        chosen = filter(None, os.environ.get(_WRITABLE_VARIABLE, "").split(os.pathsep))
+        named = "" if settings.is_sealed else os.environ.get(_WRITABLE_VARIABLE, "")
+        chosen = filter(None, named.split(os.pathsep))
         writable = (
             str(work.folder),
             *_SYSTEM_FOLDERS,

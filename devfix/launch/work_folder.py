@@ -49,7 +49,7 @@ class WorkFolder:
             if not (earlier / download.name).exists():
                 download.rename(earlier / download.name)
         for folder in (self.temporary, self.parts, self.shadow, self._patched, self.network, new):
-            _remove(folder)
+            remove_folder(folder)
             folder.mkdir()
         (self.parts / INTACT_MARK).touch()
 
@@ -71,7 +71,7 @@ class WorkFolder:
             file = self._patched / f"{index}-{Path(path).name}"
             files[path] = str(file)
             if content is None or not (root / path).exists():
-                self._mark(root / path, file)
+                self.mark(root / path, file)
             if content is None:
                 continue
             file.write_bytes(content)
@@ -81,12 +81,36 @@ class WorkFolder:
             os.utime(file, (time.time() + 2,) * 2)
         return files
 
-    def _mark(self, path: Path, file: Path) -> None:
+    def mark(self, path: Path, file: Path) -> None:
         """Makes a new file show in its folder's listing. If `file` does not exist, it hides a deleted one."""
         self.written(path.parent).mkdir(parents=True, exist_ok=True)
-        mark = self.shadow / MARKS_FOLDER / path.relative_to("/") / MARK
+        mark = self._mark_of(path)
         mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.unlink(missing_ok=True)
         mark.symlink_to(file)
+
+    def start_from(self, earlier: Path) -> None:
+        """Shows the files of an earlier run's shadow folder as if they were real, so none is copied."""
+        if (earlier / MARKS_FOLDER).is_dir():
+            shutil.copytree(earlier / MARKS_FOLDER, self.shadow / MARKS_FOLDER, symlinks=True)
+        pending = [Path("/")] if (earlier / UPPER_FOLDER).is_dir() else []
+        while pending:
+            path = pending.pop()
+            stored, mark = earlier / UPPER_FOLDER / path.relative_to("/"), self._mark_of(path)
+            # A new folder is shown whole, unless other files are to be shown inside it.
+            if (path.is_dir() or mark.parent.is_dir()) and stored.is_dir() and not stored.is_symlink():
+                self.written(path).mkdir(parents=True, exist_ok=True)
+                pending += (path / name for name in os.listdir(stored))
+            else:
+                self.mark(path, stored)
+
+    def take_downloads(self, other: "WorkFolder") -> None:
+        for download in other.downloads.glob("*/*.response"):
+            with contextlib.suppress(OSError):  # The other may be running, and have moved it.
+                os.link(download, self.downloads / EARLIER_DOWNLOADS / download.name)
+
+    def _mark_of(self, path: Path) -> Path:
+        return self.shadow / MARKS_FOLDER / path.relative_to("/") / MARK
 
     def store_draws(self, draws: Mapping[str, str]) -> str:
         """In a file, since they can be too long for an environment variable."""
@@ -113,11 +137,15 @@ class WorkFolder:
         real = os.path.realpath(path)
         return not os.path.lexists(real) and os.path.lexists(self.written(Path(real)))
 
+    def keep_shadow(self, place: Path) -> None:
+        remove_folder(place)
+        self.shadow.rename(place)
+
     def remove(self) -> None:
-        _remove(self.folder)
+        remove_folder(self.folder)
 
 
-def _remove(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # The program made a folder read-only.
         folder.chmod(0o700)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from devfix.launch.options import Options
 from devfix.launch.program import Program
@@ -42,6 +43,17 @@ class RunSpec:
     """Of a lifted suite, the only tests to run."""
     plain: bool = False
     """Run a lifted suite on torch as it is."""
+    arguments: tuple[str, ...] | None = None
+    """In place of the program's own."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    starts_from: Path | None = None
+    """The shadow folder of an earlier run, whose files this one finds, and cannot change."""
+    keep_in: Path | None = None
+    """Where to keep this run's shadow folder."""
+    is_sealed: bool = False
+    """Nobody asked for it: it has no input, sends nothing, and adds nothing to a cache."""
+    threads: int = 0
+    records_parsers: bool = False
     seed: int = 0
     timeout: float | None = None
     """The user's timeout holds too."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from devfix.findings.model import VERIFIED, Checked, CheckedPatch, Finding, Fix, Report
+from devfix.findings.model import VERIFIED, Checked, CheckedPatch, Finding, Fix, Report, Run
 from devfix.report import reasons
 from devfix.report.applied import Applied, remaining
 from devfix.report.plain import count, line_label
@@ -12,6 +12,7 @@ VERIFY_COMMAND = "devfix verify PATCH PROGRAM"
 
 def summary(report: Report, applied: Applied | None = None) -> list[str]:
     lines = [how_much(report.run.checked)] if report.run.checked else []
+    lines += _explored(report.run)
     if report.run.made_up:
         lines.append("Large weights were skipped and values made up, so results were not compared.")
     if report.patch:
@@ -63,6 +64,17 @@ def how_much(checked: Checked) -> str:
         f"({100 * checked.on_gpu // max(total, 1)}%) ran on a GPU, {checked.on_cpu_only:,} only on the CPU "
         f"and {checked.never_ran:,} not at all."
     )
+
+
+def _explored(run: Run) -> Iterator[str]:
+    if not (explored := run.explored):
+        return
+    if explored.skipped:
+        yield f"Other settings and callers were not tried, since {explored.skipped}."
+    if (total := explored.ran + explored.never_ran) and not run.checked:
+        advice = " To reach the rest, give its arguments with --also 'ARGS'." * bool(explored.never_ran)
+        share = f"{explored.ran:,} of {count(total, 'statement')} of tensor code ran"
+        yield f"{share}, in {count(1 + len(explored.runs), 'run')}.{advice}"
 
 
 def _on(report: Report) -> str:

@@ -17,6 +17,7 @@ from devfix.source.patching import split_cell, split_lines
 from devfix.source.text import Source
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
+_ENDINGS = {"passed": "", "failed": " (did not get to its end)", "stopped": " (stopped for time or memory)"}
 _MOST_FILES = 3
 _MOST_RANGES = 10
 
@@ -55,8 +56,13 @@ def print_cause(console: Console, finding: Finding, sources: Mapping[str, Source
     # The diff of a whole file's rewrite shows each place already.
     if not (finding.fix and finding.fix.places):
         print_rows(console, _rows(finding.steps or [Step(finding.location, "")], sources))
-    if finding.test:
-        print_prose(console, styled((f"reached by {finding.test}", "dim")), indent=2)
+    if finding.reached_by:
+        print_prose(
+            console, styled((f"reached by {finding.reached_by}", "" if finding.command else "dim")), indent=2
+        )
+    if finding.twins:
+        twins = ", ".join(line_label(each.path, each.line) for each in finding.twins)
+        print_prose(console, styled((f"the same code, not run and not fixed: {twins}", "yellow")), indent=2)
     if finding.choices:
         print_prose(console, styled(("choices:", "bold")), indent=2)
     for choice in finding.choices:
@@ -93,6 +99,11 @@ def print_closing(console: Console, report: Report, applied: Applied | None) -> 
     if run.cuts:
         print_prose(console, styled(f"Ended {count(len(run.cuts), 'loop')} early (--full turns this off):"))
         print_rows(console, _rows(run.cuts, report.sources))
+    if run.explored and run.explored.runs:
+        has_chosen = not all(each.was_asked for each in run.explored.runs)
+        print_prose(console, styled(f"Also ran{' (--no-explore turns this off)' * has_chosen}:"))
+        for other in run.explored.runs:
+            print_prose(console, styled((other.command, "cyan"), (_ENDINGS[other.outcome], "dim")), indent=2)
     if run.never_ran:
         print_prose(console, styled("Tensor code that never ran, and so was not checked:"))
         for line in _never_ran(run.never_ran):

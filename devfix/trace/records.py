@@ -419,6 +419,42 @@ class Cut:
         return self.iterations + len(self.later) + is_last_extra
 
 
+Value = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Something that the program can be told."""
+
+    name: str
+    """As the program's code reads it."""
+    style: Literal["option", "positional", "command", "override", "variable"]
+    """`command` chooses a subcommand, and `override` is Hydra's `a.b=value`."""
+    type: Literal["switch", "int", "float", "text"]
+    value: Value = None
+    """In this run."""
+    default: Value = None
+    flags: tuple[str, ...] = ()
+    """Its spellings."""
+    choices: tuple[Value, ...] = ()
+    """A switch has one: the value that giving it sets."""
+    under: tuple[str, ...] = ()
+    """The subcommands that it belongs to, outermost first."""
+    is_required: bool = False
+    group: str = ""
+    """Settings of one group exclude each other."""
+    functions: tuple[str, ...] = ()
+    """For each subcommand, the name of the function that it leads to, or an empty string."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A parser has read these arguments. Only a run that is to be explored from records it."""
+
+    arguments: tuple[str, ...]
+    settings: tuple[Setting, ...]
+
+
 @dataclass(frozen=True)
 class Progress:
     """How many optimizer steps a process has taken. Shown live, and left out of a `Trace`."""
@@ -500,6 +536,7 @@ Record = (
     | SuiteTest
     | SavedKeys
     | Cut
+    | Parsed
     | Progress
     | OpenCheckpoints
     | Notice

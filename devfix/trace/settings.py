@@ -79,6 +79,15 @@ class Settings:
     """With `lift`, a JSON list of the only tests to run."""
     plain: bool = False
     """With `lift`, only follow the tests, and leave torch as it is."""
+    command: tuple[str, ...] = ()
+    """To run in place of `Serving.command`, from which it differs only in the program's arguments."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """To add to the environment."""
+    is_sealed: bool = False
+    """Nothing leaves the run: no download, and no name lookup."""
+    threads: int = 0
+    """The most that torch may use, where runs share the cores. 0: its own choice."""
+    records_parsers: bool = False
 
     @property
     def records_lines(self) -> bool:

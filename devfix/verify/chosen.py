@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from devfix.findings.model import Fix, Report, edits_of
 from devfix.verify.portable.with_and_without_gpu import verify_rewrites
+from devfix.verify.reporting.explored import asked_failure
 from devfix.verify.search.search import Search
 from devfix.verify.verdict import Verdict, Verification, marked
 
@@ -38,9 +39,11 @@ def verify_chosen(search: Search, fixes: Sequence[Fix], comments: Collection[Fix
     """`comments` are those of the fixes that only silence a finding."""
     others = [each for each in fixes if not each.places]
     verdicts, after = search.verify(others, comments)
+    also_pass = not asked_failure(search.verifier.others, edits_of(others))
     if not search.options.portable:
-        return Verification(tuple(verdicts), after.trace.succeeded and not search.runs.runner.suite.objection)
+        passes = after.trace.succeeded and also_pass and not search.runs.runner.suite.objection
+        return Verification(tuple(verdicts), passes)
     outcome = verify_rewrites(search.verifier, after, others, [each for each in fixes if each.places])
     by_fix = dict(zip(others, verdicts, strict=True)) | outcome.verdicts
-    passes = outcome.with_gpus.trace.succeeded and not outcome.failure
+    passes = outcome.with_gpus.trace.succeeded and also_pass and not outcome.failure
     return Verification(tuple(by_fix[each] for each in fixes), passes)

@@ -29,7 +29,7 @@ def check_patch(patch: GivenPatch, verifier: Verifier, options: Options) -> Repo
     if patch.fault or runs.was_interrupted:
         verdict = refuted(patch.fault) if patch.fault else unchecked(INTERRUPTED)
     else:
-        runs.runner.use(patch)
+        verifier.others.use(patch)
         run = verifier.run(original, [Fix("", "safe", tuple(patch.edits))])
         final = run.after
         gone = [mismatch_gone.check(run, each.keys, run.edits) for each in problems]

@@ -10,6 +10,7 @@ from devfix.verify.checks import (
     layout,
     missing_gpu,
     no_gpu,
+    other_runs,
     same_devices,
     same_results,
     saved_keys,
@@ -19,6 +20,7 @@ from devfix.verify.checks import (
 from devfix.verify.checks.check import Check, Trial
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED
+from devfix.verify.running.others import Others
 from devfix.verify.running.runs import Interrupted, Runs
 from devfix.verify.verdict import Verdict, unchecked
 
@@ -26,7 +28,14 @@ Checks = Sequence[Callable[[Trial], Check]]
 
 # In order: the first objection is the verdict, so those that need further runs come last.
 _SAME_BEHAVIOUR: Checks = (gradients.check, writes.check, layout.check, same_results.check)
-FIX_CHECKS: Checks = (saved_keys.check, *_SAME_BEHAVIOUR, missing_gpu.check, no_gpu.check, tests_on_cpu.check)
+FIX_CHECKS: Checks = (
+    saved_keys.check,
+    *_SAME_BEHAVIOUR,
+    missing_gpu.check,
+    no_gpu.check,
+    tests_on_cpu.check,
+    other_runs.check,
+)
 REWRITE_CHECKS: Checks = (same_devices.check, *_SAME_BEHAVIOUR)
 """For `--portable`, which makes one run with no GPU for all its rewrites."""
 
@@ -34,8 +43,8 @@ REWRITE_CHECKS: Checks = (same_devices.check, *_SAME_BEHAVIOUR)
 class Verifier:
     """A run is given to `verdict` once it has passed `no_new_failure`, and each fix `mismatch_gone`."""
 
-    def __init__(self, runs: Runs) -> None:
-        self.runs = runs
+    def __init__(self, runs: Runs, others: Others) -> None:
+        self.runs, self.others = runs, others
 
     def run(self, before: Evidence, fixes: Sequence[Fix], known: Collection[Key] = ()) -> Comparison:
         runs, edits = self.runs, edits_of(fixes)
@@ -50,7 +59,7 @@ class Verifier:
     def verdict(
         self, run: Comparison, checks: Checks, rules: Sequence[str] = (), symptoms: Sequence[Symptom] = ()
     ) -> Verdict:
-        trial, notes = Trial(run, self.runs, rules, symptoms), {}
+        trial, notes = Trial(run, self.runs, rules, symptoms, self.others), {}
         results = [CheckResult("no-new-failure", "passed")]
         results += [CheckResult("mismatch-gone", "passed")] * bool(symptoms)
         for check in checks:

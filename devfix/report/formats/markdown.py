@@ -43,7 +43,11 @@ def finding_text(finding: Finding) -> str:
     title = f"**{finding.severity}** {code(finding.rule)} at {code(label(finding.location))}"
     blocks = [f"{title}: {prose(finding.message)}"]
     blocks.append("\n".join(f"- {code(label(step.location))} {prose(step.note)}" for step in finding.steps))
-    blocks.append(f"Reached by {code(finding.test)}." if finding.test else "")
+    blocks.append(f"Reached by {code(finding.reached_by)}." if finding.reached_by else "")
+    if finding.twins:
+        blocks.append(
+            f"The same code, not run and not fixed: {', '.join(code(label(each)) for each in finding.twins)}."
+        )
     if finding.fix:
         kind = "Fix" if finding.fix.safety == "safe" else "Unsafe fix"
         blocks.append(f"**{kind}:** {prose(finding.fix.title)} ({prose(fix_status(finding.fix))})")

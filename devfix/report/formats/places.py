@@ -48,8 +48,10 @@ def fix_notes(finding: Finding) -> list[str]:
 
 def description(finding: Finding) -> str:
     lines = [headline(finding), *(f"{label(step.location)}: {step.note}" for step in finding.steps)]
-    if finding.test:
-        lines.append(f"Reached by {finding.test}")
+    if finding.reached_by:
+        lines.append(f"Reached by {finding.reached_by}")
+    if finding.twins:
+        lines.append(f"The same code, not run and not fixed: {', '.join(map(label, finding.twins))}")
     if finding.fix:
         lines.append(f"Fix: {finding.fix.title} [{fix_status(finding.fix)}]")
         lines += fix_notes(finding)

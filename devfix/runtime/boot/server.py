@@ -147,13 +147,17 @@ class Server:
         self._socket.close()
         os.dup2(stdin, 0)
         os.close(stdin)
-        command = list(self._serving.command)
+        command = list(settings.command or self._serving.command)
+        os.environ.update(settings.variables)
         if settings.shadow_folder:
             command = write_rules.confine(settings.writable) + command
         if watcher:
             watcher.restrict()
         if not self._forks:
             _execute(command)
+        if settings.command:
+            sys.argv[1:] = command[len(sys.orig_argv) - len(sys.argv) + 1 :]
+            sys.orig_argv[:] = command
         _reopen_stdin()
         preload.hide_torch(self._load_variables, self._abandon)
         after_import("torch._dynamo", lambda _: write_at_once(self._dynamo_marker, b""))

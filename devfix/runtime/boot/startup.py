@@ -9,7 +9,7 @@ from types import ModuleType
 
 from devfix.common import plaindata
 from devfix.runtime import lines, sandbox
-from devfix.runtime.boot import children, project_code, seeding, unwatched
+from devfix.runtime.boot import children, parsers, project_code, seeding, unwatched
 from devfix.runtime.boot.exits import Exits
 from devfix.runtime.core.import_hooks import after_import
 from devfix.trace.files import PartWriter
@@ -74,6 +74,8 @@ def _trace(settings: Settings) -> None:
         unwatched.install(writer)
     project_code.install(settings)
     children.install(settings)
+    if settings.records_parsers:
+        parsers.install(settings)
     if settings.compare:
         seeding.install()
     if settings.weightless:
@@ -88,6 +90,8 @@ def _trace(settings: Settings) -> None:
             fastforward.install(settings, recorder)
             if settings.compare:
                 seeding.seed_torch(torch)
+            if 0 < settings.threads < torch.get_num_threads():
+                torch.set_num_threads(settings.threads)
         except Exception as error:
             # Raised from `import torch`, this would look like the program's own failure.
             message = f"devfix could not start on torch {getattr(torch, '__version__', '?')}: {error!r}"

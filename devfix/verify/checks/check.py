@@ -9,6 +9,7 @@ from devfix.diagnosis.symptoms import Symptom
 from devfix.findings.model import CheckResult
 from devfix.trace.records import MISSING_GPU
 from devfix.verify.comparison import Comparison
+from devfix.verify.running.others import Others
 from devfix.verify.running.runs import Runs
 from devfix.verify.verdict import Verdict
 
@@ -26,6 +27,7 @@ class Trial:
     """Of the fixes that `run.before` lacks."""
     symptoms: Sequence[Symptom] = ()
     """What those fixes should end."""
+    others: Others | None = None
 
     @property
     def fixes_missing_gpu(self) -> bool:

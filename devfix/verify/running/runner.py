@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from devfix.launch import Launcher, RunSpec
+from devfix.launch.lanes import Sealed
 from devfix.source.patching import patched_files
 from devfix.source.text import Edit, Source
 from devfix.trace.model import Trace
@@ -24,7 +26,13 @@ _LEAST_SECONDS = 60.0
 
 
 class Runner:
-    def __init__(self, launcher: Launcher, sources: dict[str, Source]) -> None:
+    def __init__(
+        self, launcher: Launcher | Sealed, sources: dict[str, Source], way: RunSpec | None = None
+    ) -> None:
+        """`way` says how its runs differ from those of the given command."""
+        way = way or RunSpec()
+        self.files_by_edits = {frozenset[Edit](): way.starts_from} if way.starts_from else {}
+        """What a run starts from: the last of these whose edits it has."""
         self.workload, self.prepared_data = launcher.workload, launcher.prepared
         self.is_lifted = self.workload.options.lift
         self.suite = Suite(Trace())
@@ -32,7 +40,7 @@ class Runner:
         """Of the runs on the main machine, without those that only explain another."""
         self._given: GivenPatch | None = None
         self._launcher, self._root, self._sources = launcher, self.workload.options.root, sources
-        self._spec = RunSpec(fast_forward=self.workload.may_cut_loops, quiet=True)
+        self._spec = replace(way, fast_forward=self.workload.may_cut_loops, quiet=True)
         """What all runs have in common."""
         self._healed_tries: set[str] = set()
         """Each `try` that swallows its mismatches, and in which they are therefore healed."""
@@ -41,9 +49,13 @@ class Runner:
         """The original program, to compare with a run that has no GPU."""
         self._seconds = 0.0
 
-    def first(self) -> Trace:
-        """The original program, with its output shown. Later runs end their loops where this one did."""
-        trace = self._healed_run((), self._spec, quiet=False)
+    def first(self, *, quiet: bool = False, keep_in: Path | None = None) -> Trace:
+        """The original program. Later runs end their loops where this one did.
+
+        With `keep_in`, it leaves what exploring starts from: its files there, and its parsers in the trace.
+        """
+        spec = replace(self._spec, keep_in=keep_in, records_parsers=bool(keep_in))
+        trace = self._healed_run((), spec, quiet=quiet)
         self._spec = replace(self._spec, cuts=trace.all(Cut))
         if any(each.gpus for each in trace.all(Machine)) and not trace.is_lifted:
             self._with_gpu = trace
@@ -72,6 +84,9 @@ class Runner:
         edited = Workspace(self._sources).lines_of(edits)
         return self.suite.run_patched(edited, like, partial(run, edits), partial(run, ()))
 
+    def saving_in(self, folder: Path, edits: Sequence[Edit]) -> Trace:
+        return self._launch(edits, replace(self._spec, keep_in=folder))
+
     def on_other_machine(self, edits: Sequence[Edit], gpus: int, like: Trace | None = None) -> Trace:
         """With that many virtual GPUs, whatever the other runs have, and any random numbers of `like`."""
         draws = {} if like is None else _draws_in(like)
@@ -83,7 +98,8 @@ class Runner:
         """The original, with the CPU in the place of each GPU that it asks for."""
         workload = replace(self.workload, options=replace(self.workload.options, gpus=0))
         with Launcher(workload, compare=True) as launcher:
-            return launcher.run(replace(self._spec, timeout=self._patience))
+            is_sealed = isinstance(self._launcher, Sealed)
+            return launcher.run(replace(self._spec, timeout=self._patience, is_sealed=is_sealed))
 
     @property
     def _patience(self) -> float:
@@ -97,6 +113,8 @@ class Runner:
 
     def _launch(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
         spec = replace(spec, healed_tries={*self._healed_tries, *spec.healed_tries})
+        for needed, folder in self.files_by_edits.items():
+            spec = replace(spec, starts_from=folder) if needed.issubset(edits) else spec
         if not (edits and self._given):
             return self._launcher.run(replace(spec, patched=patched_files(self._root, self._sources, edits)))
         old_paths = self._given.old_paths

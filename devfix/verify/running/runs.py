@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from devfix.analysis.coverage import Coverage
 from devfix.diagnosis.symptoms import Evidence
+from devfix.explore.command import Command
+from devfix.explore.reach import may_reach
 from devfix.source.text import Edit
 from devfix.trace.model import Trace
 from devfix.trace.records import Machine
@@ -17,7 +20,18 @@ class Interrupted(Exception):
 
 
 class Runs:
-    def __init__(self, runner: Runner, original: Evidence, on_phase: Callable[[str], None]) -> None:
+    """Of one command. `is_chosen`: by devfix, and not by the user."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        original: Evidence,
+        on_phase: Callable[[str], None],
+        command: Command | None = None,
+        *,
+        is_chosen: bool = False,
+    ) -> None:
+        self.command, self.is_chosen = command or Command(runner.workload.program), is_chosen
         self.runner, self.original, self.on_phase = runner, original, on_phase
         self.was_interrupted = original.trace.stopped == "interrupt"
         self._edits: dict[Evidence, Sequence[Edit]] = {original: ()}
@@ -28,6 +42,27 @@ class Runs:
         after = Evidence(trace, before.workspace, before)
         self._edits[after] = edits
         return after
+
+    def __contains__(self, run: Evidence) -> bool:
+        return run in self._edits
+
+    def edits_in(self, run: Evidence) -> Sequence[Edit]:
+        return self._edits[run]
+
+    def same_as_with(self, edits: Sequence[Edit]) -> Evidence | None:
+        """A run that was made with these edits, but for some that it never reached."""
+        made = [(run, set(own) ^ set(edits)) for run, own in reversed(self._edits.items())]
+        for run, differing in sorted(made, key=lambda row: len(row[1])):
+            if run.trace.stopped == "interrupt" and run is not self.original:
+                continue
+            if not differing:
+                return run
+            coverage = Coverage(run.trace)
+            if not any(may_reach(coverage, run.workspace, each) for each in differing):
+                same = Evidence(run.trace, run.workspace, run.earlier)
+                self._edits[same] = edits
+                return same
+        return None
 
     def repeated(self, run: Evidence, count: int, like: Trace) -> list[Trace]:
         repeats = self._repeats.setdefault(run, [])

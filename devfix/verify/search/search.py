@@ -12,7 +12,7 @@ from devfix.plan.composing import composes
 from devfix.plan.problems import Problem, one_per_tensor
 from devfix.plan.selection import wanted_problems
 from devfix.source.text import Edit
-from devfix.trace.records import CHECK, Crash
+from devfix.trace.records import CHECK, QUIT, Crash
 from devfix.verify.checks import mismatch_gone, no_new_failure
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED, at
@@ -43,6 +43,21 @@ class Search:
         self._tried_instead: set[frozenset[Edit]] = set()
         self._unrelated: set[tuple[tuple[Edit, ...], Key]] = set()
         """A fix that holds, with a symptom that it was offered for and has no bearing on."""
+        self.further: list[Search] = []
+        """Those that went on from this one, in the program's other runs."""
+        self._inherited: list[Attempt] = []
+        self._reported: set[Key] = set()
+        """The symptoms that an earlier search has left."""
+
+    def continued(self, verifier: Verifier, current: Evidence) -> "Search":
+        """In another run. `current` is that run with every accepted fix."""
+        search = Search(verifier, self.options)
+        search.accepted, search._inherited, search.current = [*self.accepted], [*self.accepted], current
+        search._known |= current.keys
+        search._failed = self._failed
+        search._reported = {one.key for each in (self, *self.further) for one in each.current.symptoms}
+        self.further.append(search)
+        return search
 
     @property
     def fixes(self) -> list[Fix]:
@@ -64,6 +79,7 @@ class Search:
         tried = [
             each.problem.reported(with_verdict(each.finding, remains.verdict(each, self._verdicts[each])))
             for each in self.accepted
+            if each not in self._inherited
         ]
         return tried + [each.reported(self._unresolved(each)) for each in problems]
 
@@ -71,11 +87,29 @@ class Search:
         """Runs the program with just these fixes. Gives a verdict for each, and the run."""
         if not fixes:
             return [], self.runs.original
-        run = self.verifier.run(self.runs.original, fixes, self._known)
         attempts = [None if fix in comments else self._attempt_behind(fix) for fix in fixes]
+        verdicts, after = self._verify(fixes, attempts)
+        for search in self.further:
+            # Each fix is judged in the run that showed its mismatch.
+            if own := [at for at, each in enumerate(attempts) if search._keys_of(each)]:
+                there, _ = search._verify(fixes, attempts)
+                verdicts = [there[at] if at in own else each for at, each in enumerate(verdicts)]
+        return verdicts, after
+
+    def _keys_of(self, attempt: Attempt | None) -> set[Key]:
+        return (
+            {each.key for each in attempt.problem.symptoms if each.evidence in self.runs}
+            if attempt
+            else set()
+        )
+
+    def _verify(
+        self, fixes: Sequence[Fix], attempts: Sequence[Attempt | None]
+    ) -> tuple[list[Verdict], Evidence]:
+        run = self.verifier.run(self.runs.original, fixes, self._known)
         shared = no_new_failure.check(run).objection
         own = [
-            shared or mismatch_gone.check(run, attempt.problem.keys if attempt else (), fix.edits).objection
+            shared or mismatch_gone.check(run, self._keys_of(attempt), fix.edits).objection
             for fix, attempt in zip(fixes, attempts, strict=True)
         ]
         whole = (
@@ -83,15 +117,14 @@ class Search:
             if all(own)
             else self._verdict(run, [each for each in attempts if each])
         )
-        verdicts = [
-            objection or harm_of(fix) or at_the_end(whole, run.after.trace)
-            for fix, objection in zip(fixes, own, strict=True)
-        ]
+        whole = whole if self.runs.is_chosen else at_the_end(whole, run.after.trace)
+        verdicts = [objection or harm_of(fix) or whole for fix, objection in zip(fixes, own, strict=True)]
         return verdicts, run.after
 
     def _attempt_behind(self, fix: Fix) -> Attempt | None:
         """A fix that was edited by hand stands for the nearest one."""
-        attempts = [*self.accepted, *(Attempt(each, each.best) for each in self._open_problems(self.current))]
+        problems = (one for each in (self, *self.further) for one in each._open_problems(each.current))
+        attempts = [*self.accepted, *(Attempt(each, each.best) for each in problems)]
         offered = [
             (each.finding.fix, each)
             for attempt in attempts
@@ -122,7 +155,13 @@ class Search:
         )
 
     def _open_problems(self, evidence: Evidence) -> list[Problem]:
-        return wanted_problems(evidence, self.options, self._has_failed)
+        problems = wanted_problems(evidence, self.options, self._has_failed)
+        return [each for each in problems if not each.keys <= self._reported and self._is_the_programs(each)]
+
+    def _is_the_programs(self, problem: Problem) -> bool:
+        """Settings that devfix chose may well ask for a GPU too many, or be refused by the program."""
+        is_refusal = any(key.op in (CHECK, QUIT) or key.kind == "no-such-gpu" for key in problem.keys)
+        return not (self.runs.is_chosen and (is_refusal or problem.candidates[0].severity == "note"))
 
     def _has_failed(self, symptom: Symptom, fix: Fix) -> bool:
         return self._is_refuted(fix) or (fix.edits, symptom.key) in self._unrelated
@@ -243,7 +282,8 @@ class Search:
     def _drop_needless(self) -> None:
         """One fix may place the same tensor as another, which then does nothing."""
         for spare, other in list(may_be_needless(self.accepted))[:_MAX_REMOVALS]:
-            if spare in self.accepted and other in self.accepted and self._may_run():
+            is_settled = other in self._inherited
+            if spare in self.accepted and other in self.accepted and not is_settled and self._may_run():
                 rest = [each for each in self.accepted if each is not spare]
                 run = self.verifier.run(self.current, [each.fix for each in rest])
                 if self._is_no_worse(run, spare, other) and self._verdict(run, [spare]).holds:
@@ -257,7 +297,7 @@ class Search:
             (index, Attempt(attempt.problem, candidate))
             for index, attempt in enumerate(self.accepted)
             for candidate in attempt.problem.candidates[1:]
-            if candidate.fix and not candidate.fix.is_harmful
+            if candidate.fix and not candidate.fix.is_harmful and attempt not in self._inherited
         ]
         others.sort(key=lambda row: row[1].problem.candidates.index(row[1].finding))
         for index, other in others[:_MAX_OTHER_CANDIDATES]:

@@ -42,7 +42,8 @@ class Remains:
         if doubt:
             return Verdict("unchecked", doubt, (*held.checks, CheckResult(_CHECK, "skipped", doubt)))
         own = [CheckResult(_CHECK, "passed")] * (self._fails or bool(self._mismatches))
-        return at_the_end(Verdict(held.status, held.reason, (*held.checks, *own)), self._final.trace)
+        verdict = Verdict(held.status, held.reason, (*held.checks, *own))
+        return verdict if self._runs.is_chosen else at_the_end(verdict, self._final.trace)
 
     def _doubt(self, attempt: Attempt) -> str:
         for mismatch in self._mismatches:

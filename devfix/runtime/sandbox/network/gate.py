@@ -36,10 +36,15 @@ class Access(enum.Enum):
     HELD_BACK = enum.auto()
 
 
+def needs_name_server(host: str) -> bool:
+    return host.lower() not in ("", "localhost", os.uname().nodename.lower()) and not _IP.fullmatch(host)
+
+
 class Gate:
     def __init__(self, settings: Settings) -> None:
         self._folder = settings.network_folder
         self._server = settings.server_pid
+        self.is_sealed = settings.is_sealed
         self._allowed = [Address.parse(each) for each in settings.allowed_addresses]
         self._open_sockets: tuple[str, ...] = (*_SYSTEM_SOCKETS, f"{settings.work_folder}/")
         if folder := os.environ.get("CUDA_MPS_PIPE_DIRECTORY"):
@@ -53,7 +58,8 @@ class Gate:
     def to_ip(self, ip: IP, port: int, protocol: Protocol, name: str = "") -> Access:
         """`name` is what the program looked up to get there, if that is known."""
         spellings = Address(name, port), Address(str(ip), port)
-        if port in (0, _DNS_PORT) or any(each.is_among(self._allowed) for each in spellings):
+        is_lookup = port == _DNS_PORT and not self.is_sealed
+        if not port or is_lookup or any(each.is_among(self._allowed) for each in spellings):
             return Access.OPEN
         access = self._to_this_machine(ip, port, protocol) if listeners.is_local(ip) else Access.HELD_BACK
         return Access.OPEN if access is not Access.OPEN and self._is_allowed_by_name(ip, port) else access
@@ -85,7 +91,7 @@ class Gate:
     def is_own(self, url: str) -> bool:
         """Whether a process of the run serves it. No other machine's name is looked up for that."""
         address = Address.of_url(url)
-        if address.host not in ("localhost", os.uname().nodename.lower()) and not _IP.fullmatch(address.host):
+        if needs_name_server(address.host):
             return False
         local = filter(listeners.is_local, self._look_up(address.host))
         return any(self._to_this_machine(ip, address.port or 0, "tcp") is Access.OPEN for ip in local)
@@ -103,8 +109,11 @@ class Gate:
 
     @contextlib.contextmanager
     def request_permitted(self, is_permitted: bool = True) -> Iterator[None]:
-        """Lets this thread or task connect wherever its request leads, such as to a proxy."""
-        token = _sends_permitted_request.set(is_permitted)
+        """Lets this thread or task connect wherever its request leads, such as to a proxy.
+
+        A sealed run never may, so it gets only the downloads that were kept.
+        """
+        token = _sends_permitted_request.set(is_permitted and not self.is_sealed)
         try:
             yield
         finally:

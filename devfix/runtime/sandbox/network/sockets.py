@@ -9,7 +9,7 @@ from typing import Any
 
 from devfix.common.addresses import Address
 from devfix.runtime.core.patches import Function, around, observe
-from devfix.runtime.sandbox.network.gate import Access, Gate
+from devfix.runtime.sandbox.network.gate import Access, Gate, needs_name_server
 from devfix.runtime.sandbox.network.listeners import Protocol, plain_ip
 
 
@@ -20,8 +20,13 @@ def install(gate: Gate, socket: ModuleType) -> None:
     look_up = socket.getaddrinfo
     internet = socket.AF_INET, socket.AF_INET6
 
+    def check_lookup(host: Any) -> None:
+        if gate.is_sealed and needs_name_server(os.fsdecode(host or "")):
+            raise socket.gaierror(socket.EAI_NONAME, "devfix holds back name lookups in this run")
+
     @around("getaddrinfo", socket)
     def getaddrinfo(original: Function, host: Any, *args: Any, **kwargs: Any) -> Any:
+        check_lookup(host)
         # To sort its answers, the C library connects to each, and sends nothing.
         with gate.checked_in_python():
             found = original(host, *args, **kwargs)
@@ -38,6 +43,7 @@ def install(gate: Gate, socket: ModuleType) -> None:
             return Access.OPEN, Address("")
         host, port = os.fsdecode(target[0]), target[1]
         spelled = {"": None, "<broadcast>": "255.255.255.255"}.get(host, host)
+        check_lookup(spelled)
         ip = plain_ip(look_up(spelled, port, sock.family)[0][4][0])
         protocol: Protocol = "tcp" if sock.type == socket.SOCK_STREAM else "udp"
         name = names.get(host, host.lower() or str(ip))

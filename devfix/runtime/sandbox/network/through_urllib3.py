@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from devfix.common.addresses import Address
-from devfix.runtime.core.patches import Function, around
+from devfix.runtime.core.patches import Function, around, nothing, replace
 from devfix.runtime.sandbox.network.answers import made_up
 from devfix.runtime.sandbox.network.gate import Access, Gate
 from devfix.runtime.sandbox.network.messages import Request
@@ -15,6 +15,9 @@ from devfix.runtime.sandbox.network.messages import Request
 def install(gate: Gate, urllib3: ModuleType) -> None:
     if not hasattr(urllib3, "HTTPConnectionPool"):
         return  # A module of the program's own.
+    if gate.is_sealed:
+        # It connects ahead of the request, which may be for a download that was kept.
+        replace(urllib3.HTTPSConnectionPool, _validate_conn=nothing)
 
     @around("urlopen", urllib3.HTTPConnectionPool)
     def urlopen(original: Function, pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
