@@ -67,7 +67,9 @@ def _logging_draws(session: Session, results: Results, op: str, handler: Handler
         if not results.is_counting() or generator is not None:
             return handler(func, args, kwargs)
         earlier = results.draws.earlier_device()
-        here = _destination(session, args, kwargs) if earlier else None
+        # With no GPU, a draw that still asks for one is for its usual handler to heal.
+        has_gpus = earlier and (session.virtual or torch.cuda.device_count())
+        here = _destination(session, args, kwargs) if has_gpus else None
         if earlier and here and here != earlier:
             if op not in _IMMOVABLE and kwargs.get("out") is None and not private.is_being_captured():
                 result = _draw_on(session, earlier, here, op, func, args, kwargs)

@@ -23,7 +23,14 @@ def with_explored(report: Report, others: Others, edits: Sequence[Edit]) -> Repo
     finals = {each: each.same_as_with(edits) or each.original for each in (others.main, *others.runs)}
     traces = {runs: Trace([*runs.original.trace, *final.trace]) for runs, final in finals.items()}
     seen, workspace = all_seen(others, edits), others.main.original.workspace
-    paths = {one.path for runs in traces if not runs.command.is_test for one in traces[runs].all(SourceFile)}
+    # A script that could not even start is no part of what was checked.
+    counted = (
+        trace
+        for runs, trace in traces.items()
+        if not runs.command.is_test
+        and (not runs.is_chosen or finals[runs].trace.succeeded or trace.touched_gpu)
+    )
+    paths = {each.path for trace in counted for each in trace.all(SourceFile)}
     sources = {path: workspace.sources[path] for path in paths if not workspace.is_excluded(path)}
     counts = library.checked(seen, sources)
     outcomes = tuple(_described(each, finals[each]) for each in others.runs)
