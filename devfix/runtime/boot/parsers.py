@@ -126,9 +126,12 @@ def _of_command(command: Any, values: dict[str, Any], under: tuple[str, ...]) ->
                     )
         else:
             flags = tuple(each.opts) if each.param_type_name == "option" else ()
-            choices = _choices(getattr(each.type, "choices", None), default)
+            # Newer releases of typer have an annotation in the place of click's type.
+            kind = getattr(each, "type_descriptor", None) or each.type
+            name = getattr(kind, "name", None) or getattr(kind.item_type, "__name__", "")
+            choices = _choices(getattr(kind, "choices", None), default)
             style: Any = "option" if flags else "positional"
-            yield Setting(each.name, style, _type_of(each.type.name), flags=flags, choices=choices, **common)
+            yield Setting(each.name, style, _type_of(name), flags=flags, choices=choices, **common)
     if (commands := getattr(command, "commands", None)) and len(under) < _MOST_LEVELS:
         functions = tuple(_name_of(each.callback) for each in commands.values())
         name = " ".join((*under, "COMMAND"))

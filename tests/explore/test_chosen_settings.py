@@ -1,0 +1,215 @@
+"""Which settings are chosen, from a real run of each program's parser."""
+
+import shlex
+import textwrap
+
+import pytest
+
+from devfix.explore.planner import MOST_RUNS, Planner
+from devfix.launch.program import Program
+from devfix.source.text import Source
+
+HEAD = "import argparse, os, sys\nimport torch\nx = torch.ones(2)\nparser = argparse.ArgumentParser()\n"
+
+
+@pytest.fixture(scope="module")
+def chosen(new_project):
+    """Gives the arguments of every run that is chosen for a program."""
+    project = new_project()
+    project.write("main.py", "")
+    with project.launcher("main.py", gpus=1) as launcher:
+
+        def choose(body, given="", checkpoints=(), **spec):
+            text = HEAD + textwrap.dedent(body)
+            patched, found = {"main.py": text.encode()}, []
+            program = Program("script", "main.py", tuple(shlex.split(given)))
+            first = launcher.run(patched, arguments=program.arguments, records_parsers=True, **spec)
+            assert first.succeeded
+            planner = Planner(program, first, {"main.py": Source(text)}, checkpoints)
+            while commands := planner.next_round():
+                for each in commands:
+                    run = {"arguments": each.program.arguments, "variables": dict(each.variables)}
+                    planner.note(each, launcher.run(patched, quiet=True, **run, **spec))
+                    found.append(each.text.replace("main.py ", "").replace("main.py", "").strip())
+            return found
+
+        yield choose
+
+
+def test_settings_that_lead_to_no_tensor_code_get_no_run(chosen):
+    program = """
+        parser.add_argument("--verbose", action="store_true")
+        parser.add_argument("--epochs", type=int, default=2)
+        parser.add_argument("--fast", action="store_true")
+        args = parser.parse_args()
+        rate = 0.1
+        if args.fast:
+            rate = 0.5
+        for epoch in range(args.epochs):
+            if args.verbose:
+                print("epoch", epoch, os.getcwd())
+            x = x * rate
+        if os.environ.get("WORLD_SIZE") or os.environ.get("HF_TOKEN"):
+            torch.zeros(1)
+    """
+    assert chosen(program) == []
+
+
+def test_the_setting_with_the_most_code_behind_it_comes_first(chosen):
+    program = """
+        parser.add_argument("-s", "--small", action="store_true")
+        parser.add_argument("--head", default="linear")
+        parser.add_argument("--noise", type=float, default=0.0)
+        parser.add_argument("--amp", action=argparse.BooleanOptionalAction, default=False)
+        args = parser.parse_args()
+        class Net:
+            def __init__(self, kind):
+                self.is_deep = kind.lower() == "deep"
+            def __call__(self, x):
+                return deep(x) if self.is_deep else x
+        def deep(x):
+            x = torch.relu(x)
+            x = torch.tanh(x)
+            return torch.sigmoid(x)
+        if args.small:
+            x = x * x
+        if args.noise > 0:
+            x = x + torch.randn(2)
+        with torch.autocast("cuda", enabled=args.amp):
+            Net(args.head)(x)
+    """
+    assert chosen(program, "--head=linear") == [
+        "--head deep",
+        "--head=linear --noise 0.1",
+        "--head=linear --small",
+        "--head=linear --amp",
+    ]
+
+
+def test_settings_that_need_each_other_are_given_together(chosen):
+    program = """
+        for name in "abcd":
+            parser.add_argument(f"--{name}", action="store_true")
+        args = parser.parse_args()
+        def inner():
+            if args.b:
+                torch.zeros(1)
+        if args.a:
+            inner()
+        if args.c and args.d:
+            torch.zeros(2)
+    """
+    assert chosen(program) == ["--a", "--c --d", "--a --b"]
+
+
+def test_a_subcommand_keeps_the_options_that_it_has_too(chosen):
+    program = """
+        def fit(args):
+            pass
+        def score(args):
+            torch.zeros(args.size)
+            if args.plot:
+                torch.zeros(1)
+        parser.add_argument("--name")
+        commands = parser.add_subparsers()
+        train, test = commands.add_parser("train"), commands.add_parser("test", aliases=["t"])
+        train.set_defaults(run=fit), test.set_defaults(run=score)
+        train.add_argument("--rate"), test.add_argument("--plot", action="store_true")
+        for each in train, test:
+            each.add_argument("--size", type=int, default=1)
+        args = parser.parse_args()
+        args.run(args)
+    """
+    found = chosen(program, "--name test train --rate 2 --size 3")
+    assert found == ["--name test test --size 3", "--name test test --size 3 --plot"]
+
+
+def test_tables_checkpoints_and_options_that_exclude_each_other(chosen):
+    program = """
+        parser.add_argument("--act", default="none")
+        parser.add_argument("--resume", default="")
+        either = parser.add_mutually_exclusive_group()
+        either.add_argument("--left", action="store_true"), either.add_argument("--right", action="store_true")
+        args = parser.parse_args()
+        ACTS = {"none": lambda x: x, "relu": lambda x: torch.relu(x)}
+        ACTS[args.act](x)
+        if args.resume:
+            torch.zeros(1)
+        if args.right:
+            torch.zeros(2)
+    """
+    found = chosen(program, "--left", checkpoints=["out/last.pt"])
+    assert sorted(found) == ["--left --act relu", "--left --resume out/last.pt", "--right"]
+
+
+def test_the_environment_and_plain_arguments(chosen):
+    program = """
+        mode = sys.argv[1] if len(sys.argv) > 1 else "train"
+        if mode == "sample":
+            torch.zeros(1)
+        if "--half" in sys.argv:
+            torch.zeros(2)
+        if int(os.getenv("USE_EMA", "0")):
+            torch.zeros(3)
+    """
+    assert chosen(program) == ["sample", "--half", "USE_EMA=1"]
+
+
+def test_click(chosen):
+    program = """
+        import click
+        @click.group()
+        def main():
+            pass
+        @main.command()
+        @click.option("--mix/--no-mix", default=True)
+        @click.option("--loss", type=click.Choice(["l1", "l2"]), default="l1")
+        def train(mix, loss):
+            if not mix:
+                torch.zeros(1)
+            if loss == "l2":
+                torch.zeros(2)
+        @main.command("eval")
+        def evaluate():
+            torch.zeros(3)
+        main()
+    """
+    assert sorted(chosen(program, "train")) == ["eval", "train --loss l2", "train --no-mix"]
+
+
+def test_typer(chosen):
+    program = """
+        import enum, typer
+        class Loss(str, enum.Enum):
+            l1 = "l1"
+            l2 = "l2"
+        def main(loss: Loss = Loss.l1, ema: bool = False, clip: float = 0.0):
+            if loss == Loss.l2:
+                torch.zeros(1)
+            if ema:
+                torch.zeros(2)
+            if clip > 0:
+                torch.zeros(3)
+        typer.run(main)
+    """
+    assert chosen(program) == ["--loss l2", "--ema", "--clip 0.1"]
+
+
+def test_forty_flags_share_the_runs_but_for_one_that_ends_the_program(chosen):
+    flags = [f"f{number}" for number in range(40)]
+    program = "".join(f"parser.add_argument('--{each}', action='store_true')\n" for each in ("dump", *flags))
+    program += "args = parser.parse_args()\nif args.dump:\n    torch.zeros(1)\n    sys.exit()\n"
+    program += "".join(f"if args.{each}:\n    torch.zeros(1)\n" for each in flags)
+    found = chosen(program)
+    assert len(found) <= MOST_RUNS
+    assert "--dump" in found
+    assert sorted(" ".join(found).split()) == sorted(f"--{each}" for each in ("dump", *flags))
+
+
+def test_with_no_gpu_none_is_asked_for(chosen):
+    program = """
+        parser.add_argument("--cuda", action="store_true")
+        if parser.parse_args().cuda:
+            x.cuda()
+    """
+    assert (chosen(program), chosen(program, gpus=0)) == (["--cuda"], [])
