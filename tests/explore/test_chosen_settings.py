@@ -129,7 +129,8 @@ def test_tables_checkpoints_and_options_that_exclude_each_other(chosen):
         parser.add_argument("--act", default="none")
         parser.add_argument("--resume", default="")
         either = parser.add_mutually_exclusive_group()
-        either.add_argument("--left", action="store_true"), either.add_argument("--right", action="store_true")
+        either.add_argument("--left", action="store_true")
+        either.add_argument("--right", action="store_true")
         args = parser.parse_args()
         ACTS = {"none": lambda x: x, "relu": lambda x: torch.relu(x)}
         ACTS[args.act](x)
