@@ -52,7 +52,7 @@ AllowNetwork = Annotated[
     typer.Option(
         "--allow-network",
         metavar="HOST[:PORT]",
-        help="Let the program really reach that host or socket path, in every run. Repeats.",
+        help="Let the program really reach that host or socket path. Repeats.",
     ),
 ]
 NoExplore = Annotated[

@@ -42,6 +42,8 @@ class Lanes:
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """In the order of `items`. `work` may make sealed runs only, and may be repeated."""
+        if not items:
+            return []  # A Ctrl-C between runs is for the next real one.
         self._width = self._width_for(len(items))
         if self._width > 1 and len(items) > 1:
             with self.main.interrupts.during_run(), ThreadPoolExecutor(self._width) as pool:

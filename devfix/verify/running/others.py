@@ -88,15 +88,15 @@ class Others(contextlib.AbstractContextManager["Others"]):
         sealed = [each for each in due if each.is_chosen]
 
         def run(runs: Runs) -> Evidence:
-            return runs.patched(edits, runs.original)
+            # After Ctrl-C no more start, and the caller sees that it was interrupted.
+            made = runs.original if runs.was_interrupted else runs.patched(edits, runs.original)
+            self.share_interrupt()
+            return made
 
         if due:
             self.main.on_phase("verifying in other runs")
         found |= zip(sealed, self._lanes.each(run, sealed), strict=True)
-        with self._launcher.interrupts.during_run():
-            made = [found[each] or run(each) for each in several]
-        self.share_interrupt()
-        return made
+        return [found[each] or run(each) for each in several]
 
     def renew_files(self, runs: Runs, edits: Sequence[Edit]) -> Evidence:
         """From now on, with these edits, it starts from what the program saves with them."""

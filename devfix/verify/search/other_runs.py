@@ -13,11 +13,8 @@ def with_other_runs(search: Search, findings: list[Finding], others: Others) -> 
     fixed, unfixed = dict(zip(search.accepted, findings, strict=False)), findings[len(search.accepted) :]
     # The list grows, as fixes bring the callers of their files.
     for runs in (each for each in others.runs if not each.command.is_test):
-        if runs.was_interrupted:
-            current = runs.same_as_with(edits_of(search.fixes))
-        else:
-            [current] = others.with_edits([runs], edits_of(search.fixes))
-        if not (current and current.symptoms):
+        [current] = others.with_edits([runs], edits_of(search.fixes))
+        if not current.symptoms:
             continue
         further = search.continued(Verifier(runs, others), current)
         found = [replace(each, command=runs.command.text) for each in further.findings()]

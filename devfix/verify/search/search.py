@@ -56,6 +56,9 @@ class Search:
         search._known |= current.keys
         search._failed = self._failed
         search._reported = {one.key for each in (self, *self.further) for one in each.current.symptoms}
+        if self.runs.was_interrupted:
+            # `current` may then lack the fixes.
+            search._reported.update(*(each.problem.keys for each in self.accepted))
         self.further.append(search)
         return search
 
