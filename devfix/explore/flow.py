@@ -19,7 +19,7 @@ UNKNOWN: Any = object()
 
 _MOST_HOPS = 4
 _MOST_NAMESAKES = 3
-_CONVERSIONS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (bool, int, float, str)}
+_CONVERSIONS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (bool, int, float, str, len)}
 _TEXT_METHODS = ("lower", "upper", "casefold", "strip", "startswith", "endswith")
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,

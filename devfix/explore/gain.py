@@ -5,10 +5,11 @@ import builtins
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from devfix.analysis.imports import aliases_in
-from devfix.analysis.tensor_code import FUNCTIONS, qualified, tensor_code_in
+from devfix.analysis.tensor_code import FUNCTIONS, TensorCode, qualified, tensor_code_in
 from devfix.explore.flow import Flow, name_of
 from devfix.source.text import Source
 
@@ -30,7 +31,11 @@ class Piece(NamedTuple):
 class Gains:
     def __init__(self, sources: Mapping[str, Source], flow: Flow) -> None:
         self._flow = flow
-        self._code = {path: code for path, _, code in tensor_code_in(sources)}
+        self._code: dict[str, TensorCode] = {}
+        self._modules: dict[str, list[tuple[str, ast.AST]]] = {}
+        for path, tree, code in tensor_code_in(sources):
+            self._code[path] = code
+            self._modules.setdefault(PurePosixPath(path).stem, []).append((path, tree))
         self._imports = {path: aliases_in(path, source.text) for path, source in sources.items()}
         self.ran: Collection[tuple[str, int]] = ()
 
@@ -38,6 +43,8 @@ class Gains:
         """In these nodes, and in the functions that they name. That `guard_line` ran says nothing of them."""
         pieces: set[Piece] = set()
         pending, seen = [(path, each) for each in nodes], set[ast.AST]()
+        # A table may hold whole modules.
+        pending += [module for _, each in pending for module in self._modules.get(name_of(each), ())]
         while pending:
             file, node = pending.pop()
             if node in seen:

@@ -23,6 +23,7 @@ from devfix.trace.records import Machine, Parsed, Setting, Value
 MOST_RUNS = 8
 _ROUND = 4
 """What a round reaches decides the next, which can then go into a branch inside a branch."""
+_MOST_TOGETHER = 8
 _MOST_GUESSES = 100
 _MOST_TRIES = 2
 """At code that a run was chosen for and did not reach."""
@@ -36,6 +37,8 @@ class _Move:
     changes: Changes
     pieces: set[Piece] = field(default_factory=set)
     runs_alone: bool = False
+    gain: int = 0
+    """What it adds to those that were chosen before it."""
 
 
 def parsed_settings(program: Program, trace: Trace) -> list[Setting]:
@@ -62,6 +65,12 @@ class Planner:
         self._flow = Flow(self._trees, {each.name for each in self._settings})
         self._gains = Gains(sources, self._flow)
         self._branches = list(branches_in(self._trees, self._flow))
+        self._words: defaultdict[str, list[object]] = defaultdict(list)
+        for branch in self._branches:
+            if len(names := self._flow.settings_in(branch.test)) == 1:
+                self._words[names[0]] += (
+                    each for each in _constants(self._flow, branch) if isinstance(each, str)
+                )
         self._ran: dict[Changes, frozenset[tuple[str, int]]] = {(): first.lines}
         self._ended_early = not first.succeeded
         self._planned: dict[Command, list[_Move]] = {}
@@ -72,21 +81,24 @@ class Planner:
 
     def next_round(self) -> list[Command]:
         left = MOST_RUNS - len(self._planned)
-        moves = self._worth_running() if left else []
-        commands: list[Command] = []
-        # Only where there are more than runs for them, since one setting may hide another.
-        share = math.ceil(len(moves) / max(left - sum(each.runs_alone for each in moves), 1))
-        share = share if len(moves) > left else 1
-        while moves and len(commands) < min(left, _ROUND):
-            together = [moves.pop(0)]
-            for each in list(moves):
-                if len(together) < share and self._fit([*together, each]):
-                    together.append(each)
-                    moves.remove(each)
-            if (command := self._command(_joined(together))) and command not in self._planned:
-                self._planned[command] = together
-                commands.append(command)
+        runs = self._packed(self._worth_running(), left) if left else []
+        runs.sort(key=lambda moves: -sum(each.gain for each in moves))
+        new = {command: moves for moves in runs if (command := self._command(_joined(moves)))}
+        commands = [each for each in new if each not in self._planned][: min(left, _ROUND)]
+        self._planned |= {each: new[each] for each in commands}
         return commands
+
+    def _packed(self, moves: Sequence[_Move], left: int) -> list[list[_Move]]:
+        """They share runs only if there are too few for them, since one setting may hide another."""
+        alone = sum(each.runs_alone for each in moves)
+        share = min(math.ceil((len(moves) - alone) / max(left - alone, 1)), _MOST_TOGETHER)
+        runs: list[list[_Move]] = []
+        for move in moves:
+            if run := next((each for each in runs if len(each) < share and self._fit([*each, move])), None):
+                run.append(move)
+            else:
+                runs.append([move])
+        return runs
 
     def is_missed(self, command: Command, trace: Trace) -> bool:
         """Whether the run got to none of the code that it was chosen for."""
@@ -120,6 +132,7 @@ class Planner:
             return sum(each.weight for each in move.pieces - covered), -len(move.changes)
 
         while found and merit(best := max(found.values(), key=merit))[0]:
+            best.gain = merit(best)[0]
             chosen.append(found.pop(best.changes))
             covered |= best.pieces
         return chosen
@@ -141,7 +154,9 @@ class Planner:
         for setting in self._active(base):
             # Where the condition cannot be worked out, only a value that the parser lists is worth a run.
             if setting.name in names and (before is False or (before is None and setting.choices)):
-                found = values_for(setting, flow.parts(branch.test), self._checkpoints)
+                # An `else` names no value, but another condition on the same setting may.
+                constants = [*_constants(flow, branch), *self._words[setting.name]]
+                found = values_for(setting, constants, self._checkpoints)
                 options[setting.name] += [each for each in found if each != values[setting.name]]
         for chosen in itertools.combinations(options, count):
             for given in itertools.islice(
@@ -195,16 +210,28 @@ class Planner:
         return self._line.changed(dict(changes))
 
     def _must_run_alone(self, changes: Changes) -> bool:
-        """Another subcommand or device would leave out what the other settings are for."""
-        commands = {each.name for each in self._settings if each.style in ("command", "positional")}
-        is_apart = any(name in commands or NAMES_A_DEVICE.search(name) for name, _ in changes)
-        return is_apart or changes in self._tried_together
+        """Where it may well fail, or leave out what other settings are for."""
+
+        def is_risky(setting: Setting, value: Value) -> bool:
+            is_guess = setting.type == "text" and not setting.choices
+            turns_off = bool(setting.value) and not value
+            is_apart = setting.style in ("command", "positional") or NAMES_A_DEVICE.search(setting.name)
+            return bool(is_guess or turns_off or is_apart)
+
+        given = dict(changes)
+        return changes in self._tried_together or any(
+            is_risky(each, given[each.name]) for each in self._settings if each.name in given
+        )
 
     def _fit(self, moves: Sequence[_Move]) -> bool:
         changes = {pair for each in moves for pair in each.changes}
         groups = {each.name: each.group for each in self._settings}
         is_apart = len({groups[name] or name for name, _ in changes}) == len(changes)
         return is_apart and not any(each.runs_alone for each in moves)
+
+
+def _constants(flow: Flow, branch: Branch) -> list[object]:
+    return [each.value for each in flow.parts(branch.test) if isinstance(each, ast.Constant)]
 
 
 def _joined(moves: Sequence[_Move]) -> Changes:

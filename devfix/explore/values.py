@@ -1,8 +1,7 @@
 """The values of a setting that are worth a try."""
 
-import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from devfix.trace.records import Setting, Value
 
@@ -15,9 +14,8 @@ _NEW_FILE = "devfix-output"
 _NAMES_A_FILE = re.compile(r"(?i)path|file|dir|folder|save|out|export|log")
 
 
-def values_for(setting: Setting, parts: Iterable[ast.AST], checkpoints: Sequence[str]) -> list[Value]:
-    """`parts` are those of a condition on it. `checkpoints` are the files that the first run saved."""
-    constants = [each.value for each in parts if isinstance(each, ast.Constant)]
+def values_for(setting: Setting, constants: Sequence[object], checkpoints: Sequence[str]) -> list[Value]:
+    """`constants` are those of the conditions on it. `checkpoints` are the files that the first run saved."""
     found = dict.fromkeys(_candidates(setting, constants, checkpoints))
     return [each for each in found if not _OTHER_HARDWARE.search(f"{setting.name} {each}")]
 
@@ -31,12 +29,13 @@ def _candidates(setting: Setting, constants: Sequence[object], checkpoints: Sequ
     elif setting.type == "float":
         yield from (round(each + step, 9) for each in (*numbers, 0.0) for step in (0.1, 0.0, -0.1))
     else:
-        yield from (each for each in constants if isinstance(each, str) and each.isprintable() and each)
+        words = [each for each in constants if isinstance(each, str) and each.isprintable() and each]
+        yield from words
         if _LOADS.search(setting.name):
             yield from checkpoints
-        if setting.style == "variable" or not _NAMES_A_FILE.search(setting.name):
+        if _NAMES_A_FILE.search(setting.name) and setting.style != "variable":
+            yield from [_NEW_FILE] * (not _LOADS.search(setting.name))
+        elif not words or setting.style == "variable":
             yield from (str(each + 1) for each in (*numbers, 0))
-        elif not _LOADS.search(setting.name):
-            yield _NEW_FILE
     if setting.style == "option" and not setting.is_required:
         yield setting.default

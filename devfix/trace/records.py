@@ -444,7 +444,7 @@ class Setting:
     group: str = ""
     """Settings of one group exclude each other."""
     functions: tuple[str, ...] = ()
-    """For each subcommand, the name of the function that it leads to, or an empty string."""
+    """For each choice, the name of the function or class that it leads to, or an empty string."""
 
 
 @dataclass(frozen=True)

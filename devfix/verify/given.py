@@ -1,8 +1,9 @@
 """`devfix verify`: gives a patch that someone else wrote the runs and checks of devfix's own fixes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import CheckedPatch, Finding, Fix, Report, Step
 from devfix.launch.options import Options
 from devfix.plan.problems import Problem
@@ -13,6 +14,7 @@ from devfix.verify.phrases import INTERRUPTED
 from devfix.verify.reporting.assembly import assemble
 from devfix.verify.reporting.failing_tests import with_failing_tests
 from devfix.verify.running.given_patch import GivenPatch
+from devfix.verify.running.others import Others
 from devfix.verify.verdict import Verdict, at_the_end, refuted, unchecked
 from devfix.verify.verifier import FIX_CHECKS, Verifier
 
@@ -45,13 +47,25 @@ def check_patch(patch: GivenPatch, verifier: Verifier, options: Options) -> Repo
         if final.keys - original.keys:
             remaining = _bugs(wanted_problems(final, options))
 
-    report = assemble(map(_without_fix, remaining), original, final, options)
+    findings = [*map(_without_fix, remaining)]
+    if final is not original and verdict.status != "refuted":
+        findings += _in_other_runs(verifier.others, patch, final, options)
+    report = assemble(findings, original, final, options)
     if options.lift and final is not original:
         report = with_failing_tests(report, runs, final.trace, patch.edits)
     steps = tuple(Step(each.best.location, f"{each.best.rule}: {each.best.message}") for each in ended)
     checked = CheckedPatch(tuple(patch.files), verdict.status, verdict.reason, verdict.checks, steps)
     passes = report.run.passes_when_fixed and verdict.holds
     return replace(report, patch=checked, run=replace(report.run, passes_when_fixed=passes, unsafe=False))
+
+
+def _in_other_runs(others: Others, patch: GivenPatch, main: Evidence, options: Options) -> Iterator[Finding]:
+    several, reported = [each for each in others.runs if not each.command.is_test], set(main.keys)
+    for runs, run in zip(several, others.with_edits(several, patch.edits), strict=True):
+        for problem in () if runs.was_interrupted else _bugs(wanted_problems(run, options)):
+            if runs.counts(problem) and not problem.keys <= reported:
+                yield replace(_without_fix(problem), command=runs.command.text)
+        reported |= run.keys
 
 
 def _verdict(verifier: Verifier, run: Comparison, ended: Sequence[Problem]) -> Verdict:

@@ -57,7 +57,9 @@ def _from_argparse(
     result: Any, _: None, parser: Any, args: Any = None, *__: Any, **___: Any
 ) -> list[Setting]:
     reads_command_line = args is None or list(args) == sys.argv[1:]
-    return list(_of_parser(parser, vars(result[0]), ())) if reads_command_line else []
+    # Hydra's own options only show the configuration, or sweep over it.
+    is_wanted = reads_command_line and parser.description != "Hydra"
+    return list(_of_parser(parser, vars(result[0]), ())) if is_wanted else []
 
 
 def _of_parser(parser: Any, values: dict[str, Any], under: tuple[str, ...]) -> Iterator[Setting]:
@@ -140,7 +142,16 @@ def _of_command(command: Any, values: dict[str, Any], under: tuple[str, ...]) ->
             yield from _of_command(each, {}, (*under, key))
 
 
-def _from_hydra(config: Any, *_: Any, **__: Any) -> Iterator[Setting]:
+def _from_hydra(config: Any, _: None, hydra: Any, *__: Any, **___: Any) -> Iterator[Setting]:
+    loader = hydra.config_loader
+    for group, chosen in config.hydra.runtime.choices.items():
+        if not group.startswith("hydra") and "@" not in group:
+            options = tuple(loader.get_group_options(group))[:_MOST_CHOICES]
+            loaded = (loader.repository.load_config(f"{group}/{each}").config for each in options)
+            targets = tuple(str(getattr(each, "_target_", "")).rpartition(".")[2] for each in loaded)
+            yield Setting(
+                f"{group}/", "override", "text", chosen, chosen, (group,), options, functions=targets
+            )
     pending = list(sys.modules["omegaconf"].OmegaConf.to_container(config, resolve=False).items())
     while pending:
         key, value = pending.pop(0)

@@ -7,9 +7,10 @@ from devfix.analysis.coverage import Coverage
 from devfix.diagnosis.symptoms import Evidence
 from devfix.explore.command import Command
 from devfix.explore.reach import may_reach
+from devfix.plan.problems import Problem
 from devfix.source.text import Edit
 from devfix.trace.model import Trace
-from devfix.trace.records import Machine
+from devfix.trace.records import CHECK, QUIT, Machine
 from devfix.verify.running.runner import Runner
 
 _FULL_NODE = 8
@@ -45,6 +46,11 @@ class Runs:
 
     def __contains__(self, run: Evidence) -> bool:
         return run in self._edits
+
+    def counts(self, problem: Problem) -> bool:
+        """Settings that devfix chose may well ask for a GPU too many, or be refused by the program."""
+        is_refusal = any(key.op in (CHECK, QUIT) or key.kind == "no-such-gpu" for key in problem.keys)
+        return not (self.is_chosen and (is_refusal or problem.candidates[0].severity == "note"))
 
     def edits_in(self, run: Evidence) -> Sequence[Edit]:
         return self._edits[run]

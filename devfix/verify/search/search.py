@@ -12,7 +12,7 @@ from devfix.plan.composing import composes
 from devfix.plan.problems import Problem, one_per_tensor
 from devfix.plan.selection import wanted_problems
 from devfix.source.text import Edit
-from devfix.trace.records import CHECK, QUIT, Crash
+from devfix.trace.records import CHECK, Crash
 from devfix.verify.checks import mismatch_gone, no_new_failure
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED, at
@@ -159,12 +159,7 @@ class Search:
 
     def _open_problems(self, evidence: Evidence) -> list[Problem]:
         problems = wanted_problems(evidence, self.options, self._has_failed)
-        return [each for each in problems if not each.keys <= self._reported and self._is_the_programs(each)]
-
-    def _is_the_programs(self, problem: Problem) -> bool:
-        """Settings that devfix chose may well ask for a GPU too many, or be refused by the program."""
-        is_refusal = any(key.op in (CHECK, QUIT) or key.kind == "no-such-gpu" for key in problem.keys)
-        return not (self.runs.is_chosen and (is_refusal or problem.candidates[0].severity == "note"))
+        return [each for each in problems if not each.keys <= self._reported and self.runs.counts(each)]
 
     def _has_failed(self, symptom: Symptom, fix: Fix) -> bool:
         return self._is_refuted(fix) or (fix.edits, symptom.key) in self._unrelated
