@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from devfix.analysis.imports import aliases_in
 from devfix.analysis.tensor_code import FUNCTIONS, TensorCode, qualified, tensor_code_in
-from devfix.explore.flow import Flow, name_of
+from devfix.explore.flow import Definition, Flow, name_of
 from devfix.source.text import Source
 
 _SURE, _POSSIBLE = 3, 1
@@ -37,6 +37,7 @@ class Gains:
             self._code[path] = code
             self._modules.setdefault(PurePosixPath(path).stem, []).append((path, tree))
         self._imports = {path: aliases_in(path, source.text) for path, source in sources.items()}
+        self._known: dict[ast.AST, tuple[int, list[tuple[str, Definition]]]] = {}
         self.ran: Collection[tuple[str, int]] = ()
 
     def behind(self, path: str, nodes: Iterable[ast.AST], guard_line: int = 0) -> set[Piece]:
@@ -53,9 +54,13 @@ class Gains:
             pending += ((file, each) for each in ast.iter_child_nodes(node) if _holds_statements(each))
             if isinstance(node, ast.stmt) and (file, node.lineno) in self.ran and node.lineno != guard_line:
                 continue
-            if weight := self._weight(file, node):
+            if node not in self._known:
+                named = [found for each in _own_parts(node) for found in self._flow.defined(name_of(each))]
+                self._known[node] = self._weight(file, node), named
+            weight, named = self._known[node]
+            if weight:
                 pieces.add(Piece(file, getattr(node, "lineno", 0), getattr(node, "col_offset", 0), weight))
-            pending += (found for each in _own_parts(node) for found in self._flow.defined(name_of(each)))
+            pending += named
         return pieces
 
     def is_of_torch(self, path: str, call: ast.Call) -> bool:

@@ -71,6 +71,7 @@ class Planner:
                 self._words[names[0]] += (
                     each for each in _constants(self._flow, branch) if isinstance(each, str)
                 )
+        self._passed = dict(self._passed_to_torch())
         self._ran: dict[Changes, frozenset[tuple[str, int]]] = {(): first.lines}
         self._ended_early = not first.succeeded
         self._planned: dict[Command, list[_Move]] = {}
@@ -171,7 +172,6 @@ class Planner:
         named: defaultdict[str, list[tuple[str, Definition]]] = defaultdict(list)
         for name, definitions in self._flow.definitions.items():
             named[_folded(name)] += definitions
-        passed = dict(self._passed_to_torch())
         for base in self._ran:
             values = self._values(base)
             for setting in self._active(base):
@@ -179,7 +179,7 @@ class Planner:
                     continue
                 for value, function in itertools.zip_longest(setting.choices, setting.functions):
                     if value != values[setting.name] and value in values_for(setting, (), ()):
-                        pieces = set(passed.get(setting.name, ()))
+                        pieces = set(self._passed.get(setting.name, ()))
                         for path, node in named.get(_folded(function or str(value)), ()):
                             pieces |= self._gains.behind(path, [node])
                         yield tuple((dict(base) | {setting.name: value}).items()), pieces, False

@@ -8,7 +8,7 @@ from devfix.trace.records import Setting, Value
 NAMES_A_DEVICE = re.compile(r"(?i)cuda|cpu|gpu|device|accel")
 _OTHER_HARDWARE = re.compile(r"(?i)(?<![a-z])(mps|[xtnh]pu|xla)(?![a-z])")
 _LOADS = re.compile(
-    r"(?i)resume|restore|load|ckpt|checkpoint|snapshot|weights|pretrain|init|model_?(path|file)"
+    r"(?i)resume|restore|load(?!_?conf)|ckpt|checkpoint|snapshot|weights|pretrain|init|model_?(path|file)"
 )
 _NEW_FILE = "devfix-output"
 _NAMES_A_FILE = re.compile(r"(?i)path|file|dir|folder|save|out|export|log")

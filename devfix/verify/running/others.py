@@ -12,11 +12,10 @@ from devfix.diagnosis.symptoms import Evidence
 from devfix.explore.callers import Callers
 from devfix.explore.checkpoints import checkpoints_in, has_files
 from devfix.explore.command import Command
-from devfix.explore.direct_reads import MAY_READ
-from devfix.explore.planner import Planner, parsed_settings
+from devfix.explore.planner import Planner
+from devfix.explore.sources import planning_sources
 from devfix.launch import Launcher, RunSpec
 from devfix.launch.lanes import Lanes, Sealed
-from devfix.source.listing import read_files
 from devfix.source.text import Edit, Source
 from devfix.trace.records import Visit
 from devfix.verify.running.given_patch import GivenPatch
@@ -124,20 +123,11 @@ class Others(contextlib.AbstractContextManager["Others"]):
         return Callers(self._workspace, self._ran, self._options.root, self._options.cwd)
 
     def _planner(self) -> Planner | None:
-        unread = (path for path in self._ran if path not in self._sources and path.endswith(".py"))
-        sources = read_files(self._options.root, unread).sources | self._sources
-        if not (
-            parsed_settings(self._program, self._first)
-            or any(MAY_READ.search(each.text) for each in sources.values())
-        ):
-            return None
-        # A branch may import what it needs.
-        imported = {each for path in self._ran for each in self._callers.imports.all_imports_of(path)}
-        sources = {path: sources.get(path) or Source(self._workspace.text_of(path)) for path in imported}
-        kept = {path: source for path, source in sources.items() if not self._workspace.is_excluded(path)}
-        checkpoints = checkpoints_in(self._files, self._options.cwd) if self._files else []
-        planner = Planner(self._program, self._first, kept, checkpoints)
-        self.has_settings = planner.has_settings
+        """None if the program has no settings."""
+        sources = planning_sources(self._program, self._first, self._workspace, self._callers.imports)
+        checkpoints = checkpoints_in(self._files, self._options.cwd) if self._files and sources else []
+        planner = Planner(self._program, self._first, sources, checkpoints) if sources else None
+        self.has_settings = bool(planner and planner.has_settings)
         return planner
 
     def _add_callers(self, callers: Iterable[tuple[str, Command]], most: int) -> None:
