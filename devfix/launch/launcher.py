@@ -81,7 +81,7 @@ class Launcher:
             stack.enter_context(temporary.writing_in(self._work.folder))
             self._work.reset()
             if self._beside:
-                self._work.take_downloads(self._beside._work)
+                self._work.learn_from(self._beside._work)
             if self._program.kind == "command":
                 shims.shim_python(self._work.shims, variables)
             self._sandbox = Sandbox(self._work, self._root, self._cwd, self._options)

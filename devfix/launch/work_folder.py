@@ -15,6 +15,7 @@ from devfix.trace.records import Crash
 from devfix.trace.settings import (
     COMPLETE_PREFIX,
     EARLIER_DOWNLOADS,
+    IMPORTED_PREFIX,
     MARK,
     MARKS_FOLDER,
     NEW_DOWNLOADS,
@@ -104,7 +105,10 @@ class WorkFolder:
             else:
                 self.mark(path, stored)
 
-    def take_downloads(self, other: "WorkFolder") -> None:
+    def learn_from(self, other: "WorkFolder") -> None:
+        """Takes its downloads, and what it knows of the program's imports."""
+        for marker in other.folder.glob(f"{IMPORTED_PREFIX}*"):
+            (self.folder / marker.name).touch()
         for download in other.downloads.glob("*/*.response"):
             with contextlib.suppress(OSError):  # The other may be running, and have moved it.
                 os.link(download, self.downloads / EARLIER_DOWNLOADS / download.name)

@@ -22,6 +22,8 @@ MARKS_FOLDER, MARK = "marks", ".devfix-lower"
 """The part that mirrors where a path's earlier content now is, and the name of the symlink that says so."""
 EARLIER_DOWNLOADS, NEW_DOWNLOADS = "earlier", "new"
 """The parts of the downloads folder: what earlier runs fetched, and what this one does."""
+IMPORTED_PREFIX = "imported-"
+"""In the work folder, with its name, it marks a slow library that a run has imported."""
 COMPLETE_PREFIX = "complete-"
 """Among the new downloads, with its SHA-256, it marks a file that arrived whole."""
 

@@ -8,6 +8,7 @@ Anything it sends in between means stop.
 """
 
 import dataclasses
+import functools
 import io
 import json
 import os
@@ -25,10 +26,20 @@ from devfix.runtime.boot import preload, processes
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.core.scratch import write_at_once
 from devfix.runtime.sandbox.kernel import monitor, write_rules
-from devfix.trace.settings import SERVER_VARIABLE, SETTINGS_VARIABLE, Reply, Serving, Settings
+from devfix.trace.settings import (
+    IMPORTED_PREFIX,
+    SERVER_VARIABLE,
+    SETTINGS_VARIABLE,
+    Reply,
+    Serving,
+    Settings,
+)
 
 _POLL_MILLISECONDS = 5
 _GRACE_SECONDS = 2.0
+_DYNAMO = "torch._dynamo"
+_SLOW_LIBRARIES = ("pandas", "scipy.stats", "sklearn")
+"""Exploring would import them many times over. None needs torch, or writes a file as it loads."""
 
 
 class Server:
@@ -38,7 +49,9 @@ class Server:
         self._socket.set_inheritable(False)
         self._folder = serving.work_folder
         self._again_marker = os.path.join(self._folder, "again")
-        self._dynamo_marker = os.path.join(self._folder, "dynamo")
+        self._markers = {
+            name: os.path.join(self._folder, IMPORTED_PREFIX + name) for name in (_DYNAMO, *_SLOW_LIBRARIES)
+        }
         self._environment = dict(os.environ)
         self._is_restarted = serving.load_variables is not None
         self._forks = bool(serving.preload)
@@ -59,8 +72,9 @@ class Server:
             settings = plaindata.load(Settings, json.loads(settings_json))
             is_watched = self._can_monitor and (settings.shadow_folder or settings.network_folder)
             watcher = monitor.Monitor(settings) if is_watched else None
-            if "torch._dynamo" not in sys.modules and os.path.exists(self._dynamo_marker):
-                self._preload("torch._dynamo")
+            for name in self._markers if settings.is_sealed else [_DYNAMO]:
+                if name not in sys.modules and os.path.exists(self._markers[name]):
+                    self._preload(name)
             sys.stdout.flush()
             pid = os.fork()
             if pid == 0:
@@ -160,7 +174,11 @@ class Server:
             sys.orig_argv[:] = command
         _reopen_stdin()
         preload.hide_torch(self._load_variables, self._abandon)
-        after_import("torch._dynamo", lambda _: write_at_once(self._dynamo_marker, b""))
+        for name in self._markers if settings.records_parsers else [_DYNAMO]:
+            after_import(name, functools.partial(self._note_import, name))
+
+    def _note_import(self, name: str, _: object) -> None:
+        write_at_once(self._markers[name], b"")
 
     def _abandon(self) -> None:
         write_at_once(self._again_marker, json.dumps(preload.load_variables()).encode())

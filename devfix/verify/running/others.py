@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -25,6 +26,7 @@ from devfix.verify.running.runs import Runs
 _MOST_NEIGHBOURS, _MOST_CALLERS = 2, 4
 """Of the scripts beside the program that share its tensor code, and of those with the callers of edits."""
 _PATIENCE, _LEAST_SECONDS = 5, 30.0
+_REFUSES = re.compile(r"(?i)already|FileExists|overwrit|not empty|^AssertionError$|state[_ ]dict")
 _UNSEALED = "this system cannot keep a run from writing files or using the network"
 
 
@@ -154,9 +156,13 @@ class Others(contextlib.AbstractContextManager["Others"]):
     def _start(self, command: Command, *, is_chosen: bool, planner: Planner | None) -> Runs:
         runs = self._first_run(command, self._files, is_chosen=is_chosen)
         trace = runs.original.trace
-        is_in_vain = not trace.succeeded or (planner and planner.is_missed(command, trace))
-        if self._files and is_in_vain and not trace.stopped:
-            # The program may refuse to overwrite its output, or find its work done.
+        # The program may find its work done, or refuse to overwrite its output.
+        if trace.succeeded:
+            may_be_the_files = bool(planner and planner.is_missed(command, trace))
+        else:
+            error = trace.crash.error if is_chosen and trace.crash else ""
+            may_be_the_files = not error or bool(_REFUSES.search(error))
+        if self._files and may_be_the_files and not trace.stopped:
             anew = self._first_run(command, None, is_chosen=is_chosen)
             again = anew.original.trace
             if anew.was_interrupted or (again.succeeded, len(again.lines)) > (
