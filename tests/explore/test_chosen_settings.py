@@ -128,6 +128,9 @@ def test_tables_checkpoints_and_options_that_exclude_each_other(chosen):
     program = """
         parser.add_argument("--act", default="none")
         parser.add_argument("--resume", default="")
+        def export():
+            torch.zeros(3)
+        parser.add_argument("--export", dest="then", action="store_const", const=export, default=print)
         either = parser.add_mutually_exclusive_group()
         either.add_argument("--left", action="store_true")
         either.add_argument("--right", action="store_true")
@@ -138,9 +141,10 @@ def test_tables_checkpoints_and_options_that_exclude_each_other(chosen):
             torch.zeros(1)
         if args.right:
             torch.zeros(2)
+        args.then()
     """
     found = chosen(program, "--left", checkpoints=["out/last.pt"])
-    assert sorted(found) == ["--left --act relu", "--left --resume out/last.pt", "--right"]
+    assert sorted(found) == ["--left --act relu", "--left --export", "--left --resume out/last.pt", "--right"]
 
 
 def test_the_environment_and_plain_arguments(chosen):

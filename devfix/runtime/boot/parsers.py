@@ -92,7 +92,8 @@ def _of_parser(parser: Any, values: dict[str, Any], under: tuple[str, ...]) -> I
                 yield Setting(name, "option", "switch", flags=(flag,), choices=(is_on,), **common)
         elif action.nargs == 0:
             if action.const is not None or type(action).__name__ == "_CountAction":
-                sets = 1 if action.const is None else _plain(action.const)
+                # A function goes by its name.
+                sets = 1 if action.const is None else _name_of(action.const) or _plain(action.const)
                 yield Setting(name, "option", "switch", flags=flags, choices=(sets,), **common)
         elif action.nargs in (None, "?", 1) or (flags and action.nargs in ("*", "+")):
             kind = _type_of(getattr(action.type, "__name__", ""))
