@@ -46,14 +46,16 @@ def test_nothing_is_lost_and_a_second_run_changes_nothing(project, new_project):
     expected = project.snapshot() | {name: fixed(data) for name, data in ODD_FILES.items()}
     expected["link.py"] = expected["target.py"]
 
-    result = project.devfix("fix", "--apply", "--format", "diff", "--patch", copy.root / "p", "main.py")
+    # Code that is imported by name may have any caller, so these fixes have no proof.
+    words = "--apply", "--unsafe", "--format", "diff", "--patch", copy.root / "p"
+    result = project.devfix("fix", *words, "main.py")
     assert result.returncode == 0, result.stderr
     assert "Applied 11 fixes to 10 files, verified on 1 virtual GPU." in result.stderr
     assert project.snapshot() == expected
     assert (project.root / "link.py").is_symlink()
     assert {(project.root / name).stat().st_mode & 0o777 for name in ODD_FILES} == {0o750}
 
-    assert result.stdout.startswith("diff --git ")
+    assert re.match(r"(# unsafe: .*\n){11}diff --git ", result.stdout)
     subprocess.run(["patch", "-p1", "-s", "-i", "p"], cwd=copy.root, check=True)
     (copy.root / "p").unlink()
     assert copy.snapshot() == expected

@@ -17,7 +17,7 @@ from devfix.verify.checks import mismatch_gone, no_new_failure
 from devfix.verify.comparison import Comparison
 from devfix.verify.phrases import INTERRUPTED, at
 from devfix.verify.search.attempts import Attempt, may_be_needless
-from devfix.verify.search.follow_ups import needs_of, suspects_in
+from devfix.verify.search.follow_ups import flaw_of, needs_of, suspects_in
 from devfix.verify.search.what_remains import Remains
 from devfix.verify.verdict import Verdict, at_the_end, harm_of, refuted, unchecked, with_verdict
 from devfix.verify.verifier import FIX_CHECKS, Verifier
@@ -124,6 +124,17 @@ class Search:
         verdicts = [objection or harm_of(fix) or whole for fix, objection in zip(fixes, own, strict=True)]
         return verdicts, run.after
 
+    def as_far_as_it_gets(self, fix: Fix, verdict: Verdict, run: Evidence) -> Verdict:
+        """`run` has only some of the accepted fixes. What it is left with must not depend on this one."""
+        attempt = next((each for each in self.accepted if each.fix.edits == fix.edits), None)
+        if attempt is None or not verdict.holds:
+            return verdict
+        home = next((each for each in self.further if each._keys_of(attempt)), self)
+        if home is not self:
+            [run] = self.verifier.others.with_edits([home.runs], self.runs.edits_in(run))
+        doubt = Remains(home.runs, run, home._open_problems(run)).verdict(attempt, verdict)
+        return verdict if doubt.holds else doubt
+
     def _attempt_behind(self, fix: Fix) -> Attempt | None:
         """A fix that was edited by hand stands for the nearest one."""
         problems = (one for each in (self, *self.further) for one in each._open_problems(each.current))
@@ -205,7 +216,10 @@ class Search:
             self._bisect(batch, [])
             return
         batch, run = self._run_with_follow_ups(batch)
-        if not batch:
+        flawed = {each: flaw for each in batch if (flaw := flaw_of(each))}
+        for attempt, flaw in flawed.items():
+            self._reject_whole(attempt, refuted(flaw))
+        if flawed or not batch:
             return
         verdict = no_new_failure.check(run).objection
         if verdict is None:
