@@ -1,5 +1,7 @@
 """What a run that nobody asked for can see and do."""
 
+import sys
+
 from devfix.launch import RunSpec
 from devfix.launch.lanes import Lanes, Sealed
 
@@ -34,7 +36,8 @@ def test_it_has_the_first_runs_files_and_downloads_and_reaches_not_even_an_allow
     project.write("main.py", PROGRAM)
     project.write("old.txt", "old")
     before, allowed = project.snapshot(), (service.address,)
-    with project.launcher("main.py", "first", service.url, allow_network=allowed, gpus=1) as main:
+    words = "--", sys.executable, "main.py", "first", service.url
+    with project.launcher(*words, allow_network=allowed) as main:
         first = main.run(keep_in=main.folder / "first")
         assert first.succeeded
         # As after a long run, for which a second lane pays.
