@@ -22,6 +22,8 @@ MARKS_FOLDER, MARK = "marks", ".devfix-lower"
 """The part that mirrors where a path's earlier content now is, and the name of the symlink that says so."""
 EARLIER_DOWNLOADS, NEW_DOWNLOADS = "earlier", "new"
 """The parts of the downloads folder: what earlier runs fetched, and what this one does."""
+IMPORTED_PREFIX = "imported-"
+"""In the work folder, with its name, it marks a slow library that a run has imported."""
 COMPLETE_PREFIX = "complete-"
 """Among the new downloads, with its SHA-256, it marks a file that arrived whole."""
 
@@ -79,6 +81,15 @@ class Settings:
     """With `lift`, a JSON list of the only tests to run."""
     plain: bool = False
     """With `lift`, only follow the tests, and leave torch as it is."""
+    command: tuple[str, ...] = ()
+    """To run in place of `Serving.command`, from which it differs only in the program's arguments."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """To add to the environment."""
+    is_sealed: bool = False
+    """Nothing leaves the run: no download, and no name lookup."""
+    threads: int = 0
+    """The most that torch may use, where runs share the cores. 0: its own choice."""
+    records_parsers: bool = False
 
     @property
     def records_lines(self) -> bool:
