@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Scores the `devfix` on PATH against the corpus, through its command line alone.
 
-fixed        after `devfix fix --apply --unsafe`, the program passes each of the case's checks
+fixed        after `devfix fix --apply --unsafe --no-explore`, the program passes each of the case's checks
 matched      fixed, and the patch touches the places that the reference fix touches and is at most twice
              its size
 lean         fixed, at most twice the reference's size, no transfer chained onto another, and at most 10%
@@ -70,7 +70,7 @@ class Scoring:
         self.case, self.work, self.options = case, work / case.name, options
         self.patched = case.copy_to(self.work / "patched")
         unsafe = [] if options.safe or case.safe_only else ["--unsafe"]
-        flags = [*options.extra, *case.flags, *unsafe, "--apply"]
+        flags = [*options.extra, *case.flags, *unsafe, *["--no-explore"] * (not options.explore), "--apply"]
         fix = [*self.on_real(case.gpus), "devfix", "fix"]
         machine = [] if self.on_real(case.gpus) else ["--gpus", str(case.gpus)]
         self.status = call(self.patched, *fix, *machine, *flags, "main.py", *case.args).returncode
@@ -138,6 +138,7 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("patterns", nargs="*", metavar="NAME_OR_TAG", help="globs; the default is every case")
     parser.add_argument("--safe", action="store_true", help="leave out --unsafe in every case")
+    parser.add_argument("--explore", action="store_true", help="leave out --no-explore")
     parser.add_argument("--with", dest="extra", action="append", default=[], help="one more flag for devfix")
     parser.add_argument(
         "--real",
@@ -152,7 +153,7 @@ def parse_options() -> argparse.Namespace:
     for name in "fixed", "matched", "lean":
         parser.add_argument(f"--need-{name}", type=float, default=0, metavar="PERCENT")
     options = parser.parse_args()
-    options.compares = not (options.safe or options.extra or options.real)
+    options.compares = not (options.safe or options.explore or options.extra or options.real)
     if (options.update or options.no_checks) and not options.compares:
         parser.error("the snapshots are for the usual flags, on virtual GPUs")
     return options
