@@ -39,7 +39,7 @@ def chosen(new_project):
 def test_settings_that_lead_to_no_tensor_code_get_no_run(chosen):
     program = """
         parser.add_argument("--verbose", action="store_true")
-        parser.add_argument("--epochs", type=int, default=2)
+        parser.add_argument("--epochs", type=int, default=2, required=0)
         parser.add_argument("--fast", action="store_true")
         args = parser.parse_args()
         rate = 0.1

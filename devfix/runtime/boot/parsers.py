@@ -75,7 +75,7 @@ def _of_parser(parser: Any, values: dict[str, Any], under: tuple[str, ...]) -> I
             "value": _plain(values.get(name, default)),
             "default": default,
             "under": under,
-            "is_required": action.required,
+            "is_required": bool(action.required),
             "group": groups.get(id(action), ""),
         }
         if hasattr(action, "add_parser"):
@@ -118,7 +118,7 @@ def _of_command(command: Any, values: dict[str, Any], under: tuple[str, ...]) ->
             "value": _plain(values.get(each.name, default)),
             "default": default,
             "under": under,
-            "is_required": each.required,
+            "is_required": bool(each.required),
         }
         if getattr(each, "is_flag", False):
             sets = _plain(getattr(each, "flag_value", True)) if not each.secondary_opts else True
