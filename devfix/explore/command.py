@@ -89,13 +89,19 @@ class CommandLine:
             # A parser may take all that follows a positional argument for the rest of that.
             has_positional = any(is_positional for _, is_positional in self._words(part))
             at = 0 if has_positional or "--" in part else len(part)
-            part[at:at] = _spelled(setting, value)
+            is_default = value == setting.default and not setting.is_required
+            part[at:at] = [] if is_default and _may_be_secret(setting) else _spelled(setting, value)
 
     def _enter(self, setting: Setting, command: str) -> None:
         """The new subcommand gets those options of the old one that it has too."""
         depth = len(setting.under)
         before = [word for part in self._parts[depth + 1 :] for word in part]
-        values = {each.name: each.value for each in self.active}
+        words = [word for part in self._parts for word in part]
+        values = {
+            each.name: each.value
+            for each in self.active
+            if not (each.flags and _may_be_secret(each)) or _without(words, each) != words
+        }
         self.path, self._parts[depth + 1 :] = (*setting.under, command), [[]]
         for each in self._own():
             is_given = _without(before, each) != before
@@ -103,6 +109,13 @@ class CommandLine:
             if each.style != "command" and (is_given or each.is_required):
                 value = next(iter(each.choices), None) if value is None else value
                 self._parts[-1] += _spelled(each, value)
+
+
+def _may_be_secret(setting: Setting) -> bool:
+    """Its default may come from the environment or a file, so it is never spelled out."""
+    return (
+        setting.type == "text" and not setting.choices and isinstance(setting.default or setting.value, str)
+    )
 
 
 def _spelled(setting: Setting, value: Value) -> list[str]:

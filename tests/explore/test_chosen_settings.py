@@ -1,5 +1,6 @@
 """Which settings are chosen, from a real run of each program's parser."""
 
+import os
 import shlex
 import textwrap
 
@@ -122,6 +123,23 @@ def test_a_subcommand_keeps_the_options_that_it_has_too(chosen):
     """
     found = chosen(program, "--name test train --rate 2 --size 3")
     assert found == ["--name test test --size 3", "--name test test --size 3 --plot"]
+
+
+def test_a_default_from_the_environment_is_never_spelled_out(chosen):
+    program = """
+        parser.add_argument("--store", default=os.environ["PATH"])
+        commands = parser.add_subparsers(dest="step")
+        commands.add_parser("train").add_argument("--db", default=os.environ["PATH"])
+        commands.add_parser("test").add_argument("--db", required=True)
+        args = parser.parse_args()
+        if args.step == "test":
+            torch.zeros(1)
+        if len(args.store) > 2:
+            torch.zeros(2)
+    """
+    found = chosen(program, "--store s train")
+    assert {"--store s test", "train"} <= set(found)
+    assert os.environ["PATH"] not in " ".join(found)
 
 
 def test_tables_checkpoints_and_options_that_exclude_each_other(chosen):
