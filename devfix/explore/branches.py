@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from devfix.explore.flow import Flow, name_of
+from devfix.trace.records import Value
 
 _LEAVES = (ast.Return, ast.Continue, ast.Break, ast.Raise)
 
@@ -28,6 +29,13 @@ class Branch:
                 return name_of(function) in ("exit", "quit")
         return False
 
+    def may_be_taken(self, flow: Flow, values: Mapping[str, Value]) -> bool:
+        """An `elif`'s own test comes first, since it rules out most values at once."""
+        match self.test:
+            case ast.BoolOp(ast.And(), tests):
+                return all(flow.truth(each, values) is not False for each in reversed(tests))
+        return flow.truth(self.test, values) is not False
+
 
 def branches_in(trees: Mapping[str, ast.Module], flow: Flow) -> Iterator[Branch]:
     tables = {
@@ -39,9 +47,20 @@ def branches_in(trees: Mapping[str, ast.Module], flow: Flow) -> Iterator[Branch]
     for path, tree in trees.items():
         for parent in ast.walk(tree):
             for block in (getattr(parent, name, []) for name in ("body", "orelse", "finalbody")):
+                if _goes_on_choosing(parent, block, flow):
+                    continue
                 for at, statement in enumerate(block if isinstance(block, list) else ()):
                     found = _of_statement(path, statement, block[at + 1 :], tables)
                     yield from (each for each in found if each.nodes and flow.settings_in(each.test))
+
+
+def _goes_on_choosing(parent: ast.AST, block: object, flow: Flow) -> bool:
+    """An `elif` on the same settings adds nothing to the branches of its `if`."""
+    match parent:
+        case ast.If(test, _, [ast.If(inner)] as orelse) if block is orelse:
+            names = flow.settings_in(test)
+            return bool(names) and names == flow.settings_in(inner)
+    return False
 
 
 def _of_statement(
@@ -53,10 +72,12 @@ def _of_statement(
     match statement:
         case ast.If(test, body, orelse):
             yield branch(test, *body)
+            earlier = [test]
             # An `elif` is a statement of its own, whose test says nothing of the earlier ones.
             while len(orelse) == 1 and isinstance(inner := orelse[0], ast.If):
                 yield branch(_all(_not(test), inner.test), *inner.body)
-                test, orelse = ast.BoolOp(ast.Or(), [test, inner.test]), inner.orelse
+                earlier.append(inner.test)
+                test, orelse = ast.BoolOp(ast.Or(), [*earlier]), inner.orelse
             yield branch(_not(test), *(orelse or (later if isinstance(body[-1], _LEAVES) else ())))
         case ast.Match(subject, cases):
             for case in cases:

@@ -164,7 +164,7 @@ class Planner:
                 itertools.product(*map(options.__getitem__, chosen)), _MOST_GUESSES
             ):
                 changes = dict(base) | dict(zip(chosen, given, strict=True))
-                if flow.truth(branch.test, values | changes) is not False:
+                if branch.may_be_taken(flow, values | changes):
                     yield tuple(changes.items())
 
     def _by_name(self) -> Iterator[tuple[Changes, set[Piece], bool]]:

@@ -229,6 +229,12 @@ def test_forty_flags_share_the_runs_but_for_one_that_ends_the_program(chosen):
     assert sorted(" ".join(found).split()) == sorted(f"--{each}" for each in ("dump", *flags))
 
 
+def test_a_long_chain_of_models_is_planned_in_time(chosen):
+    program = "parser.add_argument('--net', default='n79')\nnet = parser.parse_args().net\n"
+    program += "el".join(f"if net == 'n{number}':\n    torch.zeros(1)\n" for number in range(80))
+    assert chosen(program) == [f"--net n{number}" for number in range(MOST_RUNS)]
+
+
 def test_with_no_gpu_none_is_asked_for(chosen):
     program = """
         parser.add_argument("--cuda", action="store_true")
