@@ -14,7 +14,7 @@ from devfix.explore.command import Command, CommandLine
 from devfix.explore.direct_reads import direct_settings
 from devfix.explore.flow import Definition, Flow
 from devfix.explore.gain import Gains, Piece
-from devfix.explore.values import NAMES_A_DEVICE, values_for
+from devfix.explore.values import NAMES_A_DEVICE, asks_for_cpu, is_for_a_gpu, values_for
 from devfix.launch.program import Program
 from devfix.source.text import Source
 from devfix.trace.model import Trace
@@ -62,6 +62,12 @@ class Planner:
         self.has_settings = bool(self._settings)
         self._has_gpus = any(each.gpus for each in first.all(Machine))
         self._line = CommandLine(program, self._settings)
+        self._on_cpu = {
+            each.name
+            for each in self._line.active
+            if self._has_gpus and not first.touched_gpu and asks_for_cpu(each.name, each.value)
+        }
+        """The settings that kept the first run off the GPU."""
         self._flow = Flow(self._trees, {each.name for each in self._settings})
         self._gains = Gains(sources, self._flow)
         self._branches = list(branches_in(self._trees, self._flow))
@@ -123,7 +129,8 @@ class Planner:
         self._gains.ran = frozenset().union(*self._ran.values())
         found: dict[Changes, _Move] = {}
         for changes, pieces, ends_early in (*self._by_branch(), *self._by_name()):
-            if changes not in self._ran and pieces - self._spent and self._command(changes):
+            is_new = changes not in self._ran and pieces - self._spent
+            if is_new and not self._may_be_unsupported(changes) and self._command(changes):
                 move = found.setdefault(changes, _Move(changes, runs_alone=self._must_run_alone(changes)))
                 move.pieces |= pieces - self._spent
                 move.runs_alone |= ends_early
@@ -138,9 +145,19 @@ class Planner:
             covered |= best.pieces
         return chosen
 
+    def _may_be_unsupported(self, changes: Changes) -> bool:
+        """As `--device cpu --amp` may be. A mismatch there would be no bug."""
+        commands = {each.name for each in self._settings if each.style == "command"}
+        given = {name: value for name, value in changes if name not in commands}
+        if any(itertools.starmap(asks_for_cpu, given.items())):
+            return len(given) > 1 or any(is_for_a_gpu(each.name, each.value) for each in self._line.active)
+        return bool(given and self._on_cpu) and not any(map(NAMES_A_DEVICE.search, given))
+
     def _by_branch(self) -> Iterator[tuple[Changes, set[Piece], bool]]:
         for branch in self._branches:
             bases = [each for each, lines in self._ran.items() if (branch.path, branch.line) in lines]
+            # Other settings are tried on the GPU, once a run has turned it on.
+            bases.sort(key=lambda each: self._on_cpu.isdisjoint(dict(each)))
             # A fix may take the program past the place where it failed.
             for base in bases[:1] or [()] * self._ended_early:
                 if openings := [*self._openings(branch, base, 1)] or [*self._openings(branch, base, 2)]:
@@ -175,7 +192,7 @@ class Planner:
         for base in self._ran:
             values = self._values(base)
             for setting in self._active(base):
-                if base and not setting.under:
+                if base and not setting.under and not (len(base) == 1 and base[0][0] in self._on_cpu):
                     continue
                 for value, function in itertools.zip_longest(setting.choices, setting.functions):
                     if value != values[setting.name] and value in values_for(setting, (), ()):

@@ -6,6 +6,14 @@ from collections.abc import Iterator, Sequence
 from devfix.trace.records import Setting, Value
 
 NAMES_A_DEVICE = re.compile(r"(?i)cuda|cpu|gpu|device|accel")
+_TURNS_GPU_OFF = re.compile(
+    r"(?i)(no|disable|without)_?(cuda|gpus?|accel)|((use|force|on|only)_?)?cpu(_?only)?"
+)
+_TURNS_GPU_ON = re.compile(r"(?i)((use|enable|with|n|num)_?)?(cuda|gpus?|accel)")
+_FOR_A_GPU = re.compile(
+    r"(?i)(^|_)(amp|apex|b?fp?16|half|mixed|tf32|fused|flash|pin|nccl|ddp|fsdp|distributed|(data)?parallel"
+    r"|cuda_?graphs?)(_|$)"
+)
 _OTHER_HARDWARE = re.compile(r"(?i)(?<![a-z])(mps|[xtnh]pu|xla)(?![a-z])")
 _LOADS = re.compile(
     r"(?i)resume|restore|load(?!_?conf)|ckpt|checkpoint|snapshot|weights|pretrain|init|model_?(path|file)"
@@ -18,6 +26,25 @@ def values_for(setting: Setting, constants: Sequence[object], checkpoints: Seque
     """`constants` are those of the conditions on it. `checkpoints` are the files that the first run saved."""
     found = dict.fromkeys(_candidates(setting, constants, checkpoints))
     return [each for each in found if not _OTHER_HARDWARE.search(f"{setting.name} {each}")]
+
+
+def asks_for_cpu(name: str, value: Value) -> bool:
+    name = name.removeprefix("$").removeprefix("argv:").strip("-").replace("-", "_")
+    if str(value).lower() == "cpu" or str(value) == "-1":
+        return bool(NAMES_A_DEVICE.search(name))
+    is_on = str(value).lower() not in ("none", "false", "0", "")
+    return bool((_TURNS_GPU_OFF if is_on else _TURNS_GPU_ON).fullmatch(name)) and not (
+        # `--gpu 0` is an index.
+        str(value) == "0" and name.lower() == "gpu"
+    )
+
+
+def is_for_a_gpu(name: str, value: Value) -> bool:
+    """Whether it turns on something that a program need not offer on the CPU."""
+    words = re.sub(r"\W", "_", name)
+    return (
+        value is True and bool(_FOR_A_GPU.search(words)) and not re.search(r"(?i)(^|_)(no|disable)_", words)
+    )
 
 
 def _candidates(setting: Setting, constants: Sequence[object], checkpoints: Sequence[str]) -> Iterator[Value]:

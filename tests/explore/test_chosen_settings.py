@@ -242,3 +242,23 @@ def test_with_no_gpu_none_is_asked_for(chosen):
             x.cuda()
     """
     assert (chosen(program), chosen(program, gpus=0)) == (["--cuda"], [])
+
+
+def test_the_cpu_is_not_mixed_with_an_option_that_may_need_a_gpu(chosen):
+    program = """
+        parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
+        parser.add_argument("--fused", action="store_true")
+        args = parser.parse_args()
+        y = x.to(args.device) + 1
+        if args.device == "cpu":
+            torch.zeros(1)
+        else:
+            torch.zeros(2)
+        if args.fused:
+            y = y + torch.ones(2).cuda()
+            if args.device == "cpu":
+                torch.zeros(3)
+    """
+    assert sorted(chosen(program)) == ["--device cpu", "--fused"]
+    assert chosen(program, "--fused") == []
+    assert chosen(program, "--device cpu") == ["--device cuda", "--device cuda --fused"]
