@@ -65,7 +65,7 @@ class Planner:
         self._on_cpu = {
             each.name
             for each in self._line.active
-            if self._has_gpus and not first.touched_gpu and asks_for_cpu(each.name, each.value)
+            if not first.touched_gpu and asks_for_cpu(each.name, each.value)
         }
         """The settings that kept the first run off the GPU."""
         self._flow = Flow(self._trees, {each.name for each in self._settings})
@@ -149,6 +149,8 @@ class Planner:
         """As `--device cpu --amp` may be. A mismatch there would be no bug."""
         commands = {each.name for each in self._settings if each.style == "command"}
         given = {name: value for name, value in changes if name not in commands}
+        if not self._has_gpus:
+            return any(itertools.starmap(is_for_a_gpu, given.items()))
         if any(itertools.starmap(asks_for_cpu, given.items())):
             return len(given) > 1 or any(is_for_a_gpu(each.name, each.value) for each in self._line.active)
         return bool(given and self._on_cpu) and not any(map(NAMES_A_DEVICE.search, given))

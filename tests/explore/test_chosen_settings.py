@@ -238,10 +238,13 @@ def test_a_long_chain_of_models_is_planned_in_time(chosen):
 def test_with_no_gpu_none_is_asked_for(chosen):
     program = """
         parser.add_argument("--cuda", action="store_true")
+        parser.add_argument("--amp", action="store_true")
         if parser.parse_args().cuda:
             x.cuda()
+        if parser.parse_args().amp:
+            x.cuda()
     """
-    assert (chosen(program), chosen(program, gpus=0)) == (["--cuda"], [])
+    assert (chosen(program), chosen(program, gpus=0)) == (["--cuda", "--cuda --amp"], [])
 
 
 def test_the_cpu_is_not_mixed_with_an_option_that_may_need_a_gpu(chosen):
