@@ -111,7 +111,15 @@ class Launcher:
                 records, outcome = self._attempt(settings, spec)
                 if not spec.is_sealed:
                     sandbox.keep_downloads()
-            self._work.check_room(Trace(records).all(Crash) if sandbox.protects_files else ())
+            try:
+                self._work.check_room(Trace(records).all(Crash) if sandbox.protects_files else ())
+            except DevfixError:
+                if not spec.is_sealed:
+                    raise
+                # As for one that fills the memory. Its files must not take the next run's room.
+                outcome = dataclasses.replace(outcome, stopped=outcome.stopped or "timeout")
+                records = [each for each in records if not isinstance(each, Crash)]
+                self._work.reset()
             if not self._beside:
                 sandbox.prepared.take_from_first_run(has_ended=not (outcome.status or outcome.stopped))
         output, self._supervisor.output.suspects = self._supervisor.output.suspects, {}

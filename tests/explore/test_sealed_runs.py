@@ -29,6 +29,8 @@ PROGRAM = """
         urllib.request.urlopen(f"{url}/other.zip")
     elif step == "upload":
         requests.post(url, "weights")
+    elif step == "fill":
+        raise OSError(28, os.strerror(28))
 """
 
 
@@ -48,8 +50,8 @@ def test_it_has_the_first_runs_files_and_downloads_and_reaches_not_even_an_allow
         def run(step):
             return sealed.run(RunSpec(arguments=(step, service.url), starts_from=main.folder / "first"))
 
-        traces = lanes.each(run, ["change", "read", "replay", "download", "upload", "read"])
+        traces = lanes.each(run, ["change", "read", "replay", "download", "upload", "fill", "read"])
         lanes.close()
-    assert [each.succeeded for each in traces] == [True, True, True, False, True, True]
+    assert [each.succeeded for each in traces] == [True, True, True, False, True, False, True]
     assert service.requests == [("GET", "/data.zip"), ("GET", "/more.zip")]
     assert project.snapshot() == before
