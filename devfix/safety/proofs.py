@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -50,7 +51,14 @@ class Comparison(NamedTuple):
 
 def prove(symptom: Symptom, edits: tuple[Edit, ...], effects: Sequence[Effect] = ()) -> Result:
     stack = frozenset((each.span.path, each.span.line) for each in symptom.mismatch.frames)
-    result, failures, steps = compare_versions(symptom.evidence.workspace, edits, stack)
+    try:
+        result, failures, steps = compare_versions(symptom.evidence.workspace, edits, stack)
+    except Exception as error:
+        # It meets all of Python. A fault of its own costs this proof, and not the report.
+        warnings.warn(
+            f"devfix skipped its proof of a fix, which failed: {error!r}", RuntimeWarning, stacklevel=1
+        )
+        return Result(Proof("unknown", "devfix failed to follow this code"))
     if result and any(each.how == "left-on-host" for each in effects):
         # Verification adds the moves where the batches are used, and the whole is then proved anew.
         result = Result(Proof("unknown", NEEDS_MOVES, result.proof.location))
