@@ -27,7 +27,9 @@ def test_planted_bugs_get_verified_fixes(with_programs, program):
     for placement in placements:
         broken = broken.replace(placement, "")
     project.write(program, broken)
-    result = project.devfix("fix", "--gpus", "2", "--apply", "--format", "json", program, *arguments)
+    # What a library passes to a callback is unknown, so a fix there has no proof.
+    words = "--gpus", "2", "--apply", "--unsafe", "--format", "json"
+    result = project.devfix("fix", *words, program, *arguments)
     assert result.returncode == 0, result.stderr
     assert len(json.loads(result.stdout)["findings"]) == len(placements)
     assert changed_lines(broken, project.read(program)) == changed_lines(broken, correct)
