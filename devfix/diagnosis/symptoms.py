@@ -22,6 +22,7 @@ from devfix.trace.records import (
     Fingerprint,
     Frame,
     Holder,
+    Machine,
     Mismatch,
     Operand,
     Placement,
@@ -286,7 +287,8 @@ class Evidence:
         if any(each.action == "healed" and each.kind != "slice-copy" for each in mismatches):
             mismatches = [each for each in mismatches if each.op != CHECK]
         # On a real GPU, a worker gets past its error by leaving the batch on the CPU.
-        if any(each.action == "healed" and each.kind == "fork" for each in mismatches):
+        is_real = any(not each.virtual for each in self.trace.all(Machine))
+        if is_real and any(each.action == "healed" and each.kind == "fork" for each in mismatches):
             mismatches = [each for each in mismatches if not self._is_about_host_batch(each)]
         errors = [mismatch for mismatch in mismatches if mismatch.kind != "slice-copy"]
         astray = {operand.origin for mismatch in errors for operand in misplaced(mismatch)} - {""}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from devfix.safety.solver import Solver
+from devfix.safety.symbolic.containers import CACHED
 from devfix.safety.symbolic.logic import Condition, OverBudgetError
 from devfix.safety.symbolic.operators import NEEDS_HOST
 from devfix.safety.symbolic.run import Doubt, Fact, Run, Source
@@ -33,7 +34,7 @@ def later_failures(runs: Iterable[Run]) -> list[Doubt]:
     for run in runs:
         facts = _Facts(run, run.facts)
         for each in run.doubts:
-            is_failure = each.kind == "fails" or each.reason == NEEDS_HOST
+            is_failure = each.kind == "fails" or each.reason in (NEEDS_HOST, CACHED)
             if is_failure and each.at not in found and not facts.rule_out(each.condition):
                 found[each.at] = each
     return list(found.values())

@@ -84,8 +84,9 @@ def needs_unsafe(title):
 
 
 def kind_of(title):
-    """A slow import is paid for in every run of its group."""
-    return setting_of(title), "accelerate" in CASES[title][1], needs_unsafe(title)
+    """A slow import is paid for in every run of its group, and a healed mismatch hides a failed check."""
+    is_check = needs_unsafe(title) and title.startswith("wrong-check")
+    return setting_of(title), "accelerate" in CASES[title][1], needs_unsafe(title), is_check
 
 
 ALIKE = [[each for each in CASES if kind_of(each) == kind] for kind in sorted(set(map(kind_of, CASES)))]

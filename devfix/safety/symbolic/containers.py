@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
-from devfix.safety.symbolic.constants import NONE, Constant, literal, written
+from devfix.safety.symbolic.constants import NONE, Constant, Device, literal, written
 from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
+from devfix.safety.symbolic.operators import operands_in
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Value, either, exists, just, only, union
 
+CACHED = "a cache would hand the moved tensor to callers on other devices"
 _ALSO = {"list": ("Sequence", "Iterable"), "tuple": ("Sequence", "Iterable"), "dict": ("Mapping", "Iterable")}
 
 
@@ -23,6 +25,9 @@ class Container(Atom):
     born: Condition = TRUE
     is_copied: bool = False
     """An edit makes a second one, which would miss later changes."""
+    is_global: bool = False
+    is_searched: bool = False
+    """The program asks whether it has a key, as it would ask a cache."""
 
     def has(self, run: Run, name: str) -> Condition:
         return constant(any(hasattr(each, name) for each in (list, dict, set, deque)))
@@ -84,6 +89,9 @@ class Container(Atom):
     def set_item(self, run: Run, key: Value, value: Value) -> None:
         run.may_fail(constant(self.kind == "tuple"), "a tuple cannot be changed")
         self._change(run)
+        if self.is_global and self.is_searched and not _names_device(run, key):
+            for each in operands_in(run, [value]):
+                run.doubt(each.is_tensor & each.data.place.changed, CACHED, "may-fail")
         for atom, guard in run.narrow(key).items():
             with run.under(guard):
                 if self.kind == "dict" or (self.is_exact and atom in self.entries):
@@ -125,6 +133,7 @@ class Container(Atom):
             case "keys" | "values" | "items":
                 return sequence(run, "list", self._view(run, name))
             case "get" | "pop" | "setdefault" if self.kind == "dict":
+                self.is_searched = True
                 is_in = run.test(first, lambda key: self.contains(run, key))
                 found = either(
                     is_in, self.item(run, first), arguments.get(1) or (NONE if name != "pop" else {})
@@ -196,6 +205,11 @@ class Builtin(Atom):
 
     def escape(self, run: Run) -> None:
         run.call_for_anyone(self)
+
+
+def _names_device(run: Run, key: Value) -> bool:
+    parts = (part for atom in key for each in atom.contents(run) for part in each)
+    return any(isinstance(each, Device) for each in (*key, *parts))
 
 
 def sequence(run: Run, kind: str, items: Items) -> Value:

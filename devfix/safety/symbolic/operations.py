@@ -137,6 +137,7 @@ def _identical(run: Run, one: Atom, other: Atom) -> Condition:
 
 def _contains(run: Run, whole: Atom, part: Value) -> Condition:
     if isinstance(whole, Container) and whole.kind == "dict":
+        whole.is_searched = True
         return run.test(part, lambda key: whole.contains(run, key))
     if isinstance(whole, Container) and whole.is_exact:
         found = FALSE

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from devfix.analysis.code import last_name
 from devfix.safety.symbolic.constants import as_switch
+from devfix.safety.symbolic.containers import Container
 from devfix.safety.symbolic.edited import EditedStatements
 from devfix.safety.symbolic.expressions import Evaluator, operator_name
 from devfix.safety.symbolic.frames import Frame, Loop, Scope
@@ -56,12 +57,11 @@ class Executor(Evaluator):
             case ast.Expr(value):
                 self.value(value)
             case ast.Assign(targets, value):
-                found = self.value(value)
-                found = found if frame.scope.outer else as_switch(run, found, node)
+                found = self._stored(self.value(value), node)
                 for target in targets:
                     self.assign(target, found)
             case ast.AnnAssign(target, value=value) if value:
-                self.assign(target, self.value(value))
+                self.assign(target, self._stored(self.value(value), node))
             case ast.AugAssign(target, operator, value):
                 operands = self.value(target), self.value(value)
                 self.assign(target, in_place(self._at(node), operator_name(operator), *operands))
@@ -107,6 +107,14 @@ class Executor(Evaluator):
                     is_taken = exists(frame.scope.read(run, node.defines)).old
                     run.doubt(is_taken, f"`{node.defines}` already stands for something")
                 self._branch(run.patched, node.new, node.old)
+
+    def _stored(self, value: Value, node: ast.stmt) -> Value:
+        if self.frame.scope.outer:
+            return value
+        for each in value:
+            if isinstance(each, Container):
+                each.is_global = True
+        return as_switch(self.run, value, node)
 
     def _branch(self, condition: Condition, then: list[ast.stmt], otherwise: list[ast.stmt]) -> None:
         with self.run.under(condition):
