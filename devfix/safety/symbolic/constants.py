@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, constant
+from devfix.safety.symbolic.logic import FALSE, TRUE, Condition, any_of, constant
 from devfix.safety.symbolic.places import CPU, Place
 from devfix.safety.symbolic.run import Arguments, Atom, Items, Run, Target, Value, either, just
 
@@ -86,8 +86,16 @@ def as_switch(run: Run, value: Value, key: Hashable) -> Value:
 
 def plain_result(run: Run, operation: Hashable, *operands: Value) -> Value:
     """A number or a text that depends on the operands alone."""
-    key = operation, *(tuple(run.narrow(each).items()) for each in operands)
-    return run.once(key, lambda: run.unknown("plain"))
+    parts = [tuple(run.narrow(each).items()) for each in operands]
+    devices = ((atom.place, guard) for each in parts for atom, guard in each if isinstance(atom, Device))
+    changed = any_of(guard & place.changed for place, guard in devices if place)
+    changed |= any_of(guard.changed for each in parts for _, guard in each)
+    old = run.once((operation, *parts), lambda: run.unknown("plain"))
+    if not changed:
+        return old
+    return either(
+        changed & run.patched, run.once((operation, *parts, "new"), lambda: run.unknown("plain")), old
+    )
 
 
 @dataclass(frozen=True)

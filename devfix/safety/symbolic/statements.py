@@ -83,7 +83,9 @@ class Executor(Evaluator):
                 self._try(node)
             case ast.Assert(test):
                 holds = self.condition(test, decides=False)
-                if any(getattr(each, "attr", "") in ("device", "is_cuda") for each in ast.walk(test)):
+                if any(
+                    getattr(each, "attr", "") in ("device", "is_cuda", "is_cpu") for each in ast.walk(test)
+                ):
                     self._at(node).fail("this assertion would fail", ~holds)
                 else:
                     self._at(node).require(holds, "this assertion may fail")

@@ -54,9 +54,11 @@ class Need:
         proofs = [each.fix.proof for each in (*self.causes, *others) if each.fix.proof]
         if senseless := [each for each in proofs if each.reason in sense.REASONS]:
             return senseless[0]
-        if all(each.status == "proved" for each in proofs):
+        whole = prove(self.causes[0].symptoms[0], edits)
+        is_flawed = whole.leaves_failure or whole.proof.status == "harmful"
+        if all(each.status == "proved" for each in proofs) and not is_flawed:
             return self.causes[0].fix.proof
-        return prove(self.causes[0].symptoms[0], edits).proof
+        return whole.proof
 
 
 def needs_of(batch: Sequence[Attempt], problems: Sequence[Problem], run: Comparison) -> list[Need]:
