@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from devfix.safety.solver import Solver
 from devfix.safety.symbolic.containers import CACHED
+from devfix.safety.symbolic.expressions import OTHER_OUTCOME
 from devfix.safety.symbolic.logic import Condition, OverBudgetError
 from devfix.safety.symbolic.operators import NEEDS_HOST
 from devfix.safety.symbolic.run import Doubt, Fact, Run, Source
@@ -34,7 +35,7 @@ def later_failures(runs: Iterable[Run]) -> list[Doubt]:
     for run in runs:
         facts = _Facts(run, run.facts)
         for each in run.doubts:
-            is_failure = each.kind == "fails" or each.reason in (NEEDS_HOST, CACHED)
+            is_failure = each.kind == "fails" or each.reason in (NEEDS_HOST, CACHED, OTHER_OUTCOME)
             if is_failure and each.at not in found and not facts.rule_out(each.condition):
                 found[each.at] = each
     return list(found.values())

@@ -16,6 +16,7 @@ from devfix.safety import sense
 from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
 from devfix.safety.runs import Follower
+from devfix.safety.symbolic.expressions import OTHER_OUTCOME
 from devfix.safety.symbolic.logic import TRUE
 from devfix.safety.symbolic.operators import MIX
 from devfix.safety.symbolic.program import Files
@@ -80,7 +81,7 @@ def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
     fixed = symptom.key.span if symptom.key in original.keys else None
     for failure in failures:
         at = _location(failure.at)
-        is_seen = failure.reason == MIX and (at.path, at.line) in symptom.evidence.lines_run
+        is_seen = failure.reason in (MIX, OTHER_OUTCOME) and (at.path, at.line) in symptom.evidence.lines_run
         if not is_seen or _span(failure.at) == fixed:
             return Proof("unknown", f"in a run that failed before, {failure.reason}", at)
     return None

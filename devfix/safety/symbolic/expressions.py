@@ -31,6 +31,7 @@ from devfix.safety.symbolic.run import (
     union,
 )
 
+OTHER_OUTCOME = "this test may come out differently"
 _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.Is: "is",
     ast.IsNot: "is",
@@ -163,7 +164,7 @@ class Evaluator(ABC):
         value = self.value(node)
         holds = self._at(node).truth(value)
         if decides:
-            self.run.doubt(holds.changed & self.run.here.old, "this test may come out differently")
+            self.run.doubt(holds.changed & self.run.here.old, OTHER_OUTCOME)
         return holds
 
     def _either(
