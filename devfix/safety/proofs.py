@@ -43,7 +43,7 @@ class Result(NamedTuple):
     """How much work it took."""
 
 
-class Comparison(NamedTuple):
+class Followed(NamedTuple):
     result: Result | None
     """None if nothing speaks against the edit."""
     later_failures: Sequence[Doubt] = ()
@@ -88,7 +88,7 @@ def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> Comparison:
+def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> Followed:
     """What the source alone says of an edit. `stack` has the lines under which the error was raised."""
     trees: dict[str, ast.Module] = {}
     edited: list[ast.AST] = []
@@ -118,9 +118,9 @@ def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines
         found = _unknown(TOO_LARGE, Source(edits[0].path, next(iter(edited), ast.Pass())))
     elif doubt := worst_doubt(runs):
         proof = Proof("harmful" if doubt.is_sure else "unknown", doubt.reason, _location(doubt.at))
-        found = Comparison(Result(proof, may_need_type_guard=doubt.is_about_type))
+        found = Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
     else:
-        found = Comparison(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
+        found = Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
     return found._replace(steps=follower.steps)
 
 
@@ -142,8 +142,8 @@ def _is_at_use(symptom: Symptom, edits: Sequence[Edit]) -> bool:
     )
 
 
-def _unknown(reason: str, at: Source) -> Comparison:
-    return Comparison(Result(Proof("unknown", reason, _location(at))))
+def _unknown(reason: str, at: Source) -> Followed:
+    return Followed(Result(Proof("unknown", reason, _location(at))))
 
 
 def _location(at: Source) -> Location:
