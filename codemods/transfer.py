@@ -80,6 +80,15 @@ def send_each(
     return imports + surround(source, node, before, after)
 
 
+def send_each_like(source: ParsedSource, node: cst.BaseExpression, others: str) -> list[Edit]:
+    """Moves each item of a list to the device of the item of `others` in the same position."""
+    line = source.statement(node)
+    new, old = unused_name(source, line, "new", "loaded"), unused_name(source, line, "old", "current")
+    return surround(
+        source, node, f"[{new}.to({old}.device) for {new}, {old} in zip(", f", {others}, strict=True)]"
+    )
+
+
 def retarget(source: ParsedSource, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:
     """Makes a transfer or a factory name `device`, or its `index` in `.cuda()`. Other arguments stay."""
     keeps_method = callee(call) == "cuda" and index

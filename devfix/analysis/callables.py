@@ -92,7 +92,16 @@ class Callables:
             or each.endswith(".cuda")
             for each in calls
         )
-        return bool(parameters and computes) and not self._runs_before_the_move(path, node.name, ())
+        is_annotated = any(
+            "Tensor" in ast.unparse(each.annotation) for each in node.args.args if each.annotation
+        )
+        uses_tensors = computes or (is_annotated and any(each in calls for each in self._module_names(path)))
+        return bool(parameters and uses_tensors) and not self._runs_before_the_move(path, node.name, ())
+
+    def _module_names(self, path: str) -> Iterator[str]:
+        tree = parse_source(path, self._texts[path])
+        classes = (each for each in _definitions(tree.body if tree else []) if isinstance(each, ast.ClassDef))
+        return (each.name for each in classes if self._is_module(path, each))
 
     def _runs_before_the_move(self, path: str, name: str, seen: Collection[str]) -> bool:
         """Whether the project calls it, and only while it builds a module or reads its data."""

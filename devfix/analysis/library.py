@@ -64,6 +64,10 @@ def checked(trace: Trace, sources: Mapping[str, Source]) -> Checked:
     return Checked(**counts)
 
 
+def is_in_package(root: Path, path: str) -> bool:
+    return "/" in path and _is_package((root / path).parent)
+
+
 def _top_folder(path: str) -> str:
     return path.partition("/")[0] if "/" in path else ""
 

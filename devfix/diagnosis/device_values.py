@@ -7,7 +7,7 @@ attribute there is no stack, and every call that ran is followed.
 import ast
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from devfix.analysis.calls import argument_for, classes_of, default_of, has_stars, keyword
@@ -38,6 +38,8 @@ class Trail:
     left_out: list[LeftOut] = field(default_factory=list)
     spelled: list[ast.expr] = field(default_factory=list)
     """Expressions that name a device outright, and reach the placement through a variable."""
+    guess: ast.expr | None = None
+    """What a function takes where it is given no device, if it only asks whether there is a GPU."""
     stored: ast.Attribute | None = None
     """The first attribute that the value is read from."""
     passed: set[ast.AST] = field(default_factory=set)
@@ -137,20 +139,28 @@ class _Walk:
             case ast.JoinedStr([ast.Constant("cuda:"), ast.FormattedValue(index)]):
                 self.value(index, stack)
             # A parameter, with what to use if it is None.
-            case ast.BoolOp(ast.Or(), [ast.Name() as given, *_]):
+            case ast.BoolOp(ast.Or(), [ast.Name() as given, *others]):
+                self._note_guess(others)
                 self.value(given, stack)
             case ast.IfExp(ast.Name() as given) | ast.IfExp(
                 ast.Compare(ast.Name() as given, [_], [ast.Constant(None)])
             ):
+                self._note_guess([node.body, node.orelse])
                 self.value(given, stack)
             case ast.Name():
                 found = [each for each in writers(self._code, node) if self._code.has_run(each)]
                 parameters = [each for each in found if isinstance(each, ast.arg)]
+                self._note_guess(assigned_value(self._code, each) for each in found if parameters)
                 for binder in (parameters or found)[:1]:
                     is_here = self._code.scope_of(binder) is self._code.scope_of(node)
                     self._binder(binder, stack if is_here else ())
             case ast.Attribute():
                 self._attribute(node)
+
+    def _note_guess(self, values: Iterable[ast.expr | None]) -> None:
+        for each in filter(None, values):
+            if is_spelled(each) and "is_available()" in ast.unparse(each):
+                self._trail.guess = each
 
     def keywords(self, call: ast.Call, name: str, stack: Stack) -> bool:
         """Follows `name` into the `**kwargs` that the call hands on. Tells whether it does that."""
@@ -198,7 +208,9 @@ class _Walk:
             return
         self._trail.passed.add(binder)
         if not isinstance(binder, ast.arg):
-            if value := _stood_in_for(code, binder) or assigned_value(code, binder):
+            given, own = _stood_in_for(code, binder), assigned_value(code, binder)
+            self._note_guess([own] if given else [])
+            if value := given or own:
                 self.value(value, stack)
         elif isinstance(function, ast.FunctionDef) and binder not in function.args.posonlyargs:
             for call, frames in calls_that_ran(code, function, stack):

@@ -105,8 +105,8 @@ def is_rebound_since(use: Use, defined: Definition) -> bool:
 def is_used_whole(use: Use) -> bool:
     """Not so for `data[i]`: moving `data` to get at one piece could fill the GPU."""
     reads = syntax.uses_of(use.site.source, use.variable, use.written.node)
-    is_sliced = any(isinstance(use.site.source.parent(node), cst.Subscript) for node in reads)
-    return not is_sliced or use.symptom.operand.device != "cpu"
+    are_pieces = [isinstance(use.site.source.parent(node), cst.Subscript) for node in reads]
+    return not (are_pieces and all(are_pieces)) or use.symptom.operand.device != "cpu"
 
 
 def is_tuple(use: Use) -> bool:

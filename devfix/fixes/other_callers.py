@@ -7,14 +7,16 @@ from devfix.analysis import vocabulary
 from devfix.analysis.code import last_name
 from devfix.analysis.values.kinds import values_of
 from devfix.analysis.variables import statement_of
+from devfix.diagnosis.device_values import trails
 from devfix.diagnosis.spelling import written
 from devfix.diagnosis.symptoms import Symptom
+from devfix.fixes import naming
 from devfix.fixes.effects import Effect
 
 
 def leaves_other_caller(symptom: Symptom, effects: Sequence[Effect]) -> bool:
     """Whether the fix is upstream of the failing function, which another caller also feeds wrongly."""
-    if any(_only_converts(symptom, each) for each in effects):
+    if any(_only_converts(symptom, each) or _overrules_guess(symptom, each) for each in effects):
         return True
     if symptom.evidence.trace.is_lifted:
         return False  # A library's function is fed by its users, whose tensors are not its to move.
@@ -43,6 +45,17 @@ def _only_converts(symptom: Symptom, effect: Effect) -> bool:
         ):
             return name == tested
     return False
+
+
+def _overrules_guess(symptom: Symptom, effect: Effect) -> bool:
+    """To name the device at one call leaves a function that could know it to guess for the next."""
+    call = symptom.code.node_for(effect.site, effect.node)
+    return any(
+        name.is_tied
+        for trail in trails(symptom)
+        if trail.guess and any(each.call is call for each in trail.left_out)
+        for name in naming.in_function(symptom, trail.guess, wrong=trail.passed)
+    )
 
 
 def _may_meet_gpu(symptom: Symptom, made: ast.AST) -> bool:

@@ -39,6 +39,7 @@ UNPROVED = (
     "factory-device: what is picked from it",
     "factory-device: the state of the project's own optimizer",
     "host-required: the array moves",
+    "unmoved-argument: each of a list",
     "wrong-check: example",
     "wrong-check: a type has no index",
     "unmoved-batch: one field of a dict",

@@ -147,6 +147,8 @@ def _by_annotation(annotation: str, by_name: tuple[Value, ...], is_input: bool) 
         )
         yield Data(named.shape, "long" if "Long" in annotation else named.kind, 2 * is_list)
     elif is_list:
+        if "float" in annotation:
+            yield "[0.25, 0.5]"
         yield LISTS[2] if re.search(r"\[int, int\]", annotation) else LISTS[0] if not by_name else by_name[0]
         yield from LISTS
     elif annotation == "int":

@@ -1,11 +1,16 @@
-"""Runs the twins that no other run reached, by calling what holds them as `devfix check` would."""
+"""Calls the twins that no run reached, and the neighbours of a fix in a package, as `devfix check` would."""
 
+import ast
+import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from devfix.analysis.callables import Callables, project_texts
+from devfix.analysis.coverage import Coverage
+from devfix.analysis.library import is_in_package
+from devfix.analysis.parsing import parse_source
 from devfix.common.device_names import FIRST_GPU, is_gpu
 from devfix.explore.command import Command
 from devfix.explore.twins import with_twins
@@ -19,17 +24,24 @@ from devfix.trace.records import Visit
 from devfix.verify.running.generated_suite import suite_for
 from devfix.verify.running.others import Others
 
+_MOST_NEIGHBOURS = 8
+
 
 def call_twins(findings: Sequence[Finding], others: Others, options: Options, folder: Path) -> None:
-    """Adds one run to `others`, if the call of some twin fails."""
+    """Adds one run to `others`, if one of those calls fails."""
     first = others.main.original
     if not (others.may_generate and first.trace.touched_gpu):
         return
     seen = Trace(record for each in (others.main, *others.runs) for record in each.original.trace)
     listed = with_twins(Report(tuple(findings)), first.workspace, options.root, seen).findings
-    if not (targets := _holders([twin for each in listed for twin in each.twins], options.root)):
+    twins = [twin for each in listed for twin in each.twins]
+    # A script's other functions may be meant for the CPU. A package's are there for any caller.
+    fixed = [
+        each.location for each in findings if each.fix and is_in_package(options.root, each.location.path)
+    ]
+    if not (targets := _targets(twins, fixed, seen, options.root)):
         return
-    others.main.on_phase("calling the same code elsewhere")
+    others.main.on_phase("calling the code near the fixes")
     found = find_calls(lambda: targets, options, folder)
     others.main.noting_interrupt(found)
     job = suite_for(found)
@@ -42,12 +54,32 @@ def call_twins(findings: Sequence[Finding], others: Others, options: Options, fo
         others.add_generated(Command(program, name=shlex.join(["devfix", "check", *paths])))
 
 
-def _holders(twins: Sequence[Location], root: Path) -> list[Target]:
-    texts = project_texts(root)[0] if twins else {}
+def _targets(twins: Sequence[Location], fixed: Sequence[Location], seen: Trace, root: Path) -> list[Target]:
+    texts = project_texts(root)[0] if twins or fixed else {}
     callables = Callables(texts)
-    return [
-        target
-        for path in sorted({each.path for each in twins} & texts.keys())
-        for target in callables.in_file(path)
-        if any(each.path == path and target.line <= each.line <= target.end_line for each in twins)
+    paths = sorted({each.path for each in (*twins, *fixed)} & texts.keys())
+    every = [target for path in paths for target in callables.in_file(path)]
+    holders = [each for each in every if _distance(each, twins) == 0]
+    neighbours = [
+        each
+        for each in every
+        if each not in holders and _distance(each, fixed) < math.inf and _has_unrun_code(each, texts, seen)
     ]
+    return holders + sorted(neighbours, key=lambda each: _distance(each, fixed))[:_MOST_NEIGHBOURS]
+
+
+def _distance(target: Target, places: Sequence[Location]) -> float:
+    """In lines, to the nearest of them in its file."""
+    lines = (each.line for each in places if each.path == target.path)
+    return min((max(target.line - each, each - target.end_line, 0) for each in lines), default=math.inf)
+
+
+def _has_unrun_code(target: Target, texts: Mapping[str, str], seen: Trace) -> bool:
+    tree, coverage = parse_source(target.path, texts[target.path]), Coverage(seen)
+    return any(
+        isinstance(node, ast.Assign | ast.AugAssign | ast.Return)
+        and target.line <= node.lineno <= target.end_line
+        and not coverage.began(target.path, node, parent)
+        for parent in (ast.walk(tree) if tree else ())
+        for node in ast.iter_child_nodes(parent)
+    )
