@@ -31,6 +31,7 @@ from trees import DRIVER, HERE, Check, Commit, read_commits
 DEVICE_ERROR = re.compile(
     r"same device|two devices|different from other tensors|should be the same|can't convert cuda"
     r"|indices should be either on cpu|not compiled with CUDA|No CUDA GPUs|no NVIDIA driver"
+    r"|invalid gradient at index \d+ - expected device"
 )
 Done = subprocess.CompletedProcess[str]
 
