@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -31,22 +31,18 @@ def run(job: Job) -> int:
     assert settings
     loader, status = loader_for(job, settings), 0
     device = CPU if settings.plain or settings.gpus == 0 else job.device
+    is_lifted = settings.lift and not settings.plain
+    should_fail_again = is_lifted and device != CPU and not settings.patched
     callers.files.add(_FILE)
     for call in job.calls:
         if tests.only is None or call.name in tests.only:
             with _nobody_to_blame():
                 loader.load(call.path)
             tests.begin(call.name)
-            is_lifted = settings.lift and not settings.plain
             with _counting_conflicts() as conflicts:
                 passed = _passes(call, device, is_lifted=is_lifted)
-            if (
-                passed
-                and call.fails_at
-                and is_lifted
-                and device != CPU
-                and not (conflicts or settings.patched)
-            ):
+            is_fine_alone = passed and not conflicts
+            if call.fails_at and should_fail_again and is_fine_alone:
                 PartWriter(settings.parts_folder).write(Tried(call.path, call.name, _not_again(call)))
             tests.end()
             tests.report(call.name, failed=not passed)
@@ -81,31 +77,25 @@ def _not_again(call: GeneratedCall) -> str:
 def _counting_conflicts() -> Iterator[list[object]]:
     """Also those that are the caller's fault, and so are not recorded."""
     conflicts: list[object] = []
-    if (session := install.current()) is None:
+    with _screening(lambda conflict: conflicts.append(conflict.op)):
         yield conflicts
-        return
-    recorder, usual = session.recorder, session.recorder.screen
+    if session := install.current():
+        conflicts += session.recorder.confirmed
 
-    def screen(conflict: Conflict) -> Incident | None:
-        conflicts.append(conflict.op)
-        return usual(conflict) if usual else None
 
-    recorder.screen = screen
-    try:
-        yield conflicts
-    finally:
-        recorder.screen = usual
-        conflicts += recorder.confirmed
+def _nobody_to_blame() -> contextlib.AbstractContextManager[None]:
+    """A script's top level has no call that would reproduce its mismatch."""
+    return _screening(lambda _: Incident(_NOTHING, None, is_silent=True))
 
 
 @contextlib.contextmanager
-def _nobody_to_blame() -> Iterator[None]:
-    """A script's top level has no call that would reproduce its mismatch."""
+def _screening(first: Callable[[Conflict], Incident | None]) -> Iterator[None]:
+    """`first` sees each conflict, and leaves it to the usual screen by giving None."""
     if (session := install.current()) is None:
         yield
         return
     recorder, usual = session.recorder, session.recorder.screen
-    recorder.screen = lambda _: Incident(_NOTHING, None, is_silent=True)
+    recorder.screen = lambda conflict: first(conflict) or (usual(conflict) if usual else None)
     try:
         yield
     finally:
