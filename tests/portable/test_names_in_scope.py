@@ -36,6 +36,17 @@ def main(body):
     return function(body, MAIN)
 
 
+def carried(change):
+    """Nothing meets the layer but a state that goes from one pass to the next."""
+    return f"z = torch.ones(2, 2).cuda()\nfor step in x:\n    HERE\n    self.fc(z)\n    {change}"
+
+
+def returned(kept="", after=""):
+    """The caller's loop gives the result to a layer."""
+    caller = f"z = self.run(x)\nfor _ in x:\n    self.fc(z)\n{after}"
+    return method(f"z = HERE.float()\n{kept}\nreturn z") + function(caller, "    def loop(self, x):\n", 2)
+
+
 NONE_WILL_DO = {
     "an index may be on the CPU": function("x.size(0)\nreturn HERE[x]"),
     "a copy crosses devices": function("x.size(0)\nx[:2] = HERE"),
@@ -127,6 +138,22 @@ NONE_WILL_DO = {
         "z = HERE\nfor layer in self.children():\n    layer.cuda()\nreturn self.fc(z)"
     ),
     "another layer than the one that it meets": method("self.rnn(x, HERE)"),
+    "an index with no dimensions": function("x.size(0)\nreturn x[HERE.sum()]"),
+    "the end of a slice": function("x.size(0)\nreturn x[: HERE[0]]"),
+    "the key of what may be no tensor": function("len(x)\nreturn x[HERE]"),
+    "an assertion, which may be left out": function("z = HERE\nassert torch.cat([z, x]).any()"),
+    "a state that a pass takes back": method(carried("z = z.cpu()")),
+    "a state that some passes take back": method(carried("if step:\n        z = z.cpu()")),
+    "a state that a pass leaves half done": method(
+        carried("z = z.cpu()\n    if step:\n        continue\n    z = torch.ones(2, 2).cuda()")
+    ),
+    "a state that only this branch brings back": method(
+        "z = torch.ones(2, 2).cuda()\nfor step in x:\n    self.fc(z)\n    z = torch.relu(load())\n"
+        "    if step:\n        torch.cat([z, torch.ones(2, 2).cuda()])\n        HERE"
+    ),
+    "a state that begins anywhere": method(carried("z = z * 2").replace("torch.ones(2, 2).cuda()", "load()")),
+    "a result that is also read after the loop": returned(after="print(z)"),
+    "a result that is also kept": returned(kept="self.last = z"),
 }
 NAMED = {
     "through sums and a loop": (
@@ -145,6 +172,11 @@ NAMED = {
     "the input of a layer": (method("return self.fc(x) + HERE"), "x.device"),
     "the layer that it meets": (method("return self.table(HERE)"), "self.table.weight.device"),
     "the module's weight": (method("return self.fc(HERE)"), "self.fc.weight.device"),
+    "the tensor that it indexes": (function("x.size(0)\nreturn x[HERE.long()]"), "x.device"),
+    "or picks from": (function("x.size(0)\nreturn x[HERE.nonzero(as_tuple=True)]"), "x.device"),
+    "past an assertion": (method("z = HERE\nassert len(x)\nreturn self.fc(z)"), "self.fc.weight.device"),
+    "by a state that stays on the GPU": (method(carried("z = z * 2")), "self.fc.weight.device"),
+    "a result that only a loop reads": (returned(), "self.fc.weight.device"),
     "a setting that meets it": (main("z = HERE\nnet.to(on_device)(z)"), "on_device"),
     "a setting that a caller shows": (
         "def show(args):\n    return HERE\n"
@@ -162,12 +194,12 @@ LIKELY = {
 }
 
 
-def name_taken(project, body, **options):
-    text = "import torch\nfrom torch import nn\n" + body.replace("HERE", "torch.ones(7, 2).cuda()")
+def name_taken(project, body, made="torch.ones(7, 2).cuda()", **options):
+    text = "import torch\nfrom torch import nn\n" + body.replace("HERE", made)
     project.write("main.py", text.encode())
     with Fixer([], load_options(project.root, portable=True, **options)) as fixer:
         edits = {edit for fix in fixer.report().to_write.values() for edit in fix.edits}
-    return re.search(r"ones\(7, 2\)\.to\(([\w.]+)", splice(text, list(edits)))[1]
+    return re.search(r"\(7, 2(?:\)\.to\(|, device=)([\w.]+)", splice(text, list(edits)))[1]
 
 
 @pytest.mark.parametrize("why", NONE_WILL_DO)
@@ -184,3 +216,9 @@ def test_a_name_that_must_be_on_the_gpu_is_taken(project, what):
 @pytest.mark.parametrize("why", LIKELY)
 def test_a_name_that_is_only_likely_is_taken_with_unsafe(project, why):
     assert name_taken(project, NONE_WILL_DO[why], unsafe=True) == LIKELY[why]
+
+
+@pytest.mark.parametrize(("factory", "name"), [("ones", "self.fc.weight.device"), ("rand", "device")])
+def test_a_draw_that_nothing_reads_still_uses_its_generator(project, factory, name):
+    body = method("z = HERE\nfor _ in x:\n    self.fc(z)")
+    assert name_taken(project, body, f'torch.{factory}(7, 2, device="cuda")') == name

@@ -18,11 +18,14 @@ from devfix.analysis.options import NAMES_SETTINGS
 from devfix.analysis.programs import Project, callers_in_program
 from devfix.analysis.values.evaluation import evaluate, is_index
 from devfix.analysis.values.receivers import is_never_none, is_tensor
-from devfix.analysis.variables import readers, statement_of, writers
+from devfix.analysis.variables import readers, writers
+from devfix.analysis.vocabulary import words
 from devfix.common.bundled import codemods
 
 _MOST_CALLERS = 8
 _NAMES = frozenset({"device", "name"})
+_CASTS = words("float double half bfloat16 long int bool byte")
+_ONLY_PLACES = words("cuda to tensor as_tensor zeros ones full empty arange eye linspace")
 
 
 class Source(IntEnum):
@@ -142,7 +145,7 @@ def _shown(
             yield Nearby(Source.ATTRIBUTE, f"{name}.device")
     if not isinstance(function, ast.FunctionDef):
         return
-    for name, value in variables.items():
+    for name, value in sorted(variables.items(), key=lambda each: moment.places[each[0]] not in met):
         place, read = moment.places[name], code.stand_in(name, use)
         assert isinstance(read, ast.Name)
         # What a loop would have shown of it is no help where reading its `device` raises.
@@ -172,23 +175,37 @@ def _weights(
         value = moment.parts.get((module, name)) if module else None
         if part in ("parameter", "scalar", "layer") and (is_whole or (value and value.on_gpu in on_gpu)):
             found.append(f"{name}.weight" if part == "layer" else name)
-    return sorted(found, key=lambda each: ("." in each, len(each)))
+    return sorted(found, key=len)
 
 
 def _passes_that_read(project: Project, reading: Reading, way: Way, use: ast.AST) -> tuple[Condition, ...]:
     """If only one loop reads the tensor that the use makes, its device is of no account with no pass."""
-    code, statement = project.code, statement_of(project.code, use)
-    match statement:
-        case ast.Assign([ast.Name() as target], made) if made in (use, project.call_given(use)):
-            function, around = code.scope_of(use), code.parent(statement)
-            is_local = isinstance(function, ast.FunctionDef) and target.id not in scopes.declared_in(function)
-            block = getattr(around, "body", [])
-            if is_local and statement in block and is_tensor(project, made):
-                reads = readers(code, target)
-                for loop in block[block.index(statement) :]:
-                    inside = {part for each in getattr(loop, "body", ()) for part in ast.walk(each)}
-                    if reads and inside.issuperset(reads):
-                        return reading.first_passes.get((way, loop), ())
+    made = use if last_name(use) in ("cuda", "to") else project.call_given(use) or use
+    # Each device has its own generator, so even an unread draw changes the later ones.
+    if not is_tensor(project, made) or last_name(made) not in _ONLY_PLACES:
+        return ()
+    return _loop_that_reads(project, reading, way, made)
+
+
+def _loop_that_reads(project: Project, reading: Reading, way: Way, made: ast.AST) -> tuple[Condition, ...]:
+    """Follows the tensor through casts, a local variable, and a `return` to the caller on this way."""
+    code, around = project.code, project.code.parent(made)
+    match around:
+        case ast.Attribute(_, name) if name in _CASTS and isinstance(cast := code.parent(around), ast.Call):
+            return _loop_that_reads(project, reading, way, cast)
+        case ast.Return() if way:
+            return _loop_that_reads(project, reading, way[:-1], way[-1])
+        case ast.Assign([ast.Name() as target]):
+            function, block = code.scope_of(made), scopes.block_of(around, code.parent(around))
+            if not isinstance(function, ast.FunctionDef) or target.id in scopes.declared_in(function):
+                return ()
+            reads = readers(code, target)
+            for loop in block[block.index(around) :]:
+                inside = {part for each in getattr(loop, "body", ()) for part in ast.walk(each)}
+                if reads and inside.issuperset(reads):
+                    return reading.first_passes.get((way, loop), ())
+                if isinstance(loop, ast.Return) and reads == [loop.value]:
+                    return _loop_that_reads(project, reading, way, reads[0])
     return ()
 
 

@@ -1,6 +1,7 @@
 """What each operation implies about its operands, given that it worked."""
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -43,12 +44,28 @@ class Value:
     """What every item is, as for `chunk`."""
 
 
+@dataclass(eq=False)
+class Carried:
+    """The variables that a loop hands from one pass to the next."""
+
+    facts: list[tuple[Fact, Fact, Fact]]
+    """Each as it is before the loop, at the start of any pass, and at the end of that pass."""
+    whole_pass: frozenset[Condition]
+    """What holds in each pass that another follows."""
+
+
+def facts_about(value: Value) -> list[Fact]:
+    return [getattr(value, name) for name in _ABOUT_A_VALUE]
+
+
 class Facts:
     def __init__(self) -> None:
         self.conditions: frozenset[Condition] = frozenset()
         """Those under which the code that is being read runs."""
         self._rules: list[tuple[Sequence[Fact], Fact, frozenset[Condition]]] = []
         self._waiting: dict[Fact | None, list[int]] = defaultdict(list)
+        self.loops: list[Carried] = []
+        self._kept = functools.cache(self._find_kept)
 
     def learn(self, premises: Sequence[Fact], *conclusions: Fact, is_definition: bool = False) -> None:
         """A definition is about a new value, so it holds wherever that exists."""
@@ -59,8 +76,24 @@ class Facts:
             self._rules.append((premises, conclusion, frozenset() if is_definition else self.conditions))
 
     def following(self, given: Iterable[Fact], holds: Callable[[Condition], bool]) -> set[Fact]:
-        known = set(given)
-        pending: list[Fact | None] = [None, *known]
+        """`given` must hold in every pass of a loop, as the device of a hard-coded tensor does."""
+        always = frozenset(given)
+        known = self._extended(set(), [None, *always], holds)
+        for loop in self.loops:
+            if at_first := frozenset(start for before, start, _ in loop.facts if before in known):
+                self._extended(known, [*self._kept(loop, always, at_first)], holds)
+        return known
+
+    def _find_kept(self, loop: Carried, always: frozenset[Fact], assumed: frozenset[Fact]) -> frozenset[Fact]:
+        """By induction. An earlier pass may have taken other branches, so it shows only what all do."""
+        shown = self._extended(set(), [None, *always, *assumed], loop.whole_pass.__contains__)
+        kept = assumed.intersection(start for _, start, end in loop.facts if end in shown)
+        return kept if kept == assumed or not kept else self._kept(loop, always, kept)
+
+    def _extended(
+        self, known: set[Fact], pending: list[Fact | None], holds: Callable[[Condition], bool]
+    ) -> set[Fact]:
+        known.update(filter(None, pending))
         while pending:
             for index in self._waiting[pending.pop()]:
                 premises, conclusion, conditions = self._rules[index]

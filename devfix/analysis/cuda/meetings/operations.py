@@ -18,7 +18,9 @@ _TAKES_SHAPE = words("view reshape expand repeat permute new_zeros new_ones new_
 _RESHAPES = _GIVES_DIMENSIONS | _TAKES_SHAPE | words("view_as expand_as t")
 _MAY_GIVE_SCALAR = words("sum mean std var norm squeeze argmax argmin max min topk sort unbind")
 _GIVES_SEVERAL = words("chunk split topk sort unbind max min")
-_ELEMENTWISE = words("add sub mul div pow where masked_fill maximum minimum max min logical_and logical_or")
+_ELEMENTWISE = words("""
+    add sub mul div pow where masked_fill maximum minimum max min logical_and logical_or logical_xor
+""")
 _TAKES_NO_SCALAR = {
     **dict.fromkeys(words("gather scatter scatter_add index_select index_add"), (0, 2)),
     **dict.fromkeys(words("mm bmm linear conv1d conv2d conv3d embedding"), (0, 1)),
@@ -75,6 +77,11 @@ def result_of(
             given, named = given[:2], {}  # Its value may be on another GPU.
         keeps = plain not in _MAY_REDUCE | _GIVES_SEVERAL
         return facts.combined([*given, *named.values()], *needs, keeps_dimensions=keeps)
+    if name == "nonzero":
+        made = facts.part_of(first, Value())
+        facts.learn([], made.has_dimensions, is_definition=True)
+        # With `as_tuple` it gives one such tensor for each dimension.
+        return Value(each=made) if named else made
     if name not in _KEEPS_SHAPE | _RESHAPES | _MAY_GIVE_SCALAR:
         return None
     if not needs:

@@ -13,7 +13,7 @@ from devfix.analysis.calls import KEEPS_MODULE, argument_for, callees, has_stars
 from devfix.analysis.code import Function, last_name
 from devfix.analysis.cuda.layout import may_switch_gpu
 from devfix.analysis.cuda.meetings import operations
-from devfix.analysis.cuda.meetings.facts import Condition, Fact, Facts, Value
+from devfix.analysis.cuda.meetings.facts import Carried, Condition, Fact, Facts, Value, facts_about
 from devfix.analysis.cuda.meetings.modules import made_by, parts_of
 from devfix.analysis.cuda.uses import PLACING, candidates_in, gpus_of
 from devfix.analysis.programs import Project
@@ -106,6 +106,9 @@ class Reading:
                 frame.left_by[Condition("test")] = True
             case ast.Break() | ast.Continue():
                 frame.left_by[Condition("test")] = False
+            case ast.Assert(test):
+                with self._under(Condition("guard")):  # `python -O` leaves it out.
+                    self._value(test)
             case ast.If():
                 self._branches(statement)
             case ast.For() | ast.While():
@@ -162,10 +165,11 @@ class Reading:
         if isinstance(loop, ast.For):
             self._value(loop.iter)
         parts, counts, earlier = self._parts, (self._changes, self._switches), dict(self.moments)
+        before = dict(self._frame.variables)
         self._pass(loop)
         # A later pass begins with what an earlier one has moved or replaced.
         if self._parts is not parts or counts != (self._changes, self._switches):
-            self._parts, self.moments = {}, earlier
+            self._parts, self.moments, self._frame.variables = {}, earlier, before
             self._pass(loop)
             self._parts = {}
         for statement in loop.orelse:
@@ -179,10 +183,19 @@ class Reading:
         with self._under(some, first):
             for name, value in carried.items():
                 self.facts.alike(value, before[name])
+        starts = {name: (facts_about(before[name]), facts_about(each)) for name, each in carried.items()}
+        switches = self._switches
         with self._under(some):
             if isinstance(loop, ast.For):
                 self._bind(loop.target, Value())
+            else:
+                self._forget(loop.test)
             self._block(loop.body)
+            # After a `continue` the next pass does not begin with what the end of the body leaves.
+            if switches == self._switches and ast.Continue not in map(type, ast.walk(loop)):
+                ends = {name: facts_about(frame.variables.get(name) or Value()) for name in carried}
+                links = [each for name in carried for each in zip(*starts[name], ends[name], strict=True)]
+                self.facts.loops.append(Carried(links, self.facts.conditions))
         frame.left_by = {each: True for each, is_return in frame.left_by.items() if is_return}
         frame.variables = {
             name: Value() if name in carried else before[name] for name in before if name in frame.variables
@@ -252,7 +265,10 @@ class Reading:
             case ast.Attribute():
                 return self._attribute(node)
             case ast.Subscript(owner, key):
-                whole, _ = self._value(owner), self._value(key)
+                whole, index = self._value(owner), self._value(key)
+                # A CPU index serves any tensor, and so does one with no dimensions. No other does.
+                for one in index.items if isinstance(key, ast.Tuple) else [index.each or index]:
+                    facts.learn([whole.is_tensor, *facts_about(one)], whole.on_gpu)
                 keys = getattr(key, "elts", [key])
                 part = whole.each or facts.part_of(whole, Value())
                 if ast.Slice in map(type, keys) and len(keys) > 1:
