@@ -14,7 +14,8 @@ from devfix.source.patching import write_files
 
 HAS_GPU = "torch.cuda.is_available()"
 ON_GPU = 'device.type == "cuda"'
-DEFINITION = f'device = torch.device("cuda" if {HAS_GPU} else "cpu")'
+CHOICE = f'"cuda" if {HAS_GPU} else "cpu"'
+DEFINITION = f"device = torch.device({CHOICE})"
 MOVE = "import torch\n\ntorch.ones(2).cuda()\n"
 
 
@@ -152,14 +153,12 @@ REWRITTEN = {
             return torch.zeros(n, device=device)
         """,
     "an option, which may name another device": f"""
-        +{DEFINITION}
-        +
         -parser.add_argument("--device", default="cuda")
         +parser.add_argument("--device", default="cuda" if {HAS_GPU} else "cpu")
         args = parser.parse_args()
         x.to(args.device)
         -net.cuda()
-        +net.to(device)
+        +net.to({CHOICE})
         """,
     "an index that is a constant": f"""
         CARD = 2
@@ -393,20 +392,62 @@ PROJECTS = {
     },
     "but not one that names another GPU": {
         "config.py": f"import torch\n{DEFINITION.replace('cuda', 'cuda:1', 1)}\nSIZE = 2\n",
-        "main.py": f"import torch\nfrom config import SIZE\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
+        "main.py": f"import torch\nfrom config import SIZE\n\n-a.cuda()\n+a.to({CHOICE})\n",
     },
     "nor across a circle of imports": {
         "utils.py": f"import torch\nimport main\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
         "main.py": f'import torch\nimport utils\n\n-b.cuda()\n+b.to("cuda" if {HAS_GPU} else "cpu")\n',
     },
+    "nor from a model's file": {
+        "net.py": f"import torch\n{DEFINITION}\nclass Net: ...\n",
+        "main.py": f"import torch\nfrom net import Net\n-a.cuda()\n+a.to({CHOICE})\n",
+    },
     "within a package that imports its modules": {
         "lm/__init__.py": "from .run import b\n",
-        "lm/net.py": f"import torch\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
-        "lm/run.py": "-from lm.net import a\n+from lm.net import a, device\n-b.cuda()\n+b.to(device)\n",
+        "lm/utils.py": f"import torch\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
+        "lm/run.py": "-from lm.utils import a\n+from lm.utils import a, device\n-b.cuda()\n+b.to(device)\n",
+    },
+    "with no helper, the file that needs it most has it, and a function chooses once": {
+        "net.py": f"import torch\ndef up():\n+    {DEFINITION}\n"
+        "-    return a.cuda(), b.cuda()\n+    return a.to(device), b.to(device)\n",
+        "main.py": f"import torch\nfrom net import up\n+\n+{DEFINITION}\n\n"
+        "-c.cuda(), d.cuda()\n+c.to(device), d.to(device)\n",
+    },
+    "a function's choice hides no other name": {
+        "main.py": f'import torch\nparser.add_argument("--device")\ndef up(device):\n'
+        f"-    return a.cuda(), b.cuda()\n+    return a.to({CHOICE}), b.to({CHOICE})\n",
+    },
+    "nor one that it would share with another GPU": {
+        "main.py": 'import torch\nparser.add_argument("--device")\ndef other(device):\n'
+        f"-    e.cuda()\n+    e.to({CHOICE})\ndef up():\n    n = int(rank)\n"
+        f'+    DEVICE = torch.device(n if {HAS_GPU} else "cpu")\n'
+        "-    a.cuda(n), b.cuda(n)\n+    a.to(DEVICE), b.to(DEVICE)\n"
+        f"+    {DEFINITION}\n-    c.cuda(), d.cuda()\n+    c.to(device), d.to(device)\n",
+    },
+    "no global overrules an option in another file": {
+        "utils.py": f"import torch\n-a.cuda()\n+a.to({CHOICE})\n",
+        "main.py": 'import utils\nparser.add_argument("--device")\n',
+    },
+    "each of two programs has its own": {
+        "train.py": f"import torch\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
+        "infer.py": f"import torch\n+\n+{DEFINITION}\n\n-b.cuda()\n+b.to(device)\n",
     },
     "a star import does not replace another file's device": {
-        "layers.py": f"import torch\n+\n+DEVICE{DEFINITION[6:]}\n\n-a.cuda()\n+a.to(DEVICE)\n",
+        "layers.py": f"import torch\n\n-a.cuda()\n+a.to({CHOICE})\n",
         "main.py": 'device = "cpu"\nfrom layers import *\nb.to(device)\n',
+    },
+    "a star import brings it from a helper": {
+        "utils.py": f"import torch\n+\n+{DEFINITION}\n\n-a.cuda()\n+a.to(device)\n",
+        "main.py": "from utils import *\n-b.cuda()\n+b.to(device)\n",
+    },
+    "unless the helper lists its names": {
+        "utils.py": f"import torch\n+\n+{DEFINITION}\n\n__all__ = []\n-a.cuda(), c.cuda()\n"
+        "+a.to(device), c.to(device)\n",
+        "main.py": f"import torch\nfrom utils import *\n-b.cuda()\n+b.to({CHOICE})\n",
+    },
+    "or a later star import may replace it": {
+        "utils.py": f"import torch\n+\n+{DEFINITION}\n\n-a.cuda(), c.cuda()\n+a.to(device), c.to(device)\n",
+        "main.py": f"import torch\nfrom utils import a\nfrom shapes import *\n-b.cuda()\n+b.to({CHOICE})\n",
     },
     "a file that has a star import": {
         "layers.py": "WIDTH = 2\n",
@@ -556,14 +597,14 @@ STEP = "def step(opt, x):\n    x.cuda()\n"
 SETTINGS = 'class Settings:\n    device: str = "cuda"\n'
 OWNERS = {
     "a global": (OPTION + "args = parser.parse_args()\nx.cuda()\n", "args.device"),
-    "an optimizer": (OPTION + STEP + "step(torch.optim.SGD(weights), x)\n", "device"),
-    "no caller": (OPTION + STEP, "device"),
-    "one caller of two": (OPTION + STEP + "step(parser.parse_args(), x)\nstep({}, x)\n", "device"),
-    "starred": (OPTION + "def wrap(*args):\n    x.cuda()\nwrap(parser.parse_args())\n", "device"),
-    "another parser": (OPTION + STEP + "step(ArgumentParser().parse_args(), x)\n", "device"),
+    "an optimizer": (OPTION + STEP + "step(torch.optim.SGD(weights), x)\n", CHOICE),
+    "no caller": (OPTION + STEP, CHOICE),
+    "one caller of two": (OPTION + STEP + "step(parser.parse_args(), x)\nstep({}, x)\n", CHOICE),
+    "starred": (OPTION + "def wrap(*args):\n    x.cuda()\nwrap(parser.parse_args())\n", CHOICE),
+    "another parser": (OPTION + STEP + "step(ArgumentParser().parse_args(), x)\n", CHOICE),
     "another class": (SETTINGS + STEP + "class Other: ...\nstep(Other(), x)\n", "device"),
     "a field that is overruled": (SETTINGS + STEP + 'step(Settings(device="cpu"), x)\n', "device"),
-    "a weight": (OPTION + "def step(param, x):\n    print(param.device)\n    x.cuda()\n", "device"),
+    "a weight": (OPTION + "def step(param, x):\n    print(param.device)\n    x.cuda()\n", CHOICE),
     "parsed options": (OPTION + STEP + "step(parser.parse_args(), x)\n", "opt.device"),
     "through functions": (
         OPTION + STEP + "def read():\n    known, _ = parser.parse_known_args()\n    return known\n"
@@ -757,7 +798,7 @@ def test_code_outside_the_current_folder_is_read_and_not_edited(project):
         report = fixer.report()
     fixes = [each.fix for each in report.findings if each.fix]
     assert {edit.path[:5] for each in fixes for edit in each.edits} == {"work/"}
-    assert fixes[1].title == "Use `DEVICE`"
+    assert fixes[1].title == "Fall back where there is no GPU"
     assert listed(report) == [("work/net.py", 1)]
 
 

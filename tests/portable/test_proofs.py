@@ -44,14 +44,25 @@ NOT_THAT_GPU = {
     "an operand on one path": "def f(y, raw):\n    z = x.cuda()\n"
     "    for _ in raw:\n        torch.cat([y, z])\n",
 }
+MAY_GET_A_GLOBAL = (
+    "a parameter",
+    "an attribute",
+    "an operand that may be a scalar",
+    "an operand on one path",
+)
+"""Each of the others has a global of its own, or lets the user choose the device."""
 
 
 @pytest.mark.parametrize("what", NOT_THAT_GPU)
 def test_a_name_that_may_be_another_device_is_not_taken(project, what):
     after, _ = plan(project, NOT_THAT_GPU[what])
-    name = "DEVICE" if "x.to(DEVICE)" in after else "device"
-    assert f"x.to({name})" in after
-    assert after.count(f"\n{name} = {CHOICE}") == 1 and f"\n{name} = " not in "\n" + NOT_THAT_GPU[what]
+    if what in MAY_GET_A_GLOBAL:
+        name = "DEVICE" if "x.to(DEVICE)" in after else "device"
+        assert f"x.to({name})" in after
+        assert after.count(f"\n{name} = {CHOICE}") == 1 and f"\n{name} = " not in "\n" + NOT_THAT_GPU[what]
+    else:
+        assert f'x.to("cuda" if {HAS_GPU} else "cpu")' in after
+        assert after.count("torch.device(") == NOT_THAT_GPU[what].count("torch.device(")
 
 
 def test_nor_one_that_another_file_changes(project):
@@ -240,3 +251,22 @@ def test_a_copy_is_kept_for_a_write_out_of_sight(project, what):
 def test_a_search_for_writes_that_reaches_its_limit_is_unknown(project):
     _, [finding] = plan(project, "x = torch.ones(2)\ny = x.cuda()\nkept = [[[[[y]]]]]\nprint(x)\n")
     assert finding.fix.proof.status == "unknown" and "too much code" in finding.fix.proof.reason
+
+
+CHECKED = {
+    "a backend that is not proved": ('s = Settings(kind="nccl")\n', "dist.init_process_group(s.kind)", True),
+    "a call that is not proved": ("def join(): ...\n", "torch.cuda.set_device(join())", True),
+    "one that may not be reached": (
+        "def join(): ...\n",
+        "if many:\n    torch.cuda.set_device(join())",
+        False,
+    ),
+    "a backend that is proved": ("", 'dist.init_process_group("nccl")', False),
+}
+
+
+@pytest.mark.parametrize("what", CHECKED)
+def test_a_check_stays_while_the_code_after_it_needs_a_gpu(project, what):
+    before, after, stays = CHECKED[what]
+    body = f"import torch.distributed as dist\n{before}assert {HAS_GPU}\n{after}\n"
+    assert ("assert" in plan(project, body)[0]) == stays

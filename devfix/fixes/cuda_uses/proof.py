@@ -8,8 +8,9 @@ that nothing relied on its error, and that the rewrite loses no work and no writ
 import ast
 import dataclasses
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from devfix.analysis import scopes
 from devfix.analysis.added_imports import is_built_on_torch
 from devfix.analysis.calls import callees, has_stars
 from devfix.analysis.code import last_name
@@ -35,6 +36,7 @@ _ALSO_RAISES = {"legacy": "TypeError", "divisor": "ZeroDivisionError", "memory_s
 _SETS_UP = words("cuda to type half float double pin_memory format len int str range list")
 _SHOWS = words("debug info warning warn error critical")
 _STARTS_GROUP = re.compile(r"torch\.distributed\.(\w+\.)?(init_process_group|new_\w*group\w*)")
+_ALWAYS_RUNS = ast.Expr | ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return
 SAME_WITH_GPU = Proof("proved", "with a GPU it does what it did, and with none the original failed")
 
 
@@ -80,6 +82,22 @@ def doubt_about_copy(project: Project, needed: NeededCopy) -> Proof:
     if needed.is_cut_short:
         return unknown(project, needed.call, "this may no longer copy, and there is too much code to follow")
     return unknown(project, needed.call, "this may no longer copy, and one of the two tensors is written to")
+
+
+def doubt_about_what_follows(project: Project, gate: ast.AST, unproved: Iterable[Use]) -> Proof | None:
+    """With the check gone, a use that still needs CUDA just below it would only fail less clearly."""
+    code = project.code
+    block = scopes.block_of(gate, code.parent(gate))
+    later = (each for each in block[block.index(gate) + 1 :] if isinstance(each, _ALWAYS_RUNS))
+    parts = {part for each in later for part in ast.walk(each)}
+    starts_group = any(_STARTS_GROUP.fullmatch(project.called(each)) for each in parts)
+    for use in unproved:
+        is_its_backend = starts_group and use.kind == "backend" and project.share_program(gate, use.node)
+        if use.node in parts or is_its_backend:
+            return unknown(
+                project, use.node, "the code after the check needs this, whose rewrite is not proved"
+            )
+    return None
 
 
 def is_shown(project: Project, node: ast.AST) -> bool:

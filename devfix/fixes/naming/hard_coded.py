@@ -58,12 +58,13 @@ class Devices:
         self.imported: Mapping[str, Named] = {}
         """For each file that takes its `device` from another."""
         self.spelled_out: set[str] = set()
-        """The files that get no global, since the program has one and they would hardly use another."""
+        """The files that get no global, since the program has one already, or chooses its device itself."""
         self.wanted_by: set[str] = set()
         """The files that have asked for a global."""
         self.existing = functools.cache(self._existing)
         self._in_scope = functools.cache(self._find_in_scope)
         self._own_variable = functools.cache(self._find_own_variable)
+        self._chosen_once = functools.cache(self._choose_once)
         self.unnamed = functools.cache(self._unnamed)
         self.own_global = functools.cache(self._own_global)
 
@@ -79,7 +80,10 @@ class Devices:
             return found
         if gpu and not gpu.isdigit():
             return self._local(use, gpu)
-        if path in self.spelled_out or not self.are_one_gpu(self.gpu_of_file(path), gpu, use.node):
+        if path in self.spelled_out:
+            chosen = self._chosen_once(project.code.scope_of(use.node))
+            return chosen[1] if chosen and chosen[0] == gpu and _is_in_body(project, use.node) else None
+        if not self.are_one_gpu(self.gpu_of_file(path), gpu, use.node):
             return None
         self.wanted_by.add(path)
         named = self.imported.get(path) or self.own_global(path)
@@ -191,6 +195,30 @@ class Devices:
             ):
                 return found.text, Named(own_variable.NAME, edits, found.origins)
         return "", None
+
+    def _choose_once(self, function: ast.AST) -> tuple[str, Named] | None:
+        """A local `device` and its GPU, for a function that would otherwise repeat the choice."""
+        project, code, path = self.project, self.project.code, self.project.code.path_of(function)
+        name = own_variable.NAME
+        if not isinstance(function, ast.FunctionDef) or self._own_variable(function)[1]:
+            return None
+        # Another use in the function may be given the outer variable that this one would hide.
+        is_outer = name in project.aliases(path) or _is_local(project, name, function.body[0])
+        if is_outer or any(
+            globals_named(project, name, each) for each in project.cells_sharing_globals(path)
+        ):
+            return None
+        uses = [
+            each
+            for each in self.unnamed(path)
+            if code.scope_of(each.node) is function and _is_in_body(project, each.node)
+        ]
+        gpus = {self._gpu(each) or "" for each in uses}
+        if len(uses) < 2 or len(gpus) > 1:
+            return None
+        [gpu] = gpus
+        edits = own_variable.from_choice(project, function, uses, gpu)
+        return (gpu, Named(name, edits)) if edits else None
 
     def _needs_global(self, path: str) -> bool:
         """Whether some use has no name in scope, and no parameter that could be filled in."""
@@ -304,7 +332,7 @@ class Devices:
             last_name(each) for each in ast.walk(scope) if isinstance(each, ast.Name | ast.arg | ast.alias)
         }
         if self.unnamed(path):
-            taken.add(self.free_name(path))
+            taken.add(own_variable.NAME if path in self.spelled_out else self.free_name(path))
         name, source = (
             next(each for each in default_device.NAMES if each not in taken),
             project.source(use.node),
@@ -326,6 +354,13 @@ def call_of(project: Project, use: Use) -> ast.AST:
         return use.node
     around = list(project.code.ancestors(use.node))[1:3]
     return next((each for each in around if isinstance(each, ast.Call)), use.node)
+
+
+def _is_in_body(project: Project, node: ast.AST) -> bool:
+    """Of its function, and not among the defaults or in a class that the function makes."""
+    code, function = project.code, project.code.scope_of(node)
+    assert isinstance(function, ast.FunctionDef)
+    return start_of(node) >= start_of(function.body[0]) and code.class_of(node) is code.class_of(function)
 
 
 def _is_defined_above(project: Project, named: Named, at: ast.AST) -> bool:

@@ -1,4 +1,4 @@
-"""Gives a function a `device` of its own, from an argument that already stands for one. Neither is proved."""
+"""Gives a function a `device` of its own. One that comes from an argument is not proved to be the GPU."""
 
 import ast
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import libcst as cst
 
 from devfix.analysis import scopes
 from devfix.analysis.calls import default_of
-from devfix.analysis.code import last_name
+from devfix.analysis.code import last_name, start_of
 from devfix.analysis.cuda.layout import fallback_for
 from devfix.analysis.cuda.uses import Use
 from devfix.analysis.device_strings import index_of
@@ -18,6 +18,17 @@ from devfix.source.text import Edit
 
 NAME = "device"
 _ASKING = ("api", "backend", "ids", "flag")
+
+
+def from_choice(project: Project, function: ast.FunctionDef, uses: Sequence[Use], gpu: str) -> list[Edit]:
+    """That GPU wherever there is one. `gpu` is an index, or empty for the current GPU."""
+    if _mentions(function) or any(last_name(each) in ("locals", "vars") for each in ast.walk(function)):
+        return []
+    path, source = project.code.path_of(function), project.source(function)
+    at = _statement_around(project, function, min(uses, key=lambda each: start_of(each.node)))
+    spelled = codemods.default_device.gpu_code(source, gpu)
+    edits = codemods.default_device.define_before(source, at, NAME, spelled, fallback_for(project, path))
+    return placed(path, edits)
 
 
 def from_ignored_parameter(project: Project, function: ast.FunctionDef, uses: Sequence[Use]) -> list[Edit]:

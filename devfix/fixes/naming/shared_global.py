@@ -1,4 +1,4 @@
-"""Lets a file take its `device` from a module that it already imports, so that few are defined."""
+"""Gives a program at most one global `device`, which files take from a helper that they already import."""
 
 import ast
 import posixpath
@@ -13,13 +13,14 @@ from devfix.analysis.code import last_name, start_of
 from devfix.analysis.cuda import every_run
 from devfix.analysis.device_strings import index_of
 from devfix.analysis.imports import bound_by, module_of
+from devfix.analysis.options import options_named
 from devfix.analysis.programs import Project, globals_named, placed
 from devfix.analysis.values.evaluation import evaluate
 from devfix.analysis.variables import assigned_value
 from devfix.common.bundled import codemods
 from devfix.fixes.naming.hard_coded import Devices, Named
 
-_FEW_USES = 2
+_NAMES = ("device", "DEVICE")
 _UTILITY_MODULE = re.compile(
     r"(?i)\w*(utils?|conf(igs?)?|cfg|settings|common|helpers?|constants|globals?|misc)"
 )
@@ -36,45 +37,66 @@ class _Link:
     """The module's name in the file. Empty for `from host import ...`."""
 
 
-def share(devices: Devices) -> dict[str, Named]:
-    """For each file that wants a global and can import one."""
+def share(devices: Devices) -> tuple[dict[str, Named], set[str]]:
+    """Of the files that want a global, those that import one, and those that go without."""
     project, wanting = devices.project, set(devices.wanted_by)
-    by_host: dict[str, list[_Link]] = defaultdict(list)
+    offers: dict[str, dict[str, Named]] = defaultdict(dict)
     for link in (link for path in sorted(wanting) for link in _links(devices, path)):
-        by_host[link.host].append(link)
+        if named := _through(devices, link):
+            offers[link.host][link.path] = named
 
-    def preference(host: str) -> tuple[bool, bool, int, str]:
-        return not _existing(project, host), not _is_utility_module(host), -len(by_host[host]), host
+    def served_by(host: str) -> set[str]:
+        return wanting.intersection([*project.cells_sharing_globals(host), *offers[host]])
 
-    shared: dict[str, Named] = {}
+    def claim(host: str) -> tuple[bool, int, bool, int, bool, str]:
+        uses = {use.node for path in served_by(host) for use in devices.unnamed(path)}
+        # With no global, a function makes its choice once, and each use outside one makes its own.
+        choices = {
+            each if isinstance(scope := project.code.scope_of(each), ast.Module) else scope for each in uses
+        }
+        is_shared, is_script = len(served_by(host)) > 1, not project.importers(host)
+        return bool(_existing(project, host)), len(choices), is_shared, len(uses), is_script, host
+
+    imported: dict[str, Named] = {}
+    served: set[str] = set()
     hosts: set[str] = set()
-    for host in sorted(by_host, key=preference):
-        links = [each for each in by_host[host] if each.path not in shared and each.path not in hosts]
-        taken = {link.path: named for link in links if (named := _through(devices, link))}
-        saves_one = _existing(project, host) or host in wanting or len(taken) > 1
-        if taken and saves_one and host not in shared:
-            shared |= taken
+    for host in sorted({*wanting, *offers}, key=claim, reverse=True):
+        takers = {path: named for path, named in offers[host].items() if path not in served}
+        if not _existing(project, host):
+            is_needed = host in wanting - served or len(takers) > 1
+            if not is_needed or hosts & project.program(host) or _has_own_device(project, host):
+                continue
             hosts.add(host)
-    return shared
+            served.update(project.cells_sharing_globals(host))
+        imported |= takers
+        served.update(takers)
+    return imported, wanting - served
 
 
-def left_to_spell_out(devices: Devices) -> set[str]:
-    """The modules with a use or two, in a program that defines its `device` in another file."""
-    project, defining = devices.project, devices.wanted_by - devices.imported.keys()
+def _has_own_device(project: Project, path: str) -> bool:
+    """Whether a new global would be the program's second, or overrule a choice that it offers."""
+    code, tree = project.code, project.code.tree(path)
+    assert tree is not None
+    if any(project.share_program(tree, each.call) for each in options_named(code, "device")):
+        return True
+    for name in _NAMES:
+        variables = project.named(name, ast.Name, tree)
+        attributes = project.named(name, ast.Attribute, tree)
+        for target in (each for each in variables + attributes if isinstance(each.ctx, ast.Store)):
+            value = assigned_value(code, target)
+            is_global = isinstance(code.scope_of(target), ast.Module) and not code.class_of(target)
+            if is_global or (
+                value and _is_choice(project, value) and every_run.gpu_of(project, value) is None
+            ):
+                return True
+    return False
 
-    def claim(path: str) -> tuple[bool, bool, int, str]:
-        return not project.importers(path), _is_utility_module(path), len(devices.unnamed(path)), path
 
-    hosts = {edit.path for each in devices.imported.values() for edit in each.edits}
-    return {
-        path
-        for path in defining - hosts
-        if project.importers(path)
-        and len(devices.unnamed(path)) <= _FEW_USES
-        and any(
-            each in hosts or claim(each) > claim(path) for each in project.program(path) & (defining | hosts)
-        )
-    }
+def _is_choice(project: Project, value: ast.expr) -> bool:
+    match value:
+        case ast.Call(args=[given, *_]) if project.called(value) == "torch.device":
+            return not isinstance(given, ast.Constant)
+    return isinstance(value, ast.IfExp) and "cuda" in ast.unparse(value)
 
 
 def _links(devices: Devices, path: str) -> Iterator[_Link]:
@@ -89,7 +111,7 @@ def _links(devices: Devices, path: str) -> Iterator[_Link]:
             continue
         for name, target in bound_by(statement):
             for module, alias in (target, name), (module_of(statement), ""):
-                host = project.file_of(module, path) if module and name != "*" else ""
+                host = project.file_of(module, path) if module and alias != "*" else ""
                 if host and _is_sure(project, path, module, host):
                     yield _Link(path, host, statement, alias)
                     break
@@ -113,12 +135,15 @@ def _is_sure(project: Project, path: str, module: str, host: str) -> bool:
 def _through(devices: Devices, link: _Link) -> Named | None:
     project, host = devices.project, link.host
     found = _existing(project, host)
+    # Nobody takes the device from a model's file, where `resnet.device` would read as the network's.
+    if not _is_utility_module(host) and (not found or ast.ClassDef in map(type, project.nodes(host))):
+        return None
     if found and devices.only_proved:
         name, gpus = last_name(found), {every_run.gpu_of(project, found)}
     elif found:
         values = evaluate(project, assigned_value(project.code, found)).found
         name, gpus = last_name(found), {index_of(each.value) for each in values}
-    elif _may_define(devices, link):
+    elif _may_define(devices, host):
         name, gpus = devices.free_name(host), {devices.gpu_of_file(host)}
     else:
         return None
@@ -137,18 +162,20 @@ def _through(devices: Devices, link: _Link) -> Named | None:
         return None if is_rebound else Named(f"{link.alias}.{name}", definition)
     if not devices.is_free(name, link.path):
         return None
+    if stars := project.code.named("*", ast.alias, project.code.tree(link.path)):
+        # The last such import may bring any name, and hide one from above.
+        if project.code.parent(max(stars, key=start_of)) is link.statement:
+            return None if project.workspace.mentions(host, "__all__") else Named(name, definition)
+        if start_of(link.statement) < max(map(start_of, stars)):
+            return None
     statement = project.syntax(link.statement, cst.ImportFrom)
     edits = codemods.default_device.import_beside(project.source(link.statement), statement, name)
     return Named(name, definition + placed(link.path, edits))
 
 
-def _may_define(devices: Devices, link: _Link) -> bool:
-    """`resnet.device` would read as the network's device."""
-    project, host = devices.project, link.host
-    if host in devices.wanted_by:
-        return _is_utility_module(host) or not link.alias
-    has_torch = project.aliases(host).get("torch") == "torch"
-    return _is_utility_module(host) and has_torch and not every_run.has_hidden_users(project, host)
+def _may_define(devices: Devices, host: str) -> bool:
+    has_torch = devices.project.aliases(host).get("torch") == "torch"
+    return host in devices.wanted_by or (has_torch and not every_run.has_hidden_users(devices.project, host))
 
 
 def _is_utility_module(host: str) -> bool:
@@ -158,7 +185,7 @@ def _is_utility_module(host: str) -> bool:
 def _existing(project: Project, host: str) -> ast.AST | None:
     """A global that the module sets once, whenever it is imported, and that nothing changes."""
     code = project.code
-    for name in "device", "DEVICE":
+    for name in _NAMES:
         match globals_named(project, name, host, hops=0):
             case [ast.Name() as only] if isinstance(assignment := code.parent(only), ast.Assign):
                 is_changed = any(

@@ -24,10 +24,10 @@ from devfix.diagnosis.symptoms import Evidence
 from devfix.findings.model import Location
 from devfix.fixes.cuda_uses.api_calls import command_of
 from devfix.fixes.cuda_uses.change import Change, change, choices_at, with_harmless_imports
-from devfix.fixes.cuda_uses.proof import SAME_WITH_GPU, doubt_about_copy
+from devfix.fixes.cuda_uses.proof import SAME_WITH_GPU, doubt_about_copy, doubt_about_what_follows
 from devfix.fixes.cuda_uses.rewriting import rewrite
 from devfix.fixes.naming.hard_coded import Devices, call_of
-from devfix.fixes.naming.shared_global import left_to_spell_out, share
+from devfix.fixes.naming.shared_global import share
 from devfix.fixes.portable import checkpoints, mps, precision
 from devfix.fixes.portable.config_files import ConfigFiles
 from devfix.fixes.portable.switches import Switches
@@ -70,9 +70,10 @@ def places_in(
     reached = [each for each in uses if not any(each in covered for covered in branches.values())]
     # Only after a first pass is it known which files want a `device` that they lack.
     list(_rewritten(devices, [each for each in reached if each.kind in PLACING]))
-    devices.imported = share(devices)
-    devices.spelled_out = left_to_spell_out(devices)
+    devices.imported, devices.spelled_out = share(devices)
     places = list(_rewritten(devices, reached))
+    if only_proved:
+        places = list(_keeping_checks(project, reached, places))
     moved = {
         use: place.location.path
         for use, place in zip(reached, places, strict=True)
@@ -132,6 +133,20 @@ def _rewritten(devices: Devices, uses: Sequence[Use]) -> Iterator[Place]:
         last_command = statement if is_command and made.edits else None
         was_proved = made.proof.status == "proved"
         yield Place(use.node, _location(project, use.node), made)
+
+
+def _keeping_checks(project: Project, uses: Sequence[Use], places: Sequence[Place]) -> Iterator[Place]:
+    """A check for a GPU is removed only together with the rewrites that it stands before."""
+    pairs = list(zip(uses, places, strict=True))
+    unproved = [use for use, place in pairs if place.change.edits and place.change.proof.status != "proved"]
+    for use, place in pairs:
+        is_removed = use.kind == "gate" and place.change.proof.status == "proved"
+        doubt = doubt_about_what_follows(project, use.node, unproved) if is_removed else None
+        yield (
+            dataclasses.replace(place, change=dataclasses.replace(place.change, proof=doubt))
+            if doubt
+            else place
+        )
 
 
 def _without_repeated_import(project: Project, place: Place) -> Place:
