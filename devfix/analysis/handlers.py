@@ -18,6 +18,11 @@ _Attempt = ast.Try | ast.TryStar | ast.With
 _Handler = tuple[ast.AST, list[ast.expr | None]]
 """With the classes that it catches. None stands for any."""
 _ITERATES = ast.Subscript | ast.For | ast.comprehension | ast.With
+_SPECIAL_METHODS: dict[type[ast.AST], tuple[str, ...]] = {
+    ast.Subscript: ("__getitem__", "__setitem__", "__missing__"),
+    ast.With: ("__enter__", "__exit__"),
+}
+"""Anything else that runs such methods iterates."""
 
 
 def handler_of(project: Project, node: ast.AST, errors: Collection[str], hops: int = 3) -> ast.AST | None:
@@ -101,7 +106,7 @@ def _leads_to(project: Project, node: ast.AST) -> Iterable[ast.AST]:
     is_loaded = isinstance(node, ast.Subscript) and all(
         project.called(each) in ("torch.load", "json.load") for each in origins_of(project, node.value).found
     )
-    return () if is_loaded else _special_methods(project, program)
+    return () if is_loaded else _special_methods(project, program, type(node))
 
 
 def _definitions(project: Project, read: ast.Name | ast.Attribute) -> list[ast.AST]:
@@ -152,8 +157,8 @@ def _by_name(project: Project, program: frozenset[str]) -> dict[str, list[ast.AS
 
 
 @functools.lru_cache(maxsize=64)
-def _special_methods(project: Project, program: frozenset[str]) -> list[ast.AST]:
-    names = ("__getitem__", "__iter__", "__next__", "__enter__", "__exit__")
+def _special_methods(project: Project, program: frozenset[str], syntax: type[ast.AST]) -> list[ast.AST]:
+    names = _SPECIAL_METHODS.get(syntax, ("__getitem__", "__iter__", "__next__"))
     return [each for name in names for each in _by_name(project, program).get(name, ())]
 
 

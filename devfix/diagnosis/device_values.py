@@ -124,6 +124,14 @@ def _stood_in_for(code: Code, store: ast.AST) -> ast.Name | None:
     return None
 
 
+def _tidied(code: Code, store: ast.AST) -> ast.expr | None:
+    """The argument, in `device = resolve(device)` or `dtype, device = defaults(dtype, device)`."""
+    match store, statement_of(code, store):
+        case ast.Name(name), ast.Assign(value=ast.Call(args=arguments)):
+            return next((each for each in arguments if ast.unparse(each) == name), None)
+    return None
+
+
 class _Walk:
     def __init__(self, code: Code, trail: Trail) -> None:
         self._code, self._trail = code, trail
@@ -208,7 +216,7 @@ class _Walk:
             return
         self._trail.passed.add(binder)
         if not isinstance(binder, ast.arg):
-            given, own = _stood_in_for(code, binder), assigned_value(code, binder)
+            given, own = _stood_in_for(code, binder), _tidied(code, binder) or assigned_value(code, binder)
             self._note_guess([own] if given else [])
             if value := given or own:
                 self.value(value, stack)

@@ -74,7 +74,9 @@ def _where_spelled(symptom: Symptom, trail: Trail, spelled: ast.expr) -> Iterato
                 message, Rewrite(site, f"Use `{codemods.devices.of_tensor(tensor)}`", edits, effects)
             )
     for device in naming.in_function(symptom, spelled, wrong=trail.passed):
-        is_given = device.is_setting and isinstance(code.parent(spelled), ast.Assign | ast.Tuple)
+        is_given = device.is_setting and isinstance(
+            code.parent(spelled), ast.Assign | ast.Tuple | ast.keyword
+        )
         is_index = isinstance(spelled, ast.Constant) and isinstance(spelled.value, int)
         if spelled is trail.guess and not device.is_tied:
             continue

@@ -175,6 +175,11 @@ UNKNOWN = {
         "import numpy\na = numpy.ones(2)\nT = torch.cuda.DoubleTensor\nT(a).add_(1)\nprint(a)\n",
         5,
     ),
+    "a handler around a store into an object": (
+        UP + "class Bank:\n    def __setitem__(self, i, x):\n        up(x)\n"
+        "bank = Bank()\ntry:\n    bank[0] = x\nexcept Exception:\n    slow(x)\n",
+        10,
+    ),
     "a switch for a step": (FLAG + "if ON_GPU:\n    net.cuda()\n    evaluate(net)\n", 5),
     "an argument that does work": ("def join():\n    return 0\ntorch.cuda.set_device(join())\n", 4),
     "a copy that cannot be kept": (
@@ -200,6 +205,9 @@ PROVED = {
     "a handler around a checkpoint's item": UP
     + "class Data:\n    def __getitem__(self, i):\n        return up(i)\n"
     'saved = torch.load(path, "cpu")\ntry:\n    print(saved["step"])\nexcept Exception:\n    pass\n',
+    "a handler around a subscript, which iterates nothing": UP
+    + "class Stream:\n    def __iter__(self):\n        yield up(x)\n"
+    "table = read()\ntry:\n    print(table[0])\nexcept Exception:\n    pass\n",
     "a handler around an inner function's namesake": "def quiet():\n    def print(x):\n        x.cuda()\n"
     f"try:\n{LONG}    print(1)\nexcept Exception:\n    pass\n",
     "a name that is printed": 'device = "cuda"\nprint(f"on {device}")\nx.to(device)\n',

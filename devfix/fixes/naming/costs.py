@@ -33,6 +33,7 @@ DOUBTED = 15
 _OBSCURE = 6
 _FAMILIAR = 3
 _NAMES_A_DEVICE = re.compile(r"dev(?!.*(type|_obj))[^.]*$", re.IGNORECASE)
+_ANY_CALLABLE = re.compile(r"[fgh]|(\w+_)?(fn|fun|func|function|callback|act|activation|op|transform)")
 _PRIVATE_TO_ANOTHER = re.compile(r"(?<!^self)\._")
 
 
@@ -50,7 +51,7 @@ class Costs:
     def of(self, binding: Binding) -> float | None:
         """None for what the file does not treat as a device."""
         expression = binding.expression
-        if has_hidden_name(expression):
+        if has_hidden_name(expression) or self._may_be_a_function(expression):
             return None
         if expression in self._preferred:
             return self._preferred.index(expression) / 100
@@ -74,6 +75,14 @@ class Costs:
         is_familiar = expression in self.staying_names or binding.origin in self._staying_origins
         is_of_callee = bool(self._callee) and expression.startswith(f"{self._callee}.")
         return None if cost is None else cost - _FAMILIAR * is_familiar - is_of_callee / 2 + hops / 10
+
+    def _may_be_a_function(self, expression: str) -> bool:
+        """A parameter such as `fn` was a module this time. The next caller's may have no weights."""
+        root, around = root_of(expression), self._around
+        given = around.site.bindings.get(root)
+        is_module = given is not None and given.kind == "module" and around.is_parameter(root)
+        is_used = expression != root and around.is_read_in_scope(expression)
+        return is_module and bool(_ANY_CALLABLE.fullmatch(root)) and not is_used
 
     def _model_around(self, weight: str) -> str:
         """The model that this code knows only as a whole, if `weight` is inside one that is on one device."""
