@@ -1,5 +1,6 @@
 """Fixtures for running the real tool on a small project."""
 
+import compileall
 import os
 import signal
 import subprocess
@@ -121,9 +122,13 @@ def service(monkeypatch):
         server.shutdown()
 
 
-def pytest_configure():
+def pytest_configure(config):
     # The test programs are tiny, and threads would only compete for the cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Where Python may write no bytecode, each of hundreds of processes would compile devfix again.
+    if not hasattr(config, "workerinput"):
+        for folder in "devfix", "codemods":
+            compileall.compile_dir(config.rootpath / folder, quiet=1)
     # The programs are to run in this interpreter, whichever environment the shell has activated.
     for name in "VIRTUAL_ENV", "CONDA_PREFIX":
         os.environ.pop(name, None)
