@@ -28,8 +28,9 @@ from devfix.runtime.lift import lifter
 from devfix.runtime.record import Recorder
 from devfix.runtime.record.blind import BlindRecorder
 from devfix.runtime.session import Session
-from devfix.runtime.virtual import api, graph_hooks, inspection
+from devfix.runtime.virtual import api, flex_attention, inspection, quantized, saved_tensors, torchscript
 from devfix.runtime.virtual.gpus import VirtualGpus
+from devfix.runtime.virtual.graph_nodes import GraphNodes
 from devfix.runtime.virtual.machine import VirtualMachine
 from devfix.runtime.virtual.no_gpus import NoGpus
 from devfix.trace.records import Machine
@@ -76,7 +77,11 @@ def _install(settings: Settings) -> Session:
         devices.install()
     if machine:
         inspection.install(session, operators)
-        graph_hooks.install(session)
+        GraphNodes(session).install()
+        saved_tensors.install(session)
+        flex_attention.install(session)
+        quantized.install(session, operators)
+        torchscript.install(devices)
         api.install(session, machine)
     if settings.weightless:
         weightless.install(recorder)

@@ -79,5 +79,5 @@ def no_numpy(device: str) -> str:
     )
 
 
-def no_cuda_kernel(name: str) -> str:
-    return f"Could not run 'aten::{name}' with arguments from the 'CUDA' backend."
+def no_cuda_kernel(name: str, namespace: str = "aten", backend: str = "CUDA") -> str:
+    return f"Could not run '{namespace}::{name}' with arguments from the '{backend}' backend."

@@ -43,7 +43,7 @@ def _register_on_tensor(session: Session, func: Any, args: Args, kwargs: Kwargs)
         try:
             given = labelled(session, gradient, home)
             result = session.devices.as_engine_thread(home.device, hook, given)
-            return _accepted(session, hook, given, result, node)
+            return accepted(session, hook, given, result, node)
         except Exception as error:
             hide_our_frames(error)
             raise
@@ -59,7 +59,7 @@ def _checking(session: Session, hook: Callable[..., Any]) -> Callable[..., Any]:
             results = hook(module, given, *others)
             if not isinstance(results, tuple | list) or len(results) != len(given):
                 return results
-            return tuple(_accepted(session, hook, *pair) for pair in zip(given, results, strict=True))
+            return tuple(accepted(session, hook, *pair) for pair in zip(given, results, strict=True))
         except Exception as error:
             hide_our_frames(error)
             raise
@@ -67,7 +67,7 @@ def _checking(session: Session, hook: Callable[..., Any]) -> Callable[..., Any]:
     return checking
 
 
-def _accepted(session: Session, hook: Any, given: Any, result: Any, node: str | None = None) -> Any:
+def accepted(session: Session, hook: Any, given: Any, result: Any, node: str | None = None) -> Any:
     """The engine refuses another kind of device at once, and another GPU when `node` passes it on."""
     if not all(isinstance(each, torch.Tensor) and origin_of(each) for each in (given, result)):
         return result

@@ -12,9 +12,10 @@ import torch
 
 from devfix.runtime.core import private
 from devfix.runtime.core.arguments import Args, Kwargs, inherit
-from devfix.runtime.core.conflict import Argument, Conflict
+from devfix.runtime.core.conflict import Argument, Conflict, Origin
 from devfix.runtime.core.tags import device_of, origin_of, origin_or_untracked
 from devfix.runtime.cuda_rules import wording
+from devfix.runtime.intercept import node_devices
 from devfix.runtime.intercept.gradient_labels import is_misplaced, labelled
 from devfix.runtime.intercept.moved_parameters import MovedParameters
 from devfix.runtime.session import Session
@@ -93,10 +94,8 @@ class Backward:
         if not isinstance(results, tuple):
             return results
         return tuple(
-            labelled(self._session, result, origin_or_untracked(source))
-            if isinstance(source, torch.Tensor)
-            else result
-            for result, source in zip(results, _as_tuple(args[1]), strict=False)
+            labelled(self._session, result, origin) if origin else result
+            for result, origin in zip(results, map(_origin_of_input, _as_tuple(args[1])), strict=False)
         )
 
     def _intercepting(self, run_backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -108,6 +107,13 @@ class Backward:
                 return run_backward(*args, **kwargs)
 
         return run
+
+
+def _origin_of_input(source: Any) -> Origin | None:
+    """`autograd.grad` takes tensors, and edges of the graph."""
+    if isinstance(source, torch.Tensor):
+        return origin_or_untracked(source)
+    return node_devices.of_output(source.node, source.output_nr) if hasattr(source, "output_nr") else None
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

@@ -24,6 +24,7 @@ from devfix.runtime.core.tags import device_of, origin_of, untracked
 from devfix.runtime.cuda_rules import functions, wording
 from devfix.runtime.cuda_rules.drawing import is_random
 from devfix.runtime.cuda_rules.kernels import Refusal
+from devfix.runtime.intercept import node_devices
 from devfix.runtime.intercept.grouping import strays
 from devfix.runtime.record import Recorder
 from devfix.runtime.virtual import memory, precision, randomness
@@ -58,7 +59,7 @@ class VirtualGpus(Hardware):
 
     def move(self, tensor: torch.Tensor, device: str) -> torch.Tensor:
         with private.untraced():
-            return memory.arrive(private.convert(tensor, copy=True), device)
+            return memory.arrive(private.convert(tensor, copy=True), device, tensor)
 
     def gpu_kernel(self, op: str) -> Handler | None:
         if op in functions.HOST_ONLY:
@@ -111,6 +112,9 @@ class VirtualGpus(Hardware):
         # In backward a tensor with no tag is a gradient that the engine made, and is where it should be.
         if not private.in_backward():
             inherit([argument.value for argument in arguments], untracked("cpu"))
+        for argument in arguments:
+            if argument.device != home:
+                node_devices.note(argument.value)
         if op in ("copy_", "__setitem__") and torch.is_grad_enabled():
             args, kwargs = replace(args, kwargs, memory.with_own_gradient(arguments[-1]))
 
@@ -202,7 +206,7 @@ class VirtualGpus(Hardware):
         is_only_move = op == "to" and len(args) == 2 and not (kwargs or is_like)
         if on_gpu and is_only_move and type(source) is torch.Tensor and device_of(source) == "cpu":
             # What each batch goes through.
-            return memory.arrive(private.convert(source, copy=True), device)
+            return memory.arrive(private.convert(source, copy=True), device, source)
         if op == "cuda" and not on_gpu:
             raise RuntimeError("Invalid device, must be cuda device")
         if on_gpu:
@@ -216,7 +220,7 @@ class VirtualGpus(Hardware):
             return result
         if origin_of(result) is not None or result is source:
             result = private.convert(result, copy=True)
-        return memory.arrive(result, device)
+        return memory.arrive(result, device, source)
 
     def assign_data(self, func: Any, tensor: torch.Tensor, data: torch.Tensor) -> None:
         # A change of device gives a leaf a new gradient accumulator. On the CPU only a change of dtype does.

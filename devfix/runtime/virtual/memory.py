@@ -8,14 +8,15 @@ from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core import private
 from devfix.runtime.core.conflict import Argument, Slot
 from devfix.runtime.core.tags import device_of, set_origin, tag_holder, untracked
+from devfix.runtime.intercept import node_devices
 
 
-def arrive(copy: torch.Tensor, device: str) -> torch.Tensor:
-    """Labels a fresh copy as being on `device`."""
+def arrive(copy: torch.Tensor, device: str, source: torch.Tensor | None = None) -> torch.Tensor:
+    """Labels a fresh copy of `source` as being on `device`."""
     set_origin(copy, untracked(device))
     if type(copy) is not torch.Tensor:
         _bring_indices(copy, device)
-    _separate_gradients(copy)
+    _separate_gradients(copy, source)
     return copy
 
 
@@ -31,14 +32,16 @@ def with_own_gradient(value: Argument) -> dict[Slot, torch.Tensor]:
     with private.untraced():
         if not value.value.requires_grad:
             return {}
-        return {value.slot: arrive(private.convert(value.value, copy=True), value.device)}
+        return {value.slot: arrive(private.convert(value.value, copy=True), value.device, value.value)}
 
 
-def _separate_gradients(copy: torch.Tensor) -> None:
+def _separate_gradients(copy: torch.Tensor, source: torch.Tensor | None = None) -> None:
     """On the CPU a tensor and its copy would share one gradient, which cannot be on two devices."""
     with private.untraced():
         if copy.grad_fn is not None:
             copy.grad_fn.register_hook(_copy_gradient)
+            if source is not None:
+                node_devices.note(copy, source)
 
 
 def _copy_gradient(outgoing: tuple[Any, ...], incoming: tuple[Any, ...]) -> Any:
@@ -47,6 +50,7 @@ def _copy_gradient(outgoing: tuple[Any, ...], incoming: tuple[Any, ...]) -> Any:
     with private.untraced():
         copy = private.convert(outgoing[0], copy=True)
     _separate_gradients(copy)
+    node_devices.note_way_back(copy)
     return (copy, *outgoing[1:])
 
 

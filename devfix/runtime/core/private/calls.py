@@ -164,6 +164,11 @@ def around_restore_location(wrapper: Function) -> Function:
     return around("_get_restore_location", torch.serialization)(wrapper)
 
 
+def around_quantized_rebuild(wrapper: Function) -> None:
+    """Wraps what makes a quantized tensor of a storage, for `deepcopy` and `torch.load`."""
+    around("_rebuild_qtensor", torch._utils)(wrapper)
+
+
 def is_unpickling_storage(frame: FrameType) -> bool:
     return frame.f_code is torch.storage._load_from_bytes.__code__
 

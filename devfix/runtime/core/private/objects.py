@@ -16,8 +16,6 @@ from devfix.runtime.core.private.calls import is_transformed, untraced
 REGISTRIES = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "child"}
 LoaderIterator = dataloader._BaseDataLoaderIter
 NativeStorage: Any = torch._C.StorageBase
-ScriptFunction = torch._C.ScriptFunction
-ScriptMethod = torch._C.ScriptMethod
 tree_leaves: Callable[[Any], list[Any]] = _pytree.tree_leaves
 tree_map_only: Callable[..., Any] = _pytree.tree_map_only
 
@@ -160,27 +158,6 @@ def replace_jagged_indices(tensor: torch.Tensor, copy: Callable[[torch.Tensor], 
 
 def ignored_by_ddp(module: nn.Module) -> Any:
     return getattr(module, "_ddp_params_and_buffers_to_ignore", ())
-
-
-def python_source_of(function: Any) -> Any:
-    """The function that a `ScriptFunction` was compiled from, if torch has kept it."""
-    return getattr(function, "_torchdynamo_inline", None)
-
-
-def scripted_tensors(method: Any) -> list[torch.Tensor]:
-    """The parameters and buffers of the module that a `ScriptMethod` belongs to."""
-    members = torch._C._jit_debug_module_iterators(method.owner)  # type: ignore[attr-defined]
-    return [*members["parameters_r"], *members["buffers_r"]]
-
-
-def scripted_operators(method: Any) -> set[str]:
-    """What a `ScriptMethod` calls, in its submodules and branches too, by names such as `aten::to`."""
-    pending, kinds = list(method.inlined_graph.nodes()), set()
-    while pending:
-        node = pending.pop()
-        kinds.add(node.kind())
-        pending += [inner for block in node.blocks() for inner in block.nodes()]
-    return kinds
 
 
 def execution_device(module: nn.Module) -> Any:

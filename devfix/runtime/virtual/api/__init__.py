@@ -16,7 +16,6 @@ from devfix.runtime.virtual.api import (
     random,
     storages,
     streams,
-    torchscript,
     unsupported,
 )
 from devfix.runtime.virtual.machine import VirtualMachine
@@ -32,7 +31,6 @@ def install(session: Session, machine: VirtualMachine) -> None:
     memory_statistics.install(machine)
     graphs.install(machine)
     backends.install()
-    torchscript.install(machine)
     exporting.install()
     comm.install(session)
     unsupported.install(session.recorder)
