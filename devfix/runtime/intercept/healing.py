@@ -7,7 +7,7 @@ import torch
 from devfix.common.device_names import type_of
 from devfix.runtime.core.arguments import Args, Handler, Kwargs, arguments_of, replace
 from devfix.runtime.core.conflict import Argument, Conflict
-from devfix.runtime.core.private import untraced
+from devfix.runtime.core.private import tracer, untraced
 from devfix.runtime.core.tags import device_of
 from devfix.runtime.cuda_rules import functions
 from devfix.runtime.session import Session
@@ -22,6 +22,7 @@ def conflict_in(
     session: Session, op: str, args: Args, kwargs: Kwargs, error: Exception, device: str | None = None
 ) -> Conflict | None:
     """The conflict that made a call fail, if one did. `device` is where a factory was to put its result."""
+    tracer.resume_after_failure()
     if not session.devices.is_refusal(error):
         return None
     message = str(error).partition("\n")[0]

@@ -73,7 +73,7 @@ def _describe(
         tied_to=tied_to,
         optimizer=state_owners.get(id(value), ""),
         dtype=str(value.dtype),
-        drawn_from=origin.elements if origin else 0,
+        drawn_from=int(origin.elements) if origin else 0,  # Under `jit.trace` a size is a tensor.
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from devfix.runtime.core.patches import Function, around
+from devfix.runtime.core.private import tracer
 from devfix.runtime.session import Session
 from devfix.trace.records import Notice
 
@@ -16,6 +17,7 @@ _EAGER = "`torch.compile` ran eagerly, so the compiled graph was not checked."
 def install(session: Session) -> None:
     # The hook that it warns of is the one by which long loops are recognised.
     warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global hooks")
+    tracer.remember_traces()
 
     @around("compile", torch)
     def compile_eagerly(original: Function, model: Any = None, **options: Any) -> Any:

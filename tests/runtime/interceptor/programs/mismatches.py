@@ -202,6 +202,13 @@ def optimizer_state_on_another_gpu():
     assert optimizer.state[layer.weight]["momentum_buffer"].item() == 1.5
 
 
+def factory_in_a_trace():
+    """operands:add"""
+    traced = torch.jit.trace(lambda x: torch.add(x, torch.arange(2)), ones(2, on="cuda:1"), check_trace=False)
+    result = traced(ones(2, on="cuda:1") * 2)
+    assert (result.tolist(), str(result.device)) == ([2, 3], "cuda:1")
+
+
 SCENARIOS = [value for value in list(globals().values()) if getattr(value, "__module__", "") == __name__][1:]
 
 if __name__ == "__main__":
