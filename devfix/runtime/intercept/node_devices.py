@@ -15,7 +15,8 @@ _HOME, _SOURCE = "devfix: output", "devfix: input"
 def note(tensor: torch.Tensor, source: torch.Tensor | None = None) -> None:
     """Notes where the tensor's node is, and for a copy, where it leads."""
     with private.untraced():
-        if (node := tensor.grad_fn) is not None:
+        node: Any = tensor.grad_fn
+        if node is not None:
             node.metadata[_HOME] = origin_or_untracked(tensor)
             if source is not None:
                 node.metadata[_SOURCE] = origin_or_untracked(source)
@@ -24,7 +25,8 @@ def note(tensor: torch.Tensor, source: torch.Tensor | None = None) -> None:
 def note_way_back(gradient: torch.Tensor) -> None:
     """For what the running node of a copy gives under `create_graph`: a copy in the other direction."""
     with private.untraced():
-        if (node := gradient.grad_fn) is not None and _SOURCE in (forward := private.running_node().metadata):
+        node: Any = gradient.grad_fn
+        if node is not None and _SOURCE in (forward := private.running_node().metadata):
             node.metadata.update({_HOME: forward[_SOURCE], _SOURCE: forward[_HOME]})
 
 
@@ -52,6 +54,6 @@ def is_accumulator(node: Any) -> bool:
 def _sent_to(node: Any, edges: tuple[tuple[Any, int], ...]) -> list[Origin | None]:
     """Operands on another device than the result were noted when the call was checked."""
     if signature := getattr(node, "_devfix_signature", None):
-        devices = (device for device in signature.inputs if device is not None)
-        return [following and untracked(next(devices, "cpu")) for following, _ in edges]
+        origins = (untracked(device) for device in signature.inputs if device is not None)
+        return [None if following is None else next(origins, None) for following, _ in edges]
     return [node.metadata.get(_SOURCE) or of_output(node)] * len(edges)

@@ -31,6 +31,7 @@ from devfix.runtime.virtual import memory, precision, randomness
 from devfix.runtime.virtual.api.unsupported import notify
 from devfix.runtime.virtual.kernel_check import KernelCheck, is_refusal, refusal
 from devfix.runtime.virtual.machine import VirtualMachine
+from devfix.runtime.virtual.torchscript import tracing
 
 _ALIASING = ("as_tensor", "asarray")
 
@@ -196,6 +197,7 @@ class VirtualGpus(Hardware):
             return result
         # It may share the memory of a NumPy array.
         result.data = memory.arrive(result.clone(), device)
+        tracing.record_placing(result)
         return result
 
     def transfer(self, op: str, func: Any, args: Args, kwargs: Kwargs, destination: Any) -> Any:

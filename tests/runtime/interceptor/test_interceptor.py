@@ -74,18 +74,15 @@ def test_the_program_cannot_tell(checked, check):
 NOT_IN_RELEASE = {
     ("2.6", "calls"): ["hash_tensor"],
     ("2.6", "idioms"): ["DLPack's check of the current GPU"],
+    ("2.6", "idioms-3"): ["AuxRequest", "the dimensions that an indexed BlockMask keeps"],
     ("2.14", "calls"): ["cholesky", "qr"],
 }
 
 
-@pytest.mark.parametrize(
-    ("table", "most_disagreements"),
-    [("calls", 0), ("idioms", 0), ("idioms-2", 1), ("neighbours", 1), ("programs", 0)],
-)
-def test_virtual_gpus_agree_with_cuda(replayed, table, most_disagreements):
-    """docs/virtual-gpus.md lists the known differences."""
+@pytest.mark.parametrize("table", ["calls", "idioms", "idioms-2", "idioms-3", "neighbours", "programs"])
+def test_virtual_gpus_agree_with_cuda(replayed, table):
     score = re.search(rf"{table}\.jsonl: (\d+) of (\d+) agree", replayed.stdout)
     assert score, replayed.stderr
     release = ".".join(version("torch").split(".")[:2])
     not_in_release = len(NOT_IN_RELEASE.get((release, table), ()))
-    assert int(score[2]) - int(score[1]) <= most_disagreements + not_in_release, replayed.stdout
+    assert int(score[2]) - int(score[1]) <= not_in_release, replayed.stdout

@@ -8,7 +8,7 @@ import torch
 
 from devfix.runtime.core.patches import replace_item
 
-SavedTensor: Any = torch._C._autograd.SavedTensor  # type: ignore[attr-defined]
+SavedTensor: Any = torch._C._autograd.SavedTensor
 SAVED, RAW_SAVED = "_saved_", "_raw_saved_"
 """How the attributes begin that give what a node has saved: unpacked, and as a `SavedTensor`."""
 

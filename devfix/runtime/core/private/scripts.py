@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.jit._fuser import optimized_execution as optimized_execution
 from torch.utils._pytree import tree_leaves
 
 from devfix.runtime.core.patches import Function, around

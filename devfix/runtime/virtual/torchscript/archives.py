@@ -138,7 +138,8 @@ def _operations(pickle: bytes) -> Iterator[tuple[str, Any, slice]]:
 
 def _spelled_out(pickle: bytes) -> bytes:
     """The same pickle with no reference to an earlier string, so that each can be changed alone."""
-    parts, strings, latest = [], {}, None
+    strings: dict[int, bytes] = {}
+    parts, latest = [], None
     for name, argument, span in _operations(pickle):
         part = pickle[span]
         if name.endswith("BINPUT") and latest:

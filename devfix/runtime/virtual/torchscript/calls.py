@@ -11,7 +11,7 @@ from devfix.runtime.core.arguments import Args, Kwargs, inherit
 from devfix.runtime.core.hardware import Hardware
 from devfix.runtime.core.patches import Function, around
 from devfix.runtime.core.private import scripts
-from devfix.runtime.core.tags import device_of, origin_of, origin_or_untracked, set_origin, untracked
+from devfix.runtime.core.tags import device_of, origin_of, origin_or_untracked, set_origin
 from devfix.runtime.virtual.torchscript import checks, operators, tracing
 
 
@@ -78,11 +78,12 @@ def install(devices: Hardware) -> None:
         inputs = _bound(callee.schema, (*owner, *args), kwargs) if is_checked else None
         if inputs is None:
             return _label(original(callee, *args, **kwargs), tensors)
-        inherit(tensors, untracked("cpu"))
+        for tensor in tensors:
+            inherit(tensor, origin_or_untracked(tensor))
         operators.define(devices)
         function, constants = code.virtual
         with (
-            torch.jit.optimized_execution(False),
+            scripts.optimized_execution(False),
             checks.Labelling() if code.is_opaque else checks.Checking(),
         ):
             result = native_call(function, *inputs, *constants)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from devfix.common.device_names import GPU
+from devfix.common.device_names import GPU, is_gpu
 from devfix.runtime.core import private
-from devfix.runtime.core.arguments import Args, Kwargs
+from devfix.runtime.core.arguments import Args, Kwargs, arguments_of, inherit
 from devfix.runtime.core.private.natives import NativeDevice
+from devfix.runtime.core.tags import untracked
 from devfix.runtime.cuda_rules import quantized
 from devfix.runtime.cuda_rules.kernels import Refusal
 from devfix.runtime.virtual.kernel_check import KernelCheck
@@ -49,4 +50,7 @@ class Labelling(Checking):
             try:
                 return KernelCheck.__torch_dispatch__(self, func, types, args, kwargs)
             except Refusal:
-                return func(*args, **kwargs)
+                result = func(*args, **kwargs)
+                devices = (each.device for each in arguments_of("", args, kwargs))
+                inherit(result, untracked(next(filter(is_gpu, devices), "cpu")))
+                return result

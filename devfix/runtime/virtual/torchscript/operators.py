@@ -49,11 +49,12 @@ def define(devices: Hardware) -> Any:
         "host.optional(Device? a) -> Device?": host,
         "send(Tensor(a) tensor, Device? device) -> Tensor(a)": send,
     }
-    library = torch.library.Library("devfix", "FRAGMENT")  # type: ignore[no-untyped-call]
+    library = torch.library.Library("devfix", "FRAGMENT")
     for schema, kernel in kernels.items():
-        library.define(schema)  # type: ignore[no-untyped-call]
+        library.define(schema)
         name = schema.partition("(")[0]
-        library.impl(name, _untraced(kernel), "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
+        for key in ("CompositeImplicitAutograd", "FuncTorchBatched"):
+            library.impl(name, _untraced(kernel), key)
     return library
 
 

@@ -33,7 +33,7 @@ def is_traced(function: Any) -> bool:
 class _NamingGpus(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
         graph = scripts.graph_being_traced()
-        latest = graph and graph.return_node().prev()
+        latest = graph and graph.insertPoint().prev()
         try:
             result = func(*args, **(kwargs or {}))
         except BaseException as error:
@@ -48,7 +48,7 @@ class _NamingGpus(TorchFunctionMode):
 def _write_device(graph: Any, latest: Any, op: str, args: Args, kwargs: Kwargs, result: torch.Tensor) -> None:
     """Mends the nodes that one call has added after `latest`."""
     device = GPU if _means_current_gpu(op, args, kwargs) else device_of(result)
-    added, node = [], graph.return_node().prev()
+    added, node = [], graph.insertPoint().prev()
     while node is not latest and node.kind() != "prim::Return":
         added.append(node)
         node = node.prev()
@@ -67,10 +67,17 @@ def _means_current_gpu(op: str, args: Args, kwargs: Kwargs) -> bool:
     return op == "cuda" if spec is None else isinstance(spec, str | torch.device) and str(spec) == GPU
 
 
+def record_placing(tensor: torch.Tensor) -> None:
+    """For a tensor that was put on a GPU by a call that no function mode sees."""
+    if graph := scripts.graph_being_traced():
+        latest = graph.insertPoint().prev()
+        _write_device(graph, latest, "", (), {}, private.convert(tensor, "cpu"))
+
+
 def record_instead(body: Any, result: Any) -> None:
     """The trace has just noted a call of a graph's virtual copy. It gets the graph itself in its place."""
     graph = scripts.graph_being_traced()
-    call = graph.return_node().prev()
+    call = graph.insertPoint().prev()
     while call.kind() != "prim::CallFunction":
         call = call.prev()
     callee, *inputs = call.inputs()

@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import tempfile
 import threading
 import warnings
 
@@ -215,6 +216,78 @@ def check_torchscript():
     torch.jit.save(torch.jit.trace(layer.cuda(1), batch), file)
     loaded = torch.jit.load(io.BytesIO(file.getvalue()), map_location="cuda:0")
     assert devices(*loaded.parameters(), loaded(batch.cuda(0))) == ["cuda:0"] * 3
+
+
+class Following(nn.Module):
+    """Takes its input to wherever its weights are."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(2, 2)
+
+    def forward(self, x, scale: float = 1.0):
+        bias = self.layer.bias
+        return self.layer(x.to(bias.device)) + torch.full([2], scale, device=bias.device), bias.cpu() + 1
+
+
+def check_freezing_keeps_the_devices_that_it_reads():
+    scripted = torch.jit.script(Following().cuda(1).eval())
+    code, batch = scripted.code, torch.ones(2)
+    for module in (torch.jit.freeze(scripted), torch.jit.optimize_for_inference(scripted), scripted):
+        assert devices(*module(batch)) == ["cuda:1", "cpu"]
+        assert torch.allclose(module(batch, scale=3.0)[0], scripted(batch)[0] + 2)
+    assert scripted.code == code
+
+
+def check_a_trace_freezes_its_own_devices_and_not_those_of_a_script():
+    class Shifted(nn.Module):
+        def forward(self, x):
+            return x + torch.ones(2, device=x.device)
+
+    batch = torch.ones(2).cuda(1)
+    traced = torch.jit.trace(nn.Sequential(Shifted()), batch)
+    assert devices(traced(batch)) == ["cuda:1"]
+    with raises(RuntimeError, "Expected all tensors to be on the same device"):
+        traced(batch.cuda(0))
+    traced = torch.jit.trace(nn.Sequential(torch.jit.script(Following().cuda(1))), batch)
+    loaded = torch.jit.load(io.BytesIO(traced.save_to_buffer()), map_location="cuda:0")
+    assert devices(*loaded(batch)) == ["cuda:0", "cpu"]
+
+
+def check_equal_weights_keep_their_own_devices_in_a_script_file():
+    norms = torch.jit.script(nn.Sequential(nn.LayerNorm(2).cuda(1), nn.LayerNorm(2), nn.LayerNorm(2).cuda(0)))
+    with tempfile.NamedTemporaryFile() as file:
+        torch.jit.save(norms, file.name, {"note": "kept"})
+        extras = {"note": ""}
+        loaded = torch.jit.load(file.name, _extra_files=extras)
+    assert devices(*copy.deepcopy(loaded).parameters()) == devices(*norms.parameters())
+    assert extras == {"note": b"kept"}
+
+
+def check_each_node_has_its_gradient_where_its_tensor_was():
+    weight, seen = torch.ones(3, requires_grad=True), []
+    output = (weight * 2).cuda(0).cuda(1).exp()
+    node = output.grad_fn
+    while node is not None:
+        node.register_prehook(seen.extend)
+        node = node.next_functions[0][0] if node.next_functions else None
+    edge = torch.autograd.graph.get_gradient_edge(output)
+    assert devices(*torch.autograd.grad(output.sum(), [edge])) == ["cuda:1"]
+    seen.clear()
+    output.sum().backward()
+    assert devices(*seen, weight.grad) == ["cuda:1", "cuda:1", "cuda:0", "cpu", "cpu", "cpu"]
+
+
+def check_a_quantized_tensor_takes_its_scales_along():
+    on_cpu = torch.quantize_per_channel(
+        torch.ones(2, 2), torch.ones(2), torch.zeros(2).long(), 0, torch.qint8
+    )
+    moved = copy.deepcopy(on_cpu.cuda(1))
+    assert devices(moved, moved.q_per_channel_scales(), on_cpu.q_per_channel_scales()) == [
+        "cuda:1",
+        "cuda:1",
+        "cpu",
+    ]
 
 
 def check_export():
