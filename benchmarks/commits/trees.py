@@ -64,7 +64,7 @@ class Commit:
         patterns = [
             str(PurePosixPath("/", self.root, path, below))
             for path in self.paths
-            for below in ([""] if PurePosixPath(path).suffix else ["**/*.py", "version.txt"])
+            for below in ([""] if PurePosixPath(path).suffix else ["**/*.py", "version.txt", "VERSION"])
         ]
         clone.mkdir()
         git("init", "-q")
