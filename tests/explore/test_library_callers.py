@@ -11,6 +11,10 @@ def rates(values, device="cpu"):
     values = values.flatten()
     return torch.ones(2, device=device) * values
 
+def scaled(x, scale, device):
+    x = x.to(device)
+    return x * scale
+
 def masked(x, mask, device):
     return x * mask + torch.zeros(2, device=device)
 
@@ -25,15 +29,27 @@ class Gains(torch.nn.Module):
 def with_gains(x: Tensor, gains: list[float]):
     return Gains(gains)(x)
 
+def padding_mask(lengths: Tensor):
+    '''For lengths on the CPU.'''
+    return torch.arange(8) < lengths[..., None]
+
+class Offloaded(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.gain = torch.ones(8, 2), torch.nn.Parameter(torch.ones(2))
+    def forward(self, ids):
+        return torch.nn.functional.embedding(ids, self.table).to(self.gain.device) * self.gain
+
 def right(x: Tensor):
     return x + torch.ones(1, device=x.device)
 """
 MAIN = """
 import torch
-from filters.core import masked, rates
+from filters.core import masked, rates, scaled
 
 device = torch.device("cuda")
 rates(torch.ones(2), device=device)
+scaled(torch.ones(2), torch.ones(2), device)
 masked(torch.ones(2, device=device), torch.ones(2), device)
 """
 
@@ -49,11 +65,12 @@ def test_the_side_that_chose_the_device_is_mended_and_so_are_its_neighbours(proj
         return splice(project.read(path), [each for each in edits if each.path == path])
 
     assert patched("main.py") == project.read("main.py").replace(
-        "torch.ones(2), device)", "torch.ones(2, device=device), device)"
+        "device), torch.ones(2), device)", "device), torch.ones(2, device=device), device)"
     )
     assert patched("filters/core.py") == (
         project.read("filters/core.py")
         .replace("flatten()", "flatten().to(device)")
+        .replace("    return x * scale", "    scale = scale.to(device)\n    return x * scale")
         .replace("Gains(gains)(x)", "Gains(gains).to(x.device)(x)")
     )
     assert {each.command for each in result.findings} == {"", "devfix check filters/core.py"}

@@ -2,12 +2,14 @@
 
 import ast
 import math
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from devfix.analysis.callables import Callables, project_texts
+from devfix.analysis.callables import Callables, Definition, project_texts
+from devfix.analysis.code import last_name
 from devfix.analysis.coverage import Coverage
 from devfix.analysis.library import is_in_package
 from devfix.analysis.parsing import parse_source
@@ -25,6 +27,8 @@ from devfix.verify.running.generated_suite import suite_for
 from devfix.verify.running.others import Others
 
 _MOST_NEIGHBOURS = 8
+_MOVES = ("to", "cpu", "cuda", "pin_memory")
+_MENTIONS_HOST = re.compile(r"(?i)\b(cpu|host)\b")
 
 
 def call_twins(findings: Sequence[Finding], others: Others, options: Options, folder: Path) -> None:
@@ -63,7 +67,7 @@ def _targets(twins: Sequence[Location], fixed: Sequence[Location], seen: Trace, 
     neighbours = [
         each
         for each in every
-        if each not in holders and _distance(each, fixed) < math.inf and _has_unrun_code(each, texts, seen)
+        if each not in holders and _distance(each, fixed) < math.inf and _is_worth_calling(each, texts, seen)
     ]
     return holders + sorted(neighbours, key=lambda each: _distance(each, fixed))[:_MOST_NEIGHBOURS]
 
@@ -74,12 +78,16 @@ def _distance(target: Target, places: Sequence[Location]) -> float:
     return min((max(target.line - each, each - target.end_line, 0) for each in lines), default=math.inf)
 
 
-def _has_unrun_code(target: Target, texts: Mapping[str, str], seen: Trace) -> bool:
+def _is_worth_calling(target: Target, texts: Mapping[str, str], seen: Trace) -> bool:
+    """Some of it has not run, and nothing shows that its author chose where its tensors are."""
     tree, coverage = parse_source(target.path, texts[target.path]), Coverage(seen)
-    return any(
+    nodes = ast.walk(tree) if tree else ()
+    own = [each for each in nodes if target.line <= getattr(each, "lineno", 0) <= target.end_line]
+    documented = (ast.get_docstring(each) or "" for each in own if isinstance(each, Definition))
+    moves = any(isinstance(each, ast.Call) and last_name(each) in _MOVES for each in own)
+    return not (moves or any(map(_MENTIONS_HOST.search, documented))) and any(
         isinstance(node, ast.Assign | ast.AugAssign | ast.Return)
-        and target.line <= node.lineno <= target.end_line
         and not coverage.began(target.path, node, parent)
-        for parent in (ast.walk(tree) if tree else ())
+        for parent in own
         for node in ast.iter_child_nodes(parent)
     )
