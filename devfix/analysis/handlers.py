@@ -22,7 +22,7 @@ _SPECIAL_METHODS: dict[type[ast.AST], tuple[str, ...]] = {
     ast.Subscript: ("__getitem__", "__setitem__", "__missing__"),
     ast.With: ("__enter__", "__exit__"),
 }
-"""Anything else that runs such methods iterates."""
+_ITERATING = ("__getitem__", "__iter__", "__next__")
 
 
 def handler_of(project: Project, node: ast.AST, errors: Collection[str], hops: int = 3) -> ast.AST | None:
@@ -106,7 +106,9 @@ def _leads_to(project: Project, node: ast.AST) -> Iterable[ast.AST]:
     is_loaded = isinstance(node, ast.Subscript) and all(
         project.called(each) in ("torch.load", "json.load") for each in origins_of(project, node.value).found
     )
-    return () if is_loaded else _special_methods(project, program, type(node))
+    return (
+        () if is_loaded else _special_methods(project, program, _SPECIAL_METHODS.get(type(node), _ITERATING))
+    )
 
 
 def _definitions(project: Project, read: ast.Name | ast.Attribute) -> list[ast.AST]:
@@ -157,8 +159,7 @@ def _by_name(project: Project, program: frozenset[str]) -> dict[str, list[ast.AS
 
 
 @functools.lru_cache(maxsize=64)
-def _special_methods(project: Project, program: frozenset[str], syntax: type[ast.AST]) -> list[ast.AST]:
-    names = _SPECIAL_METHODS.get(syntax, ("__getitem__", "__iter__", "__next__"))
+def _special_methods(project: Project, program: frozenset[str], names: tuple[str, ...]) -> list[ast.AST]:
     return [each for name in names for each in _by_name(project, program).get(name, ())]
 
 
