@@ -80,13 +80,15 @@ def send_each(
     return imports + surround(source, node, before, after)
 
 
-def send_each_like(source: ParsedSource, node: cst.BaseExpression, others: str) -> list[Edit]:
-    """Moves each item of a list to the device of the item of `others` in the same position."""
+def send_each_like(source: ParsedSource, node: cst.BaseExpression, kind: str, others: str) -> list[Edit]:
+    """Moves each item of a `list` or `dict` to the device of the same item of `others`."""
     line = source.statement(node)
+    if kind == "dict":
+        key = unused_name(source, line, "k", "key")
+        return send_each(source, node, kind, suffix_to(f"{others}[{key}].device"), only_tensors=False)
     new, old = unused_name(source, line, "new", "loaded"), unused_name(source, line, "old", "current")
-    return surround(
-        source, node, f"[{new}.to({old}.device) for {new}, {old} in zip(", f", {others}, strict=True)]"
-    )
+    moved = f"{new}{suffix_to(f'{old}.device')}"
+    return surround(source, node, f"[{moved} for {new}, {old} in zip(", f", {others}, strict=True)]")
 
 
 def retarget(source: ParsedSource, call: cst.Call, device: str, *, index: str = "") -> list[Edit]:

@@ -136,3 +136,18 @@ def where_collected(use: Use) -> list[cst.BaseExpression]:
         for call in source.search(owner or node, cst.Call, mentioning=f"{text}.append")
         if text and syntax.path_text(call.func) == f"{text}.append" and len(call.args) == 1
     ]
+
+
+def when_moved(site: Site, value: cst.BaseExpression) -> cst.BaseExpression:
+    """The transfer of the value, or of its variable where that is next read. With none, the value itself."""
+    source, assignment = site.source, site.source.parent(value)
+    name = syntax.path_text(assignment.targets[0].target) if isinstance(assignment, cst.Assign) else ""
+    mentions = syntax.uses_of(source, name, source.scope_of(value)) if name else ()
+    reads = (
+        each
+        for each in sorted(mentions, key=source.span)
+        if source.span(each) > source.span(value) and not isinstance(source.parent(each), cst.AssignTarget)
+    )
+    read = next(reads, value)
+    moved = syntax.end_of_chain(source, read, frozenset({"to", "cuda"}))
+    return value if moved is read else moved

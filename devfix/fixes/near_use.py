@@ -21,6 +21,7 @@ from devfix.diagnosis.uses import (
     is_tuple,
     is_used_whole,
     uses,
+    when_moved,
 )
 from devfix.fixes import naming
 from devfix.fixes.beside_moves import beside_other_moves
@@ -248,18 +249,15 @@ def _index_to_table(symptom: Symptom) -> Iterator[Rewrite]:
     """For `table[ids]` with a large table on the CPU: only the rows that are picked need to cross."""
     site, table = symptom.site(), written(symptom, symptom.operand)
     index = written(symptom, symptom.staying_operands[0]) if len(symptom.staying_operands) == 1 else None
-    if (
-        not (site and table and index)
-        or symptom.mismatch.op != "__getitem__"
-        or not isinstance(site.node, cst.Subscript)
-    ):
+    is_table = (symptom.mismatch.op, symptom.operand.slot[0]) in (("__getitem__", 0), ("embedding", 1))
+    if not (site and table and index and is_table and isinstance(site.node, cst.Subscript | cst.Call)):
         return
     here, there = _lookup_text(site, table.node), _lookup_text(site, index.node)
     picked = math.prod(symptom.staying_operands[0].shape)
     if here and there and symptom.operand.device == "cpu" and symptom.operand.shape[:1] > (picked,):
         home, device = codemods.devices.of_tensor(here), codemods.devices.of_tensor(there)
         edits = transfer.to_device(site.source, index.node, home)
-        moved_next = syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"})) is not site.node
+        moved_next = when_moved(site, site.node) is not site.node
         edits += [] if moved_next else transfer.to_device(site.source, site.node, device)
         rows = dataclasses.replace(symptom.operand, shape=(picked, *symptom.operand.shape[1:]))
         yield Rewrite(

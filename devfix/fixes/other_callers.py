@@ -51,10 +51,8 @@ def _overrules_guess(symptom: Symptom, effect: Effect) -> bool:
     """To name the device at one call leaves a function that could know it to guess for the next."""
     call = symptom.code.node_for(effect.site, effect.node)
     return any(
-        name.is_tied
+        any(each.call is call for each in trail.left_out) and naming.for_guess(symptom, trail)
         for trail in trails(symptom)
-        if trail.guess and any(each.call is call for each in trail.left_out)
-        for name in naming.in_function(symptom, trail.guess, wrong=trail.passed)
     )
 
 

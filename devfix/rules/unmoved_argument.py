@@ -13,9 +13,10 @@ from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.symptoms import Symptom
 from devfix.diagnosis.uses import uses
+from devfix.fixes.loaded_state import where_loaded
 from devfix.fixes.near_use import at_variable
 from devfix.fixes.proposal import Proposal, Rank
-from devfix.fixes.restored import where_restored
+from devfix.trace.records import Binding
 
 RANK = Rank.INTENT
 SAFETY = "safe"
@@ -41,7 +42,7 @@ average.update(weight)
 def propose(symptom: Symptom) -> Iterator[Proposal]:
     if symptom.mismatch.kind != "operands" or symptom.operand.optimizer or symptom.target == "cpu":
         return
-    yield from where_restored(symptom)
+    yield from where_loaded(symptom)
     if symptom.operand.holders or not (symptom.placement and symptom.placement.frames):
         return
     # Within one file, the line that made the tensor is as easy to mend.
@@ -62,8 +63,14 @@ def _chosen_device(symptom: Symptom, site: Site, argument: str) -> str:
     if argument not in names or site.function == "forward":
         return ""
     there = [each for each in site.bindings.values() if each.device == symptom.target]
-    if any(each.kind in ("tensor", "module") and each.expression in set(names) - {"self"} for each in there):
+    given = (each for each in there if each.kind in ("tensor", "module") and each.expression in names)
+    if any(each.expression != "self" and not _was_placed_in(symptom, each, site) for each in given):
         return ""
     settings = (each.expression for each in there if each.kind == "device")
     own = (each for each in settings if re.fullmatch(r"(self\._?)?device", each))
     return next((each for each in own if each.partition(".")[0] in names), "")
+
+
+def _was_placed_in(symptom: Symptom, variable: Binding, site: Site) -> bool:
+    placement = symptom.evidence.placement(variable.origin)
+    return placement is not None and site.frame.place in (each.place for each in placement.frames)

@@ -3,7 +3,8 @@
 The fix changes the device where it is named: on the tensor's own line, or where a variable such as
 `self.device` gets it. A module that was placed by index stays where it is, and so does a tensor that other
 code uses there. A device that is spelled as the CPU is changed only in a function that was given another. A
-function that takes any GPU where it is given no device gets that of its own input or model.
+function that takes any GPU where it is given no device gets that of its own input or model, unless it moves
+that there.
 """
 
 import ast
@@ -41,7 +42,7 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
         if len(trail.entries) == 1 and not is_stale(symptom, trail) and not _serves_others(symptom, trail):
             for spelled in trail.spelled:
                 yield from _where_spelled(symptom, trail, spelled)
-        if trail.guess and trail.left_out:
+        if trail.guess and naming.for_guess(symptom, trail):
             yield from _where_spelled(symptom, trail, trail.guess)
     yield from _on_its_own_line(symptom)
 
@@ -73,13 +74,16 @@ def _where_spelled(symptom: Symptom, trail: Trail, spelled: ast.expr) -> Iterato
             yield Proposal(
                 message, Rewrite(site, f"Use `{codemods.devices.of_tensor(tensor)}`", edits, effects)
             )
-    for device in naming.in_function(symptom, spelled, wrong=trail.passed):
+    is_guess = spelled is trail.guess
+    for device in (
+        naming.for_guess(symptom, trail)
+        if is_guess
+        else naming.in_function(symptom, spelled, wrong=trail.passed)
+    ):
         is_given = device.is_setting and isinstance(
             code.parent(spelled), ast.Assign | ast.Tuple | ast.keyword
         )
         is_index = isinstance(spelled, ast.Constant) and isinstance(spelled.value, int)
-        if spelled is trail.guess and not device.is_tied:
-            continue
         if (symptom.operand.device == "cpu" and not is_given) or (is_index and not device.index):
             continue
         text = codemods.devices.in_place_of(site.source, site.node, device.text, is_object=device.is_tied)

@@ -9,6 +9,7 @@ from devfix.analysis.workspace import Site
 from devfix.common.bundled import codemods
 from devfix.diagnosis.device_values import trails
 from devfix.diagnosis.symptoms import Symptom
+from devfix.diagnosis.uses import when_moved
 from devfix.findings.model import Proof
 from devfix.fixes.effects import Effect
 
@@ -35,7 +36,7 @@ def _moves_table(symptom: Symptom, is_at_use: bool) -> Proof | None:
         or not (site and isinstance(site.node, cst.BaseExpression))
     ):
         return None
-    rows = codemods.syntax.end_of_chain(site.source, site.node, frozenset({"to", "cuda"}))
+    rows = when_moved(site, site.node)
     # A table that the source sends to the same device as its rows is meant to be there.
     moves_rows = rows is not site.node and not _is_sent_alike(symptom, site, rows)
     if math.prod(table.shape) >= _LARGE_TABLE or moves_rows:

@@ -39,7 +39,7 @@ UNPROVED = (
     "factory-device: what is picked from it",
     "factory-device: the state of the project's own optimizer",
     "host-required: the array moves",
-    "unmoved-argument: each of a list",
+    "unmoved-argument: each of a",
     "wrong-check: example",
     "wrong-check: a type has no index",
     "unmoved-batch: one field of a dict",
