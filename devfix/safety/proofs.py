@@ -3,19 +3,20 @@
 import ast
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from devfix.analysis.code import end_of, start_of
 from devfix.analysis.parsing import parse_source
 from devfix.analysis.workspace import Workspace
+from devfix.common.collector import without_collecting
 from devfix.diagnosis.symptoms import Symptom
 from devfix.findings.model import Location, Proof
 from devfix.fixes.effects import Effect
 from devfix.safety import sense
 from devfix.safety.doubts import later_failures, worst_doubt
 from devfix.safety.erasing import Eraser
-from devfix.safety.runs import Follower
+from devfix.safety.runs import Follower, ways_too_large
 from devfix.safety.symbolic.expressions import OTHER_OUTCOME
 from devfix.safety.symbolic.logic import TRUE
 from devfix.safety.symbolic.operators import MIX
@@ -90,6 +91,34 @@ def _unseen(symptom: Symptom, failures: Sequence[Doubt]) -> Proof | None:
 @functools.lru_cache(maxsize=1024)
 def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines) -> Followed:
     """What the source alone says of an edit. `stack` has the lines under which the error was raised."""
+
+    def is_finding(handler: Source) -> bool:
+        lines = range(getattr(handler.node, "lineno", 0), getattr(handler.node, "end_lineno", 0) + 1)
+        return any(path == handler.path and line in lines for path, line in stack)
+
+    # The stack matters only through the handlers that it passes, so most symptoms can share an edit's proof.
+    earlier = _comparisons(workspace, edits, frozenset(ways_too_large(workspace, frozenset(by_path(edits)))))
+    for answers, found in earlier:
+        if all(is_finding(handler) == answer for handler, answer in answers.items()):
+            return found
+    asked: dict[Source, bool] = {}
+    with without_collecting():
+        found = _compared(workspace, edits, lambda handler: asked.setdefault(handler, is_finding(handler)))
+    earlier.append((asked, found))
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _comparisons(
+    workspace: Workspace, edits: tuple[Edit, ...], ways_left_out: frozenset[int]
+) -> list[tuple[dict[Source, bool], Followed]]:
+    """Those made so far, each with the handlers that it asked about, and whether they were the finding."""
+    return []
+
+
+def _compared(
+    workspace: Workspace, edits: tuple[Edit, ...], is_finding: Callable[[Source], bool]
+) -> Followed:
     trees: dict[str, ast.Module] = {}
     edited: list[ast.AST] = []
     for path, own in by_path(edits).items():
@@ -106,10 +135,6 @@ def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines
             return _unknown("it changes more than where a tensor is", Source(path, error.node))
         edited += merger.edited
 
-    def is_finding(handler: Source) -> bool:
-        lines = range(getattr(handler.node, "lineno", 0), getattr(handler.node, "end_lineno", 0) + 1)
-        return any(path == handler.path and line in lines for path, line in stack)
-
     def tree_of(path: str) -> ast.Module | None:
         return trees.get(path) or parse_source(path, workspace.text_of(path))
 
@@ -121,6 +146,7 @@ def compare_versions(workspace: Workspace, edits: tuple[Edit, ...], stack: Lines
         found = Followed(Result(proof, may_need_type_guard=doubt.is_about_type))
     else:
         found = Followed(None, [each._replace(condition=TRUE) for each in later_failures(runs)])
+    follower.forget()
     return found._replace(steps=follower.steps)
 
 

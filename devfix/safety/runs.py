@@ -30,6 +30,10 @@ class Follower:
     def steps(self) -> int:
         return sum(each.logic.spent for each in self._started)
 
+    def forget(self) -> None:
+        for each in self._started:
+            each.logic.forget()
+
     def runs(self) -> list[Run] | None:
         """Each way is enough for a proof. The first is the most exact, and the last the least work."""
         ways: tuple[Callable[[], list[Run]], ...] = (
@@ -38,7 +42,7 @@ class Follower:
             lambda: [self._for_any_caller(path, self._edited_globals(path)) for path in self._trees],
             lambda: [self._edited_functions(path) for path in self._trees],
         )
-        too_large = _too_large(self._workspace, frozenset(self._trees))
+        too_large = ways_too_large(self._workspace, frozenset(self._trees))
         for index, way in enumerate(ways):
             if index not in too_large:
                 with contextlib.suppress(OverBudgetError, RecursionError):
@@ -132,11 +136,17 @@ class Follower:
         return None if "" in names else names
 
     def _holds_edit(self, node: ast.AST) -> bool:
-        return any(part in self._edited for part in ast.walk(node))
+        return not _parts_of(node).isdisjoint(self._edited)
+
+
+@functools.lru_cache(maxsize=1024)
+def _parts_of(node: ast.AST) -> frozenset[ast.AST]:
+    """The versions of a file share what no edit touches."""
+    return frozenset(ast.walk(node))
 
 
 @functools.lru_cache(maxsize=64)
-def _too_large(workspace: Workspace, paths: frozenset[str]) -> set[int]:
+def ways_too_large(workspace: Workspace, paths: frozenset[str]) -> set[int]:
     """The ways that have failed for another edit of these files."""
     return set()
 

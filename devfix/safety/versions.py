@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from devfix.analysis.calls import has_plain_signature
 from devfix.analysis.code import last_name
@@ -114,12 +114,18 @@ class Merger:
             return False
         if _defines_device(statement) and len(new) > len(old):
             return not (old and _defines_device(old[-1]))
-        return not self._erased(statement) and (not old or len(new) > len(old) or bool(self._erased(old[-1])))
+        return self._only_places(statement) and (
+            not old or len(new) > len(old) or not self._only_places(old[-1])
+        )
 
     def _is_removed(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
         if _defines_device(old[-1]) and len(old) > len(new):
             return not (new and _defines_device(new[-1]))
-        return not self._erased(old[-1]) and (len(old) > len(new) or bool(self._erased(new[-1])))
+        return self._only_places(old[-1]) and (len(old) > len(new) or not self._only_places(new[-1]))
+
+    def _only_places(self, statement: ast.stmt) -> bool:
+        # Something is left of any definition, and a class is long to erase.
+        return not isinstance(statement, ast.FunctionDef | ast.ClassDef) and not self._erased(statement)
 
     def _edit(self, made: N, at: ast.AST, old: object, new: object) -> N:
         assert isinstance(made, EditedExpression | EditedStatements)
@@ -222,10 +228,14 @@ def _computations(node: object, stops: set[str]) -> list[ast.expr]:
 
 
 def _is_same(one: object, other: object) -> bool:
-    if isinstance(one, ast.AST):
-        return type(one) is type(other) and all(
-            _is_same(value, getattr(other, name)) for name, value in ast.iter_fields(one)
-        )
-    if isinstance(one, list):
-        return isinstance(other, list) and len(one) == len(other) and all(map(_is_same, one, other))
-    return type(one) is type(other) and one == other
+    pending: list[tuple[Any, Any]] = [(one, other)]
+    for was, now in pending:
+        if type(was) is not type(now):
+            return False
+        if isinstance(was, ast.AST):
+            pending += [(getattr(was, name, None), getattr(now, name, None)) for name in was._fields]
+        elif isinstance(was, list) and len(was) == len(now):
+            pending += zip(was, now, strict=True)
+        elif was != now:
+            return False
+    return True

@@ -3,6 +3,10 @@ import ast
 import pytest
 from proof_cases import CASES, outcome
 
+from devfix.analysis.workspace import Workspace
+from devfix.safety.proofs import compare_versions
+from devfix.source.text import Edit, Source
+
 
 @pytest.mark.parametrize("title", CASES)
 def test_case(title, tmp_path):
@@ -70,3 +74,26 @@ def test_moving_a_caller_makes_no_edit_safer(place, others, tmp_path):
 
     assert outcome(*versions(CALLER), tmp_path / "with")[0] != "proved"
     assert others or outcome(*versions(""), tmp_path / "without")[0] == "proved"
+
+
+GUARDED = """\
+import torch
+x, y = torch.ones(2).cuda(), torch.ones(2)
+try:
+    z = x + y{}
+except RuntimeError:
+    z = y
+"""
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_symptoms_share_a_proof_unless_a_handler_is_the_finding_of_only_one(order, tmp_path):
+    before = GUARDED.format("")
+    workspace = Workspace({"main.py": Source(before)}, root=tmp_path)
+    edits = (Edit("main.py", 0, len(before), GUARDED.format(".to(x.device)")),)
+    found = {
+        line: compare_versions(workspace, edits, frozenset({("main.py", line)}))
+        for line in (1, 2, 4)[::order]
+    }
+    assert found[1] is found[2] and found[1].result
+    assert found[4].result is None

@@ -72,7 +72,7 @@ class Logic:
 
     def __init__(self, budget: int) -> None:
         self.spent = 0
-        self._limit = budget
+        self.limit = budget
         self.known: dict[tuple[Condition, Condition, Condition], Condition] = {}
         self._nodes: dict[tuple[int, Condition, Condition], Condition] = {}
         self._count = 0
@@ -90,13 +90,18 @@ class Logic:
             found = self._nodes[level, low, high] = Condition(self, level, low, high)
         return found
 
+    def forget(self) -> None:
+        """Once the run is of no further use. Its conditions then need no collector to be freed."""
+        self.known.clear()
+        self._nodes.clear()
+
     def allow(self, steps: int) -> None:
         """So many from now on."""
-        self._limit = self.spent + steps
+        self.limit = self.spent + steps
 
     def spend(self, steps: int) -> None:
         self.spent += steps
-        if self.spent > self._limit:
+        if self.spent > self.limit:
             raise OverBudgetError
 
 
@@ -112,17 +117,27 @@ def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
     if (then is TRUE or then is test) and (otherwise is FALSE or otherwise is test):
         return test
     logic, key = test.logic, (test, then, otherwise)
-    logic.spend(1)
+    # Most of a proof's steps are taken here, so it spells out what a call would say.
+    logic.spent += 1
+    if logic.spent > logic.limit:
+        raise OverBudgetError
     found = logic.known.get(key)
     if found is None:
-        level = max(test.level, then.level, otherwise.level)
-        test_low, test_high = (test.low, test.high) if test.level == level else (test, test)
-        then_low, then_high = (then.low, then.high) if then.level == level else (then, then)
-        else_low, else_high = (
-            (otherwise.low, otherwise.high) if otherwise.level == level else (otherwise, otherwise)
+        level = test.level if test.level > then.level else then.level
+        level = level if level > otherwise.level else otherwise.level
+        test_splits, then_splits = test.level == level, then.level == level
+        else_splits = otherwise.level == level
+        low = choose(
+            test.low if test_splits else test,
+            then.low if then_splits else then,
+            otherwise.low if else_splits else otherwise,
         )
-        low, high = choose(test_low, then_low, else_low), choose(test_high, then_high, else_high)
-        found = logic.known[key] = logic.node(level, low, high)
+        high = choose(
+            test.high if test_splits else test,
+            then.high if then_splits else then,
+            otherwise.high if else_splits else otherwise,
+        )
+        found = logic.known[key] = low if low is high else logic.node(level, low, high)
     return found
 
 

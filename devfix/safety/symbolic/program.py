@@ -1,6 +1,7 @@
 """The files of one run on paper, and the code that others may call."""
 
 import ast
+import functools
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
@@ -141,7 +142,7 @@ class Program:
     def finish_for_anyone(self) -> None:
         """Unknown code may also call the functions that assign globals, and read what those hold."""
         for each in list(self.functions):
-            if any(isinstance(node, ast.Global) for node in ast.walk(each.node)):
+            if _assigns_globals(each.node):
                 self.run.escape(just(each))
         self.finish()
         self.run.escape(*(of_class(each, Thing | Container) for each in list(self.scope.variables.values())))
@@ -155,6 +156,11 @@ class Program:
                 self._done.add(atom)
                 with run.under(run.logic.fresh()):
                     run.later[atom]()
+
+
+@functools.lru_cache(maxsize=4096)
+def _assigns_globals(function: ast.AST) -> bool:
+    return any(isinstance(node, ast.Global) for node in ast.walk(function))
 
 
 @dataclass(frozen=True)
