@@ -92,6 +92,12 @@ class Workspace:
     def with_sources(self, more: Mapping[str, Source]) -> "Workspace":
         return Workspace({**self.sources, **more}, self._exclude, self._root, self._lifted)
 
+    def with_trace(self, trace: Trace) -> "Workspace":
+        """For a run that has gone on, and added to `sources`. What was parsed need not be again."""
+        later = Workspace(self.sources, self._exclude, self._root, trace)
+        later._parsed = {path: each for path, each in self._parsed.items() if each}
+        return later
+
     def is_excluded(self, path: str) -> bool:
         file = PurePosixPath(split_cell(path)[0])
         return any(

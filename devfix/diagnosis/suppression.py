@@ -12,10 +12,6 @@ _COMMENT = re.compile(r"#\s*devfix:\s*ignore(?:\[([^\]]*)\])?")
 _LAST = 2 * 10**9
 
 
-def has_ignore_comment(text: str) -> bool:
-    return bool(_COMMENT.search(text))
-
-
 def is_suppressed(workspace: Workspace, finding: Finding) -> bool:
     """By a comment on any line of the cause, or of a step on the way to the failure."""
     places = (finding.location, *(step.location for step in finding.steps))

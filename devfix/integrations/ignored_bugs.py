@@ -1,12 +1,17 @@
 """Tells `pytest --devfix-lift` which bugs `devfix fix` is told to ignore, by the same diagnosis."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from devfix.common.collector import without_collecting
 from devfix.config import load_options
 from devfix.source.text import Source
 from devfix.trace.model import Trace
 from devfix.trace.records import Mismatch, Record
 from devfix.verify.running.traced_files import add_sources
+
+if TYPE_CHECKING:
+    from devfix.analysis.workspace import Workspace
 
 
 class IgnoredBugs:
@@ -14,6 +19,8 @@ class IgnoredBugs:
         self.options = load_options(folder)
         self._context: list[Record] = []
         self._sources: dict[str, Source] = {}
+        self._workspace: Workspace | None = None
+        """Kept, since most of a diagnosis is parsing."""
         self._known: dict[str, bool] = {}
 
     def note(self, record: Record) -> None:
@@ -28,18 +35,16 @@ class IgnoredBugs:
     def _is_ignored(self, mismatch: Mismatch) -> bool:
         # A suite with no bug need not import libcst.
         from devfix.analysis.workspace import Workspace
-        from devfix.diagnosis.suppression import has_ignore_comment
         from devfix.diagnosis.symptoms import Evidence
-        from devfix.plan.selection import wanted_problems
+        from devfix.plan.selection import wanted_symptoms
 
         options, trace = self.options, Trace([*self._context, mismatch])
+        known = len(self._sources)
         add_sources(self._sources, options.root, trace)
-        workspace = Workspace(self._sources, options.exclude, options.root, trace)
-        is_marked = any(
-            workspace.is_excluded(path) or has_ignore_comment(each.text)
-            for path, each in self._sources.items()
-        )
-        if not (is_marked or options.select or options.ignore):
-            return False  # A diagnosis, with its proofs, takes seconds.
-        evidence = Evidence(trace, workspace)
-        return bool(evidence.symptoms) and not wanted_problems(evidence, options)
+        if self._workspace is None:
+            self._workspace = Workspace(self._sources, options.exclude, options.root, trace)
+        elif len(self._sources) > known:
+            self._workspace = self._workspace.with_trace(trace)
+        with without_collecting():
+            evidence = Evidence(trace, self._workspace)
+            return bool(evidence.symptoms) and not wanted_symptoms(evidence, options)

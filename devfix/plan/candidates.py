@@ -4,8 +4,9 @@ import functools
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from devfix.analysis.workspace import Workspace
 from devfix.diagnosis import story
@@ -49,6 +50,17 @@ def candidates_for(symptom: Symptom) -> list[Finding]:
     return ranked + _best_first(symptom, fixes)
 
 
+def holds_of_best(symptom: Symptom, test: Callable[[Finding], bool]) -> bool:
+    """Of the first of `candidates_for`, with no more proofs than it takes. `test` must ignore the fix."""
+    unranked = _unranked(symptom)
+    fixes = list(takewhile(lambda each: each.finding.fix, unranked))
+    answers = {test(each.finding) for each in fixes or unranked[:1]}
+    if len(answers) < 2:
+        return True in answers
+    harmless = (each for each in _proved(symptom, fixes) if each.fix and not each.fix.is_harmful)
+    return test(next(harmless, None) or candidates_for(symptom)[0])
+
+
 def finding_from(
     evidence: Evidence, rule: str, proposal: Proposal, steps: list[Step], failed_at: Location
 ) -> Finding:
@@ -63,13 +75,17 @@ def finding_from(
 
 
 def _best_first(symptom: Symptom, candidates: list[_Candidate]) -> list[Finding]:
-    by_merit = [(each.finding, each.rewrite) for each in _by_merit(symptom, candidates) if each.rewrite]
-    ranked = sorted(with_proofs(symptom, by_merit), key=lambda each: bool(each.fix and each.fix.is_harmful))
+    ranked = sorted(_proved(symptom, candidates), key=lambda each: bool(each.fix and each.fix.is_harmful))
     return [
         each
         for position, each in enumerate(ranked)
         if position < _MAX_FIXES or (each.fix and each.fix.is_proved)
     ]
+
+
+def _proved(symptom: Symptom, candidates: list[_Candidate]) -> Iterator[Finding]:
+    by_merit = [(each.finding, each.rewrite) for each in _by_merit(symptom, candidates) if each.rewrite]
+    return with_proofs(symptom, by_merit)
 
 
 def _by_merit(symptom: Symptom, candidates: list[_Candidate]) -> list[_Candidate]:

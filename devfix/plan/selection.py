@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from devfix.diagnosis.suppression import is_suppressed
 from devfix.diagnosis.symptoms import Evidence, Symptom
 from devfix.findings.model import Finding, Fix
 from devfix.launch.options import Options
-from devfix.plan.candidates import candidates_for
+from devfix.plan.candidates import candidates_for, holds_of_best
 from devfix.plan.problems import Problem, diagnose
 
 
@@ -24,15 +25,15 @@ def is_wanted(evidence: Evidence, options: Options, finding: Finding) -> bool:
     )
 
 
+def wanted_symptoms(evidence: Evidence, options: Options) -> list[Symptom]:
+    """Ignoring the best explanation of a symptom ignores the symptom, so that no other rule then fixes it."""
+    return [each for each in evidence.symptoms if holds_of_best(each, partial(is_wanted, evidence, options))]
+
+
 def wanted_problems(
     evidence: Evidence, options: Options, has_failed: Callable[[Symptom, Fix], bool] = lambda *_: False
 ) -> list[Problem]:
-    """Ignoring the best explanation of a symptom ignores the symptom, so that no other rule then fixes it."""
-    symptoms = [
-        symptom
-        for symptom in evidence.symptoms
-        if any(is_wanted(evidence, options, first) for first in candidates_for(symptom)[:1])
-    ]
+    symptoms = wanted_symptoms(evidence, options)
 
     def is_open(symptom: Symptom, finding: Finding) -> bool:
         return not finding.fix or (
