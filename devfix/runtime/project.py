@@ -31,6 +31,7 @@ class Project:
         self.elsewhere: set[str] = set()
         """Those with an empty string."""
         self.cells: dict[str, str] = {}
+        self._real_folders: dict[str, str] = {}
         _projects.add(self)
         self._foreign = [
             Path(os.path.realpath(folder)) for folder in (OWN_FOLDER, sysconfig.get_path("stdlib"))
@@ -55,7 +56,7 @@ class Project:
         """As `path_of`, but also for the caller of a lifted library."""
         if self.paths.get(filename):
             return self.paths[filename]
-        file = Path(os.path.realpath(filename))
+        file = Path(self.real_path(filename))
         if not os.path.isfile(file):
             return ""
         if sandbox.is_generated(str(file)):
@@ -71,6 +72,15 @@ class Project:
         if any(is_installed(self.root / folder) for folder in relative.parents[:-1]):
             return ""
         return relative.as_posix()
+
+    def real_path(self, filename: str) -> str:
+        """Each import asks, and in the shadow each part of a path takes several system calls."""
+        folder, name = os.path.split(filename)
+        if not os.path.isabs(folder) or name in ("", ".", "..") or os.path.islink(filename):
+            return os.path.realpath(filename)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._real_folders[folder], name)
 
     def _cell_behind(self, file: Path) -> str:
         found = written_modules.cell_behind(file, self.root)

@@ -37,13 +37,16 @@ class PartWriter:
     to inherit in a fork, and no descriptor for the program to close.
     """
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, *, keeps_open: bool = False) -> None:
+        """`keeps_open` is for very many records, since the sandbox's monitor must approve each `open`."""
+        self._folder, self._keeps_open = folder, keeps_open
         self._names: dict[int, str] = {}
         # A line may run at exit, when this module's globals are gone.
         self._lines_file, self._appending = _LINES_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT
         # The program's own tests may mock these later.
         self._write, self._close, self._getpid = os.write, os.close, os.getpid
+        self._fstat = getattr(os.fstat, "__wrapped__", os.fstat)
+        self._kept: dict[str, tuple[int, os.stat_result]] = {}
         # The shadow's wrapper would look up the path each time, only to let the write through.
         self._open = getattr(os.open, "__wrapped__", os.open)
         self._unlink = getattr(os.unlink, "__wrapped__", os.unlink)
@@ -73,17 +76,36 @@ class PartWriter:
 
     def _append(self, name: str, data: bytes) -> None:
         try:
-            descriptor = self._open(f"{self._folder}/{name}", self._appending, 0o600)
+            is_kept = self._keeps_open and bool(data)
+            descriptor = self._kept_open(name) if is_kept else self._opened(name)
             try:
                 while data:
                     data = data[self._write(descriptor, data) :]
             finally:
-                self._close(descriptor)
+                if not is_kept:
+                    self._close(descriptor)
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
             with contextlib.suppress(FileNotFoundError):
                 self._unlink(f"{self._folder}/{INTACT_MARK}")
+
+    def _opened(self, name: str) -> int:
+        descriptor: int = self._open(f"{self._folder}/{name}", self._appending, 0o600)
+        return descriptor
+
+    def _kept_open(self, name: str) -> int:
+        """The program may have closed the descriptor, and the number may now be that of its own file."""
+        try:
+            descriptor, then = self._kept[name]
+            now = self._fstat(descriptor)
+            if (now.st_dev, now.st_ino) == (then.st_dev, then.st_ino):
+                return descriptor
+        except (KeyError, OSError):
+            pass
+        descriptor = self._opened(name)
+        self._kept[name] = descriptor, self._fstat(descriptor)
+        return descriptor
 
 
 class PartReader:

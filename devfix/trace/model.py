@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from devfix.common.device_names import is_gpu
 from devfix.trace.records import (
@@ -31,12 +31,15 @@ class Trace:
         self.records: tuple[Record, ...] = tuple(
             dict.fromkeys(record for record in records if not isinstance(record, Progress | OpenCheckpoints))
         )
+        self._by_kind: dict[type, list[Any]] = {}
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self.records)
 
     def all(self, kind: type[R]) -> list[R]:
-        return [record for record in self.records if isinstance(record, kind)]
+        if kind not in self._by_kind:
+            self._by_kind[kind] = [record for record in self.records if isinstance(record, kind)]
+        return list(self._by_kind[kind])
 
     @cached_property
     def placements(self) -> dict[str, Placement]:

@@ -62,7 +62,9 @@ def test_pytest_rewrites_the_patched_assertions(project, capsys, monkeypatch):
     assert project.python("-m", "pytest").returncode == 0
     before = project.snapshot()
     with project.launcher("--", sys.executable, "-m", "pytest") as launcher:
+        assert launcher.run().status == 0
         assert launcher.run(patched(project, "test_word.py")).status == 1
+        assert launcher.run().status == 0
     assert "assert 'new' == 'old'" in capsys.readouterr().err
     assert project.snapshot() == before
 

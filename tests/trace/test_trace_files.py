@@ -116,3 +116,18 @@ def test_the_documentation_has_every_record_and_a_valid_example(tmp_path):
     example = page.partition("```json\n")[2].partition("```")[0]
     (tmp_path / "a.trace").write_text(example)
     assert len(read_trace(tmp_path / "a.trace").records) == json.loads(example.splitlines()[-1])["end"]
+
+
+def test_a_part_that_is_kept_open_survives_the_loss_of_its_descriptor(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    writer, notices = PartWriter(str(parts), keeps_open=True), [Notice("fault", each) for each in "abc"]
+    os.close(descriptor := os.open(os.devnull, os.O_RDONLY))  # The next to be opened gets this number.
+    writer.write(notices[0])
+    os.close(descriptor)
+    writer.write(notices[1])
+    with open(tmp_path / "own.txt", "w") as own:
+        os.dup2(own.fileno(), descriptor)
+        writer.write(notices[2])
+    os.close(descriptor)
+    assert PartReader(parts).poll() == notices
+    assert (tmp_path / "own.txt").read_text() == ""

@@ -9,17 +9,19 @@ import io
 import os
 import runpy
 import sys
+from collections.abc import Callable
 from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from devfix.runtime import callers, lines, sandbox
+from devfix.runtime.boot.kept_code import built_once
 from devfix.runtime.core import patches
 from devfix.runtime.core.faults import drop_own_frame
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.lift.rewrite import lifted
-from devfix.runtime.project import Project
+from devfix.runtime.project import OWN_FOLDER, Project
 from devfix.trace.settings import Settings
 
 
@@ -50,7 +52,7 @@ class _Compiler:
         self._patched = {os.path.realpath(os.path.join(settings.root, path)) for path in settings.patched}
 
     def changes(self, filename: str) -> bool:
-        is_patched = self._patched and os.path.realpath(filename) in self._patched
+        is_patched = self._patched and self._project.real_path(filename) in self._patched
         return bool(is_patched or self._recorded_path(filename) or self._is_caller(filename))
 
     def compile(self, source: bytes, filename: str, mode: str = "exec") -> CodeType:
@@ -71,6 +73,14 @@ class _Compiler:
             lifted(tree)
         elif path := self._recorded_path(filename):
             lines.add_probes(tree, path)
+
+    def rewritten_once(self, file: Path, way: tuple[object, ...], rewrite: Callable[[], Any]) -> Any:
+        """What pytest compiles. No run writes bytecode, so each would rewrite its plugins and tests anew."""
+        if not self._code_folder:
+            return rewrite()
+        name = str(file)
+        ours = name, self._is_caller(name), self._recorded_path(name)
+        return built_once(self._code_folder, file.read_bytes(), (*ours, *way), rewrite)
 
     def _is_caller(self, filename: str) -> bool:
         return self._lifts and not self._project.path_of(filename) and filename in callers.files
@@ -116,9 +126,17 @@ def _hook_pytest(module: ModuleType, compiler: _Compiler) -> None:
 
     patches.observe(module, "rewrite_asserts", rewrite)
 
+    @patches.around("_rewrite_test", module)
+    def rewrite_test(original: patches.Function, file: Path, config: Any) -> Any:
+        way = module.PYTEST_TAG, config.getini("enable_assertion_pass_hook")
+        return compiler.rewritten_once(file, way, lambda: original(file, config))
+
     # pytest's cache must neither give us plain code nor give a plain run ours.
     @patches.around("_read_pyc", module)
     def read(original: patches.Function, source: Path, *args: Any) -> Any:
+        if str(source).startswith(OWN_FOLDER):
+            # As a plugin devfix would be rewritten too, for assertions that no test reports.
+            return SourceFileLoader(source.stem, str(source)).get_code(source.stem)
         return None if compiler.changes(str(source)) else original(source, *args)
 
     @patches.around("_write_pyc", module)

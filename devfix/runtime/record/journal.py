@@ -26,7 +26,7 @@ class Journal:
         self.listener: Callable[[Record], None] | None = None
         self.placements: dict[str, Placement] = {}
         current_run.follow(settings, self._start_run)
-        self._writer = PartWriter(settings.parts_folder)
+        self._writer = PartWriter(settings.parts_folder, keeps_open=settings.lift)
         self._written: set[Record] = set()
         self._hashed: set[tuple[str, str]] = set()
         # Caches are keyed by the id of a code object, which must then never be reused.
