@@ -13,11 +13,13 @@ from devfix.common.redaction import Secrets
 from devfix.findings.model import Finding, Fix, Report, edits_of
 from devfix.findings.redacted import without_data, without_secrets
 from devfix.launch import Launcher, Options, RunSpec, Workload
+from devfix.launch.ahead import Ahead, may_run_ahead
 from devfix.source.text import Source
 from devfix.trace.files import read_trace
 from devfix.trace.model import Trace
 from devfix.trace.records import Record
 from devfix.verify.reporting.time_limit import with_time_limit
+from devfix.verify.running.foresight import Foresight
 from devfix.verify.running.given_patch import GivenPatch
 from devfix.verify.running.runner import Runner
 from devfix.verify.running.traced_files import add_sources
@@ -53,13 +55,16 @@ class Fixer:
         self._comments: list[Fix] = []
         self._stack = contextlib.ExitStack()
         self._launcher: Launcher | None = None
+        self._ahead: Ahead | None = None
         self._search: Search | None = None
 
     def __enter__(self) -> Self:
         if self._workload:
+            runs_ahead = may_run_ahead(self._workload)
             self._launcher = self._stack.enter_context(
-                Launcher(self._workload, self._on_record, compare=True)
+                Launcher(self._workload, self._on_record, compare=True, with_twins=runs_ahead)
             )
+            self._ahead = self._stack.enter_context(Ahead(self._launcher)) if runs_ahead else None
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -95,12 +100,15 @@ class Fixer:
 
         self._on_phase("tracing")
         runner = Runner(launcher, self._sources)
+        foresight = self._ahead and Foresight(runner, self._ahead)
         explores = self._options.explore or self._options.also
         trace = runner.first(keep_in=first_files(launcher) if explores else None)
         workspace = Workspace(self._sources, self._options.exclude, self._options.root, trace)
-        runs = Runs(runner, Evidence(trace, workspace), self._on_phase)
+        runs = Runs(runner, Evidence(trace, workspace), self._on_phase, foresight=foresight)
         others = self._stack.enter_context(Others(runs, launcher, self._sources))
         others.explore()
+        if foresight:
+            foresight.start()
         return Verifier(runs, others)
 
     def _report(self, launcher: Launcher) -> Report:

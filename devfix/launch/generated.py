@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from devfix.common import plaindata
-from devfix.launch.lanes import cores
 from devfix.launch.launcher import Launcher
 from devfix.launch.memory import free_memory
 from devfix.launch.options import Options
+from devfix.launch.room import cores
 from devfix.launch.workload import RunSpec, Workload
 from devfix.trace.calls import DRIVER, Job, Target
 from devfix.trace.model import Trace

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import re
 import threading
 from collections import defaultdict
@@ -12,8 +11,8 @@ from typing import TypeVar
 
 from devfix.common.errors import DevfixError
 from devfix.launch.launcher import Launcher
-from devfix.launch.memory import free_memory
 from devfix.launch.program import Program
+from devfix.launch.room import MOST_LANES, cores, runs_in_memory
 from devfix.launch.workload import RunSpec, Workload
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash, Machine, Outcome
@@ -21,8 +20,6 @@ from devfix.trace.records import Crash, Machine, Outcome
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_LANES = 4
-_TORCH_BYTES = 2**30
 _PORT_IS_TAKEN = re.compile(r"(?i)already in use|EADDRINUSE")
 
 
@@ -82,7 +79,7 @@ class Lanes:
             return 1
         if self._width > 1 or (count - 1) * main.run_seconds < main.start_seconds:
             return self._width
-        return max(1, min(_MOST_LANES, cores(), free_memory() // (2 * main.run_bytes + _TORCH_BYTES)))
+        return max(1, min(MOST_LANES, cores(), runs_in_memory(main.run_bytes)))
 
     def _take(self, program: Program) -> Launcher:
         with self._lock:
@@ -101,7 +98,3 @@ class Sealed:
 
     def run(self, spec: RunSpec) -> Trace:
         return self._lanes.run(self.workload.program, spec)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

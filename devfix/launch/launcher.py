@@ -5,10 +5,11 @@ import dataclasses
 import os
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 from devfix.common import temporary
 from devfix.common.errors import DevfixError
@@ -19,15 +20,15 @@ from devfix.launch.interpreter import check_program, find_python
 from devfix.launch.memory import MemoryWatch
 from devfix.launch.prepared_data import PreparedData
 from devfix.launch.program import Program
-from devfix.launch.sandbox import Sandbox
-from devfix.launch.stdin import StdinReplay
+from devfix.launch.sandbox import Sandbox, cannot_load_prepared
+from devfix.launch.stdin import StdinReplay, stand_in
 from devfix.launch.supervisor import Supervisor
 from devfix.launch.work_folder import WorkFolder
 from devfix.launch.workload import RunSpec, Workload
 from devfix.trace.files import PartReader
 from devfix.trace.model import Trace
 from devfix.trace.records import Crash, Outcome, Record, Stopped
-from devfix.trace.settings import Reply, Settings
+from devfix.trace.settings import Handover, Reply, Settings
 
 STALL_SECONDS = 30.0
 """How long the other processes may show no sign of life after one that used torch has crashed."""
@@ -35,6 +36,12 @@ STALL_SECONDS = 30.0
 _STALLED = "a process crashed and the others seem to be waiting for it; stopping them"
 _OFFLINE = {"HF_HUB_OFFLINE": "1"}
 """The Hub's client then goes to its cache at once, where it would first try again and again."""
+
+
+class RunsAhead(Protocol):
+    def run(self, spec: RunSpec) -> Trace: ...
+
+    def stop(self) -> None: ...
 
 
 class Launcher:
@@ -48,11 +55,13 @@ class Launcher:
         compare: bool = False,
         as_python: bool = False,
         beside: "Launcher | None" = None,
+        with_twins: bool = False,
     ) -> None:
         """With `compare`, runs are seeded and their results recorded.
 
         With `as_python`, nothing is healed, and the program keeps its standard output.
         It has the downloads, prepared data and interrupts of the one that it is `beside`.
+        `with_twins` prepares for a call of `twin`.
         """
         self.workload = workload
         self._program, self._options = workload.program, workload.options
@@ -69,6 +78,12 @@ class Launcher:
         """How long torch took to load, and the longest run."""
         self.run_bytes = 0
         """The most memory that a run took."""
+        self.run_cores = 0.0
+        """The most cores that one kept busy, on average."""
+        self.ahead: RunsAhead | None = None
+        self._with_twins, self._is_twin = with_twins, False
+        self._abandon: threading.Event | None = None
+        """Of the run that is being made ahead."""
 
     def __enter__(self) -> Self:
         self._python = python = find_python(self._options.python, self._cwd)
@@ -97,32 +112,86 @@ class Launcher:
 
     def _start_server(self) -> None:
         self._entered = time.monotonic()
-        self._supervisor = Supervisor(
+        if self._beside and self._is_twin:
+            differing = dict(self._variables.items() - self._beside._variables.items())
+            handover = Handover(str(self._work.folder), differing)
+            self._supervisor: Supervisor = self._beside._supervisor.of_twin(handover)
+            return
+        self._supervisor = Supervisor.of_new_server(
             self._program,
             self._python,
             self._root,
             self._cwd,
             self._variables,
             self._work.folder,
-            self._as_python,
+            keeps_stdout=self._as_python,
+            with_twins=self._with_twins,
         )
-        self._idleness = Idleness(self._supervisor.pid)
+
+    def twin(self) -> "Launcher":
+        """One beside this, to be entered, whose server is a copy of this one's and need not import torch."""
+        twin = Launcher(self.workload, compare=self._compare, beside=self)
+        twin._is_twin = True
+        return twin
 
     def run(self, spec: RunSpec) -> Trace:
         """A timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`."""
+        with self.interrupts.during_run():
+            if self.ahead and not spec.is_sealed:
+                return self.ahead.run(spec)
+            if ahead := (self._beside or self).ahead:
+                ahead.stop()
+            return self.run_here(spec)
+
+    def run_here(self, spec: RunSpec) -> Trace:
+        """For `ahead`, which has no such run ready."""
         try:
             return self._run(spec)
         except DevfixError as error:
             if not spec.is_sealed:
                 raise
             # Nobody asked for this run, so it costs no other: neither their server nor their room.
-            if not self._supervisor.end_run():
+            if not self.end_run():
                 self._supervisor.close()
                 self._start_server()
                 self._greeting = None
             self._work.reset()
             is_full = error.args == temporary.full(self._work.folder).args
             return Trace([Outcome(2, "disk" if is_full else "lost", self._program_of(spec).words)])
+
+    def run_ahead(self, spec: RunSpec, abandon: threading.Event) -> Trace | None:
+        """Unannounced, and from any thread. None if it was abandoned, or only `run` can tell its outcome.
+
+        That is so if it reads its input, downloads something new, or cannot load the prepared data.
+        """
+        self._abandon = abandon
+        try:
+            if self._beside:
+                self._work.learn_from(self._beside._work)
+            trace = self._run(spec)
+        except DevfixError:
+            self.end_run()
+            raise
+        finally:
+            self._abandon = None
+        if self._work.has_new_downloads:
+            self._work.drop_new_downloads()
+            return None
+        is_cut_off = abandon.is_set() or trace.stopped == "interrupt"
+        return None if is_cut_off or (self.prepared and cannot_load_prepared(trace)) else trace
+
+    def announce(self, records: Iterable[Record]) -> None:
+        for record in () if self._abandon else records:
+            self._on_record(record)
+
+    def end_run(self) -> bool:
+        """After an error. False if the server has died."""
+        return self._supervisor.end_run()
+
+    @property
+    def _stops_asked(self) -> int:
+        """The first interrupts the program, and the second kills it."""
+        return 2 if self._abandon and self._abandon.is_set() else self.interrupts.count
 
     def _program_of(self, spec: RunSpec) -> Program:
         program = dataclasses.replace(self._program, target=spec.script or self._program.target)
@@ -132,14 +201,15 @@ class Launcher:
         sandbox = self._sandbox
         if self._program.is_generated:
             spec = dataclasses.replace(spec, is_sealed=True, quiet=True)
-        with self.interrupts.during_run(), temporary.writing_in(self._work.folder):
+        with temporary.writing_in(self._work.folder):
             system = self._await_server(spec.quiet)
             if system is None:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])
             settings = sandbox.applied_to(self._settings(spec))
             records, outcome = self._attempt(settings, spec)
-            has_downloaded = not spec.is_sealed and sandbox.keep_downloads()
-            if not self._as_python and sandbox.mend_failure(Trace([*records, outcome]), has_downloaded):
+            has_downloaded = not (spec.is_sealed or self._abandon) and sandbox.keep_downloads()
+            may_retry = not (self._as_python or self._abandon)
+            if may_retry and sandbox.mend_failure(Trace([*records, outcome]), has_downloaded):
                 records, outcome = self._attempt(settings, spec)
                 if not spec.is_sealed:
                     sandbox.keep_downloads()
@@ -158,8 +228,7 @@ class Launcher:
         closing: list[Record] = [*sandbox.gaps(system), *sandbox.denials_in(output, system), outcome]
         if spec.keep_in:
             self._work.keep_shadow(spec.keep_in)
-        for record in closing:
-            self._on_record(record)
+        self.announce(closing)
         return Trace([*records, *closing])
 
     def _settings(self, spec: RunSpec) -> Settings:
@@ -190,6 +259,7 @@ class Launcher:
             threads=spec.threads,
             records_parsers=spec.records_parsers,
             package=spec.package,
+            only_imports=spec.only_imports,
         )
 
     def _attempt(self, settings: Settings, spec: RunSpec) -> tuple[list[Record], Outcome]:
@@ -202,11 +272,16 @@ class Launcher:
                 self._work.start_from(spec.starts_from)
             self.prepared.offer(self._work)
             stored = self._work.store(self._root, spec.patched)
-            with _no_input() if spec.is_sealed else self._stdin.for_run() as stdin:
+            with self._input_for(spec) as stdin:
                 self._supervisor.start(dataclasses.replace(settings, patched=stored), stdin)
                 records, reply, stopped = self._watch(spec, timeout)
             if stopped or not reply.again:
                 return records, Outcome(reply.status, stopped, self._program_of(spec).words)
+
+    def _input_for(self, spec: RunSpec) -> contextlib.AbstractContextManager[int]:
+        if spec.is_sealed:
+            return _no_input()
+        return stand_in(self._abandon.set) if self._abandon else self._stdin.for_run()
 
     @property
     def prepared(self) -> PreparedData:
@@ -224,14 +299,15 @@ class Launcher:
 
     def _await_server(self, quiet: bool) -> Reply | None:
         """None if the run is not to start."""
-        while self._greeting is None and not self.interrupts.count:
+        while self._greeting is None and not self._stops_asked:
             self._greeting, _ = self._supervisor.poll(quiet)
             self.start_seconds = time.monotonic() - self._entered
             if self._greeting:
                 self.kernel_can_seal = self._greeting.confines and self._greeting.monitors
-                for gap in self._sandbox.gaps(self._greeting):
+                self._idleness = Idleness(self._supervisor.pid)
+                for gap in () if self._is_twin else self._sandbox.gaps(self._greeting):
                     print(f"devfix: warning: {gap.message}", file=sys.stderr, flush=True)
-        return None if self.interrupts.count else self._greeting
+        return None if self._stops_asked else self._greeting
 
     def _watch(self, spec: RunSpec, timeout: float | None) -> tuple[list[Record], Reply, Stopped]:
         parts, memory = PartReader(self._work.parts), MemoryWatch()
@@ -247,8 +323,7 @@ class Launcher:
             # What a program prints and raises once it is being stopped is only noise.
             reply, printed = self._supervisor.poll(spec.quiet or stops > 0)
             fresh = [record for record in self._poll(parts) if not (stops and isinstance(record, Crash))]
-            for record in fresh:
-                self._on_record(record)
+            self.announce(fresh)
             shortage = "" if reply else memory.shortage(() if self._options.weightless else fresh)
             if shortage and not spec.is_sealed:
                 advice = "" if self._options.weightless else "; --weightless checks a model of any size"
@@ -260,16 +335,20 @@ class Launcher:
             timed_out = bool(shortage) or (timeout is not None and now - started > timeout)
             stalled = any(crash.frames for crash in crashes) and now - last_alive > STALL_SECONDS
             waits = may_stop_waiting and self._idleness.waits_for_ever(fresh)
-            if self.interrupts.count:
+            if self._stops_asked:
                 stopped = "interrupt"
             elif reply is None and not stops and (timed_out or (waits and not crashes)):
                 stopped = "memory" if shortage else "timeout" if timed_out else "waiting"
-            if reply is None and stops < max(self.interrupts.count, bool(stopped), stalled):
-                if stalled and not stopped:
+            if reply is None and stops < max(self._stops_asked, bool(stopped), stalled):
+                if stalled and self._abandon:
+                    self._abandon.set()
+                elif stalled and not stopped:
                     print(f"devfix: {_STALLED}", file=sys.stderr, flush=True)
                 self._supervisor.stop()
                 stops += 1
-        self.run_seconds = max(self.run_seconds, time.monotonic() - started)
+        seconds = time.monotonic() - started
+        self.run_seconds = max(self.run_seconds, seconds)
+        self.run_cores = max(self.run_cores, reply.cpu_seconds / seconds)
         self.run_bytes = max(self.run_bytes, memory.most_taken)
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
         return [*records, *parts.lines()], reply, stopped

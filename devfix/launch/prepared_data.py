@@ -39,7 +39,7 @@ class PreparedData:
 
     def offer(self, work: WorkFolder) -> None:
         """To the next run, as if the entries were real files, so that it changes only a copy of its own."""
-        for entry, stored in self._stored.items():
+        for entry, stored in list(self._stored.items()):  # Another thread may `forget`.
             work.mark(entry, stored)
 
     def forget(self) -> None:

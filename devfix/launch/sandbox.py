@@ -34,6 +34,16 @@ _NO_MONITOR = Notice(
 )
 
 
+def is_self_contained(options: Options) -> bool:
+    """Whether the user has let the program write and send nothing."""
+    return not (options.allow_writes or options.allow_network or os.environ.get(_WRITABLE_VARIABLE))
+
+
+def cannot_load_prepared(run: Trace) -> bool:
+    """What the first run prepared may be on a GPU that this run lacks."""
+    return any(_SAVED_ON_GPU in each.error for each in run.all(Crash))
+
+
 class Sandbox:
     def __init__(self, work: WorkFolder, root: Path, cwd: Path, options: Options) -> None:
         self.protects_files = not options.allow_writes
@@ -91,8 +101,7 @@ class Sandbox:
         """If the sandbox may be why the run failed, removes that cause and says that it is worth a retry."""
         if run.stopped or not run.status:
             return False
-        # What the first run prepared may be on a GPU that this run lacks.
-        if self.prepared and any(_SAVED_ON_GPU in each.error for each in run.all(Crash)):
+        if self.prepared and cannot_load_prepared(run):
             self.prepared.forget()
             return True
         return has_downloaded  # Native code can read a download only once it is in the real cache.

@@ -10,10 +10,11 @@ import struct
 import sys
 import termios
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _CHUNK_BYTES = 65536
 _POLL_SECONDS = 0.01
+_WATCH_SECONDS = 0.1
 _SPLICE_F_NONBLOCK = 2
 
 
@@ -91,6 +92,31 @@ class StdinReplay:
         chunk = os.read(0, lent - _unread(source))
         self._taken += chunk
         return len(chunk)
+
+
+@contextlib.contextmanager
+def stand_in(on_read: Callable[[], None]) -> Iterator[int]:
+    """Of the same kind as devfix's stdin, for a run that cannot have that. It tells if it is read."""
+    source, sink = _quiet_terminal() if os.isatty(0) else os.pipe()
+    os.write(sink, b"\n")
+    select.select([source], [], [])  # A terminal takes a moment.
+    over = threading.Event()
+
+    def watch() -> None:
+        while _unread(source) and not over.wait(_WATCH_SECONDS):
+            pass
+        if not _unread(source):
+            on_read()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield source
+    finally:
+        over.set()
+        watcher.join()
+        os.close(source)
+        os.close(sink)
 
 
 def _unread(descriptor: int) -> int:

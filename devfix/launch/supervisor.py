@@ -4,68 +4,97 @@ import contextlib
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
 from devfix.common import plaindata
 from devfix.common.errors import DevfixError
 from devfix.launch.environment import encode
 from devfix.launch.output import OutputRelay
 from devfix.launch.program import Program
-from devfix.trace.settings import SERVER_VARIABLE, Reply, Serving, Settings
+from devfix.trace.settings import SERVER_VARIABLE, Handover, Reply, Serving, Settings
 
 _POLL_SECONDS = 0.05
-_CLEANUP_SECONDS = 10
+_CLEANUP_SECONDS, _EXIT_SECONDS = 10, 1
 # Optimizers and these libraries import torch._dynamo, which takes as long as torch itself.
 _DYNAMO_HINTS = (b"optim", b"torch.compile", b"checkpoint", b"lightning", b"transformers")
 
 
 class Supervisor:
     def __init__(
-        self,
+        self, channel: socket.socket, output: int, process: "subprocess.Popen[bytes] | None"
+    ) -> None:
+        """A twin has no `process`, since it is no child of devfix's."""
+        self._socket, self._process = channel, process
+        self.output = OutputRelay(output)
+        self._received = b""
+        self._running = False
+        self.pid = 0
+        """The server's, once it has answered."""
+        self._twins: socket.socket | None = None
+        self._asking = threading.Lock()
+
+    @classmethod
+    def of_new_server(
+        cls,
         program: Program,
         python: str,
         root: Path,
         cwd: Path,
         environment: Mapping[str, str],
         work_folder: Path,
-        keeps_stdout: bool = False,
-    ) -> None:
-        self._socket, their_socket = socket.socketpair()
+        *,
+        keeps_stdout: bool,
+        with_twins: bool,
+    ) -> Self:
+        ours, theirs = zip(*(socket.socketpair() for _ in range(1 + with_twins)), strict=True)
         reader, writer = os.pipe()
-        self.output = OutputRelay(reader)
-        self._received = b""
-        self._running = False
         command = program.command(python, cwd)
         preload = _modules_to_preload(program, cwd)
         serving = Serving(
-            their_socket.fileno(), str(work_folder), str(root), command, preload, str(program.folder(cwd))
+            theirs[0].fileno(),
+            str(work_folder),
+            str(root),
+            command,
+            preload,
+            str(program.folder(cwd)),
+            twins_socket=theirs[-1].fileno() if with_twins else None,
         )
-        with their_socket, open(writer, "wb") as output:
-            self._process = subprocess.Popen(
+        with theirs[0], theirs[-1], open(writer, "wb") as output:
+            process = subprocess.Popen(
                 command if preload else [sys.executable, "-c", ""],
                 cwd=cwd,
                 env={**environment, SERVER_VARIABLE: encode(serving)},
                 stdin=subprocess.DEVNULL,
                 stdout=None if keeps_stdout else output,
                 stderr=output,
-                pass_fds=[their_socket.fileno()],
+                pass_fds=[each.fileno() for each in theirs],
                 # So that it survives a kill of devfix's process group, and can clean up.
                 start_new_session=True,
             )
+        supervisor = cls(ours[0], reader, process)
+        supervisor._twins = ours[-1] if with_twins else None
+        return supervisor
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+    def of_twin(self, handover: Handover) -> "Supervisor":
+        """For a copy of the server as it was when it had imported torch. Close that one first."""
+        if self._twins is None:
+            raise DevfixError("the process that starts the program has ended")
+        ours, theirs = socket.socketpair()
+        reader, writer = os.pipe()
+        with theirs, open(writer, "wb"), self._asking:
+            _send(self._twins, encode(handover), theirs.fileno(), writer)
+        return Supervisor(ours, reader, None)
 
     def start(self, settings: Settings, stdin: int) -> None:
         self._running = True
-        with contextlib.suppress(ConnectionError):  # `poll` will say why.
-            socket.send_fds(self._socket, [b" "], [stdin])
-            self._socket.sendall(encode(settings).encode() + b"\n")
+        _send(self._socket, encode(settings), stdin)
 
     def stop(self) -> None:
         """Interrupt the program, or kill it if this is the second call."""
@@ -84,13 +113,14 @@ class Supervisor:
             chunk = b""
         if not chunk:
             self.output.drain(quiet)
-            reason = self.output.last_line or f"exit status {self._process.wait()}"
+            status = self._status(_EXIT_SECONDS)
+            reason = self.output.last_line or ("it was killed" if status is None else f"exit status {status}")
             raise DevfixError(f"the process that starts the program ended early: {reason}")
         self._received += chunk
         if not self._received.endswith(b"\n"):
             return None, printed
         reply, self._received = plaindata.load(Reply, json.loads(self._received)), b""
-        self._running = False
+        self._running, self.pid = False, self.pid or reply.server_pid
         self.output.drain(quiet)
         return reply, printed
 
@@ -102,16 +132,40 @@ class Supervisor:
                 self.poll(quiet=True)
         except DevfixError:
             return False
-        return self._process.poll() is None
+        return self._process is None or self._process.poll() is None
 
     def close(self) -> None:
+        if self.pid and not self._process:
+            # A twin closes its end once it has ended its run and removed its folder.
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+                self._socket.settimeout(_CLEANUP_SECONDS)
+                while self._socket.recv(4096):
+                    pass
         self._socket.close()
-        if self._running:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_CLEANUP_SECONDS)
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            # The parent of several servers is to reap them.
+            is_leaving = self._running or bool(self.pid and self._twins)
+            if self._status(_CLEANUP_SECONDS if is_leaving else 0) is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                self._process.wait()
         os.close(self.output.fileno())
+
+    def _status(self, patience: float) -> int | None:
+        """Asks for no more twins, and waits for the server to end."""
+        if self._twins:
+            self._twins.close()
+            self._twins = None
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self._process.wait(patience) if self._process else None
+        return None
+
+
+def _send(channel: socket.socket, line: str, *descriptors: int) -> None:
+    with contextlib.suppress(ConnectionError):  # `poll` will say why.
+        socket.send_fds(channel, [b" "], descriptors)
+        channel.sendall(line.encode() + b"\n")
 
 
 def _modules_to_preload(program: Program, cwd: Path) -> tuple[str, ...]:

@@ -106,12 +106,23 @@ class WorkFolder:
                 self.mark(path, stored)
 
     def learn_from(self, other: "WorkFolder") -> None:
-        """Takes its downloads, and what it knows of the program's imports."""
+        """Takes its downloads, its compiled code, and what it knows of the program's imports."""
         if (other.folder / DYNAMO_MARK).exists():
             (self.folder / DYNAMO_MARK).touch()
         for download in other.downloads.glob("*/*.response"):
             with contextlib.suppress(OSError):  # The other may be running, and have moved it.
                 os.link(download, self.downloads / EARLIER_DOWNLOADS / download.name)
+        for name in set(os.listdir(other.code)) - set(os.listdir(self.code)):
+            with contextlib.suppress(OSError):
+                os.link(other.code / name, self.code / name)
+
+    @property
+    def has_new_downloads(self) -> bool:
+        return bool(os.listdir(self.downloads / NEW_DOWNLOADS))
+
+    def drop_new_downloads(self) -> None:
+        remove_folder(self.downloads / NEW_DOWNLOADS)
+        (self.downloads / NEW_DOWNLOADS).mkdir()
 
     def _mark_of(self, path: Path) -> Path:
         return self.shadow / MARKS_FOLDER / path.relative_to("/") / MARK

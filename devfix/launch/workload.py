@@ -61,6 +61,8 @@ class RunSpec:
     package: str = ""
     """The folder or file of an installed package to trace as well. `patched` may then name its files."""
     seed: int = 0
+    only_imports: bool = False
+    """As in `Settings`."""
     timeout: float | None = None
     """The user's timeout holds too."""
     quiet: bool = False

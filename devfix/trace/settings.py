@@ -96,6 +96,8 @@ class Settings:
     """The folder or file of an installed package to trace as the project is, under absolute paths."""
     is_blind: bool = False
     """Only raise what CUDA would, and do not note where tensors come from."""
+    only_imports: bool = False
+    """Import the libraries that later runs can share, and do not start the program."""
 
     @property
     def records_lines(self) -> bool:
@@ -117,6 +119,17 @@ class Serving:
     """What will be first on the program's `sys.path`."""
     load_variables: dict[str, str] | None = None
     """The environment that the program turned out to import torch in, as far as torch reads it."""
+    twins_socket: int | None = None
+    """Where other launchers may ask for a copy of the server, each with a `Handover`."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Asks for a copy of the server. It comes with the socket and the output for that copy."""
+
+    work_folder: str
+    variables: dict[str, str]
+    """Those in which its environment differs."""
 
 
 @dataclass(frozen=True)
@@ -130,3 +143,6 @@ class Reply:
     status: int = 0
     again: bool = False
     """The run was abandoned because torch had been imported too early for it."""
+    cpu_seconds: float = 0.0
+    """Of the run's processes."""
+    server_pid: int = 0

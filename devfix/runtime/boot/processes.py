@@ -34,6 +34,12 @@ def reap() -> dict[int, int]:
     return ended
 
 
+def children_seconds() -> float:
+    """The CPU time of those that have been reaped, and of theirs."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def signal_group(group: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)

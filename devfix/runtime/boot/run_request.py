@@ -56,11 +56,17 @@ class Request:
 
 def receive(channel: socket.socket) -> Request:
     """Raises `EOFError` once the other end is gone."""
+    line, [stdin] = receive_line(channel, 1)
+    return Request(line, stdin)
+
+
+def receive_line(channel: socket.socket, count: int) -> tuple[str, list[int]]:
+    """With that many descriptors."""
     message = b""
     descriptors: list[int] = []
     while not (descriptors and message.endswith(b"\n")):
         try:
-            chunk, received, _, _ = socket.recv_fds(channel, 65536, 1)
+            chunk, received, _, _ = socket.recv_fds(channel, 65536, count)
         except ConnectionError:
             chunk = b""
         if not chunk:
@@ -68,7 +74,7 @@ def receive(channel: socket.socket) -> Request:
         message += chunk
         descriptors += received
     # A stop that came too late for the last run is an empty line.
-    return Request(message.decode().strip(), descriptors[0])
+    return message.decode().strip(), descriptors
 
 
 def _reopen_stdin() -> None:

@@ -24,6 +24,7 @@ from devfix.runtime.boot import preload, processes, run_request
 from devfix.runtime.boot.libraries_only import ProjectCode, libraries_only
 from devfix.runtime.boot.run_request import Request
 from devfix.runtime.boot.spares import Child, Spares
+from devfix.runtime.boot.twins import fork_servers
 from devfix.runtime.core.import_hooks import after_import
 from devfix.runtime.core.scratch import write_at_once
 from devfix.runtime.sandbox.kernel import monitor, write_rules
@@ -39,12 +40,7 @@ class Server:
     """It is outside the sandbox, so it imports torch and no other library, nor any of the project."""
 
     def __init__(self, serving: Serving, before_preload: Callable[[], None]) -> None:
-        self._serving = serving
-        self._socket = socket.socket(fileno=serving.socket)
-        self._socket.set_inheritable(False)
-        self._folder = serving.work_folder
-        self._again_marker = os.path.join(self._folder, "again")
-        self._dynamo_marker = os.path.join(self._folder, DYNAMO_MARK)
+        self._serve_as(serving)
         self._environment = dict(os.environ)
         self._is_restarted = serving.load_variables is not None
         self._spares = Spares()
@@ -55,17 +51,30 @@ class Server:
             preload.load_variables() if serving.load_variables is None else serving.load_variables
         )
         self._preload(*serving.preload)
+        if serving.twins_socket is not None and (twin := fork_servers(serving.twins_socket, self._socket)):
+            handover, channel = twin
+            self._environment |= handover.variables
+            self._serve_as(dataclasses.replace(serving, socket=channel, work_folder=handover.work_folder))
+
+    def _serve_as(self, serving: Serving) -> None:
+        self._serving = dataclasses.replace(serving, twins_socket=None)
+        self._socket = socket.socket(fileno=serving.socket)
+        self._socket.set_inheritable(False)
+        self._folder = serving.work_folder
+        self._again_marker = os.path.join(self._folder, "again")
+        self._dynamo_marker = os.path.join(self._folder, DYNAMO_MARK)
 
     def serve(self) -> socket.socket | None:
         """Returns only in a fork that is to become the program, with a channel if it may leave a spare."""
         processes.adopt_orphans()
-        self._reply(Reply(write_rules.available(), self._can_monitor, again=self._is_restarted))
+        confines = write_rules.available()
+        self._reply(Reply(confines, self._can_monitor, again=self._is_restarted, server_pid=os.getpid()))
         while True:
             try:
                 request = run_request.receive(self._socket)
             except EOFError:
                 self._leave()
-            settings = request.settings
+            settings, spent = request.settings, processes.children_seconds()
             is_watched = self._can_monitor and (settings.shadow_folder or settings.network_folder)
             watcher = Monitor(settings) if is_watched else None
             if (child := self._spares.wake(request)) is None:
@@ -94,7 +103,8 @@ class Server:
             if again:
                 self._forks = False
                 self._spares.close()
-            self._reply(Reply(status=status, again=again or gave_up))
+            spent = processes.children_seconds() - spent
+            self._reply(Reply(status=status, again=again or gave_up, cpu_seconds=spent))
 
     def _before_forking(self, step: Callable[[], object]) -> None:
         try:

@@ -49,6 +49,8 @@ def start() -> None:
         _trace(_settings)
         if channel:
             _settings = shared_imports.share(channel, _settings, preloaded)
+        if _settings.only_imports:
+            os._exit(0)
         project_code.install(_settings, launched=launched)
         if _settings.records_parsers:
             parsers.install(_settings)
@@ -80,7 +82,7 @@ def _trace(settings: Settings) -> None:
 
         lifting.install(settings)
     if settings.records_lines:
-        writer = PartWriter(settings.parts_folder)
+        writer = PartWriter(settings.parts_folder, keeps_open=settings.lift)
         lines.record_to(writer.write_line)
         unwatched.install(writer)
     children.install(settings)

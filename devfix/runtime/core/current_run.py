@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from devfix.trace.settings import Settings
 
-FOLLOWED = ("patched", "cuts", "draws_file", "healed_tries", "gives_way", "records_parsers", "command")
+FOLLOWED = (
+    "patched",
+    "cuts",
+    "draws_file",
+    "healed_tries",
+    "gives_way",
+    "records_parsers",
+    "command",
+    "only_imports",
+)
 """The only fields that may then differ. Whatever keeps one of them from startup must use `follow`."""
 
 _followers: list[Callable[[Settings], None]] = []

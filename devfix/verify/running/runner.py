@@ -50,6 +50,8 @@ class Runner:
         self._with_gpu: Trace | None = None
         """The original program, to compare with a run that has no GPU."""
         self._seconds = 0.0
+        self.passes_without_gpu: bool | None = None
+        """Of the original, once it has been tried."""
 
     def first(self, *, quiet: bool = False, keep_in: Path | None = None) -> Trace:
         """The original program. Later runs end their loops where this one did.
@@ -90,18 +92,23 @@ class Runner:
 
     def patched(self, edits: Sequence[Edit], like: Trace) -> Trace:
         """Draws the random numbers that `like` drew."""
-        from devfix.analysis.workspace import Workspace
-
-        # `like` may have left out some tests.
-        draws = _draws_in(Trace([*like.all(Draws), *self.suite.first.all(Draws)]) if self.is_lifted else like)
 
         def run(edits: Sequence[Edit], tests: Collection[str] | None) -> Trace:
-            return self._healed_run(edits, replace(self._spec, draws=draws, tests=tests))
+            return self._healed_run(edits, self.spec_like(like, tests))
 
         if not self.suite.has_tests:
             return run(edits, None)
-        edited = Workspace(self._sources).lines_of(edits)
-        return self.suite.run_patched(edited, like, partial(run, edits), partial(run, ()))
+        return self.suite.run_patched(self.lines_of(edits), like, partial(run, edits), partial(run, ()))
+
+    def lines_of(self, edits: Sequence[Edit]) -> set[tuple[str, int]]:
+        from devfix.analysis.workspace import Workspace
+
+        return Workspace(self._sources).lines_of(edits)
+
+    def spec_like(self, like: Trace, tests: Collection[str] | None) -> RunSpec:
+        # `like` may have left out some tests.
+        draws = _draws_in(Trace([*like.all(Draws), *self.suite.first.all(Draws)]) if self.is_lifted else like)
+        return replace(self._spec, draws=draws, tests=tests)
 
     def saving_in(self, folder: Path, edits: Sequence[Edit]) -> Trace:
         return self._launch(edits, replace(self._spec, keep_in=folder))
@@ -109,13 +116,20 @@ class Runner:
     def on_other_machine(self, edits: Sequence[Edit], gpus: int, like: Trace | None = None) -> Trace:
         """With that many virtual GPUs, whatever the other runs have, and any random numbers of `like`."""
         draws = {} if like is None else _draws_in(like)
-        trace = self._run(edits, replace(self._spec, gpus=gpus, draws=draws, timeout=self._patience))
+        trace = self._run(edits, replace(self.spec_on_machine(gpus), draws=draws))
+        if not (edits or gpus):
+            self.passes_without_gpu = trace.succeeded
         trace = _with(trace, self._quitting(trace) if self._with_gpu and not gpus else None)
         return with_outcome(trace, self.suite.newly_failed(trace))
+
+    def spec_on_machine(self, gpus: int) -> RunSpec:
+        return replace(self._spec, gpus=gpus, timeout=self._patience)
 
     def healed_without_gpu(self) -> Trace:
         """The original, with the CPU in the place of each GPU that it asks for."""
         workload = replace(self.workload, options=replace(self.workload.options, gpus=0))
+        if isinstance(self._launcher, Launcher) and self._launcher.ahead:
+            self._launcher.ahead.stop()
         with Launcher(workload, compare=True) as launcher:
             is_sealed = isinstance(self._launcher, Sealed)
             return launcher.run(replace(self._spec, timeout=self._patience, is_sealed=is_sealed))
@@ -128,18 +142,26 @@ class Runner:
         self, edits: Sequence[Edit], tests: Collection[str] | None, *, plain: bool, seed: int = 0
     ) -> Trace:
         """Only to see which pass. With `plain` nothing is lifted, as in the project's own CI."""
-        return self._launch(edits, replace(self._spec, tests=tests, plain=plain, seed=seed))
+        return self._launch(edits, self.spec_of_tests(tests, plain=plain, seed=seed))
 
-    def _launch(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
+    def spec_of_tests(self, tests: Collection[str] | None, *, plain: bool, seed: int = 0) -> RunSpec:
+        return replace(self._spec, tests=tests, plain=plain, seed=seed)
+
+    def completed(self, spec: RunSpec, edits: Sequence[Edit]) -> RunSpec:
+        """As the launcher gets it."""
         spec = replace(spec, healed_tries={*self._healed_tries, *spec.healed_tries})
         for needed, folder in self.files_by_edits.items():
             spec = replace(spec, starts_from=folder) if needed.issubset(edits) else spec
         if not (edits and self._given):
             root = Path("/") if spec.package else self._root
-            return self._launcher.run(replace(spec, patched=patched_files(root, self._sources, edits)))
+            return replace(spec, patched=patched_files(root, self._sources, edits))
         old_paths = self._given.old_paths
         cuts = spec.cuts and with_paths(tuple(spec.cuts), {old: new for new, old in old_paths.items()})
-        trace = self._launcher.run(replace(spec, patched=self._given.files, cuts=cuts))
+        return replace(spec, patched=self._given.files, cuts=cuts)
+
+    def _launch(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:
+        trace = self._launcher.run(self.completed(spec, edits))
+        old_paths = self._given.old_paths if edits and self._given else {}
         return Trace(with_paths(trace.records, old_paths)) if old_paths else trace
 
     def _run(self, edits: Sequence[Edit], spec: RunSpec) -> Trace:

@@ -11,6 +11,7 @@ from devfix.plan.problems import Problem
 from devfix.source.text import Edit
 from devfix.trace.model import Trace
 from devfix.trace.records import CHECK, QUIT, Machine
+from devfix.verify.running.foresight import Foresight
 from devfix.verify.running.runner import Runner
 
 _FULL_NODE = 8
@@ -31,9 +32,11 @@ class Runs:
         command: Command | None = None,
         *,
         is_chosen: bool = False,
+        foresight: Foresight | None = None,
     ) -> None:
         self.command, self.is_chosen = command or Command(runner.workload.program), is_chosen
         self.runner, self.original, self.on_phase = runner, original, on_phase
+        self.foresight = foresight
         self.was_interrupted = original.trace.stopped == "interrupt"
         self._edits: dict[Evidence, Sequence[Edit]] = {original: ()}
         self._repeats: dict[Evidence, list[Trace]] = {}

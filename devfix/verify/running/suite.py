@@ -52,15 +52,19 @@ class Suite:
 
     def run_patched(self, edited: set[Line], like: Trace, patched: Run, original: Run) -> Trace:
         """Runs the tests that reach an edited line or had a mismatch."""
-        self._selected |= {name for name, lines in self._reach.items() if lines & edited}
-        self._selected |= {
-            each.name for run in (self.first, like) for each in run.all(SuiteTest) if each.mismatches
-        }
-        trace = patched(self._selection)
+        self._selected = self._selected_for(edited, like)
+        selection = self.selection_for(edited, like)
+        trace = patched(selection)
         trace, broken = confirmed(trace, self.newly_failed(trace) - {WHOLE_PROGRAM}, patched, original)
-        if self._selection is not None:
+        if selection is not None:
             trace = Trace([*trace, *self._left_out(trace, like, edited)])
         return with_outcome(trace, broken)
+
+    def selection_for(self, edited: set[Line], like: Trace) -> frozenset[str] | None:
+        """The tests that `run_patched` would run. None stands for all."""
+        selected = self._selected_for(edited, like)
+        is_part = self.runs_in_part and self._can_run_in_part and 0 < len(selected) < len(self._reach)
+        return selected if is_part else None
 
     @cached_property
     def _reach(self) -> dict[str, set[Line]]:
@@ -75,10 +79,10 @@ class Suite:
         owned = {id for test in self.first.all(SuiteTest) for id in test.mismatches}
         return all(each.id in owned for each in self.first.all(Mismatch) if each.action != "raised")
 
-    @property
-    def _selection(self) -> frozenset[str] | None:
-        is_part = self.runs_in_part and self._can_run_in_part and 0 < len(self._selected) < len(self._reach)
-        return self._selected if is_part else None
+    def _selected_for(self, edited: set[Line], like: Trace) -> frozenset[str]:
+        reaching = {name for name, lines in self._reach.items() if lines & edited}
+        faulty = {each.name for run in (self.first, like) for each in run.all(SuiteTest) if each.mismatches}
+        return self._selected | reaching | faulty
 
     def _left_out(self, trace: Trace, like: Trace, edited: set[Line]) -> Iterator[Record]:
         """What the tests that did not run would have recorded again, as far as a diagnosis needs it."""

@@ -62,9 +62,20 @@ def may_be_needless(accepted: Sequence[Attempt]) -> Iterator[tuple[Attempt, Atte
             yield early, late
 
 
+def may_end(attempt: Attempt, other: Problem) -> bool:
+    """Whether the other problem may be gone once this fix is in place."""
+    problems = [each.problem for each in attempt.members]
+    overlaps = any(each.keys & other.keys or each.may_overlap(other) for each in problems)
+    return overlaps or _is_offered(attempt, other)
+
+
+def _is_offered(attempt: Attempt, problem: Problem) -> bool:
+    return any(each.fix and each.fix.edits == attempt.fix.edits for each in problem.candidates)
+
+
 def _may_replace(attempt: Attempt, other: Attempt) -> bool:
     """It was offered for the other's problem too, or changes a call during which that tensor is made."""
-    if any(each.fix and each.fix.edits == attempt.fix.edits for each in other.problem.candidates):
+    if _is_offered(attempt, other.problem):
         return True
     callers = (each.placement.frames[1:] for each in other.symptoms if each.placement)
     return any(attempt.edits(frame.span) for frames in callers for frame in frames)

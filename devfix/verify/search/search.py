@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 
 from devfix.diagnosis.symptoms import Evidence, Key, Symptom
-from devfix.findings.model import Finding, Fix
+from devfix.findings.model import Finding, Fix, edits_of
 from devfix.fixes.proposal import Rank
 from devfix.launch.options import Options
 from devfix.plan.candidates import candidates_for
@@ -16,7 +16,7 @@ from devfix.trace.records import CHECK, Crash
 from devfix.verify.checks import mismatch_gone, no_new_failure
 from devfix.verify.comparison import Comparison, place_of
 from devfix.verify.phrases import INTERRUPTED, at
-from devfix.verify.search.attempts import Attempt, may_be_needless
+from devfix.verify.search.attempts import Attempt, may_be_needless, may_end
 from devfix.verify.search.follow_ups import flaw_of, needs_of, suspects_in
 from devfix.verify.search.what_remains import Remains
 from devfix.verify.verdict import Verdict, at_the_end, harm_of, refuted, unchecked, with_verdict
@@ -190,13 +190,7 @@ class Search:
         untried = list(filter(self._is_untried, self._open_problems(self.current)))
         # Those that are harmful are run last, only so that a refuted fix is never shown.
         untried = [each for each in untried if not each.is_harmful] or untried
-        waves = {
-            id(each): (any(map(each.follows, untried)), each.rank > Rank.BATCH, each.rank > Rank.ORIGIN)
-            for each in untried
-        }
-        first_wave = min(waves.values(), default=None)
-        wave = sorted((each for each in untried if waves[id(each)] == first_wave), key=lambda each: each.rank)
-        attempts = [Attempt(problem, problem.best) for problem in wave]
+        attempts = _first_wave(untried)
         # Each check compiles the files, so the fixes are taken singly only if they do not all fit.
         if self._composes([*self.accepted, *(batch := _apart(attempts, lambda _: True))]):
             return batch
@@ -255,7 +249,24 @@ class Search:
         self._try(last)
 
     def _run(self, batch: Sequence[Attempt]) -> Comparison:
-        return self.verifier.run(self.current, [attempt.fix for attempt in (*self.accepted, *batch)])
+        fixes = [attempt.fix for attempt in (*self.accepted, *batch)]
+        if self.runs.foresight:
+            steps = self._steps_from(batch)
+            written = edits_of(each for each in steps[-1] if each.is_allowed(unsafe=self.options.unsafe))
+            self.runs.foresight.expect([*map(edits_of, steps)], written, self.current.trace)
+        return self.verifier.run(self.current, fixes)
+
+    def _steps_from(self, batch: Sequence[Attempt]) -> list[list[Fix]]:
+        """A guess at the fixes of this run and of a suite's next: each holds, and ends all that it may."""
+        attempts, steps = list(self.accepted), list[list[Fix]]()
+        is_lifted = self.runs.runner.is_lifted
+        left = list(filter(self._is_untried, self._open_problems(self.current))) if is_lifted else []
+        while not steps or (batch and self._composes([*attempts, *batch])):
+            attempts += batch
+            steps.append([each.fix for each in attempts])
+            left = [each for each in left if not any(may_end(one, each) for one in batch)]
+            batch = _apart(_first_wave([each for each in left if not each.is_harmful]), lambda _: True)
+        return steps
 
     def _reject(self, attempt: Attempt, objection: Verdict, remaining: set[Key]) -> None:
         """A fix that placed one tensor right is not blamed for the symptoms of another."""
@@ -358,6 +369,16 @@ class Search:
             return finding
         tried = f"devfix tried this, and {self._failed[first.fix.edits].reason}: {first.fix.title}."
         return dataclasses.replace(first, fix=None, choices=(*finding.choices, tried))
+
+
+def _first_wave(problems: Sequence[Problem]) -> list[Attempt]:
+    waves = {
+        id(each): (any(map(each.follows, problems)), each.rank > Rank.BATCH, each.rank > Rank.ORIGIN)
+        for each in problems
+    }
+    first = min(waves.values(), default=None)
+    wave = sorted((each for each in problems if waves[id(each)] == first), key=lambda each: each.rank)
+    return [Attempt(problem, problem.best) for problem in wave]
 
 
 def _apart(attempts: Sequence[Attempt], fits: Callable[[list[Attempt]], bool]) -> list[Attempt]:
