@@ -100,7 +100,7 @@ class Fixer:
 
         self._on_phase("tracing")
         runner = Runner(launcher, self._sources)
-        foresight = self._ahead and Foresight(runner, self._ahead)
+        foresight = Foresight(runner, self._ahead) if self._ahead else None
         explores = self._options.explore or self._options.also
         trace = runner.first(keep_in=first_files(launcher) if explores else None)
         workspace = Workspace(self._sources, self._options.exclude, self._options.root, trace)

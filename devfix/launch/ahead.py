@@ -108,7 +108,13 @@ class Ahead(contextlib.AbstractContextManager["Ahead"]):
             run = self._find(spec) or self._new(spec)
             is_in_lane = run in self._started or (spec.gpus == 0 and self._width > 1)
             self._expected = [run] * is_in_lane + [each for each in self._expected if each is not run]
-        trace = self._awaited(run) if is_in_lane else self._made_in_main(run)
+        if is_in_lane:
+            with self._main.interrupts.during_run():
+                trace = self._awaited(run)
+                if self._main.interrupts.count:
+                    return self._main.run_here(spec)  # Which does not start, and says why.
+        else:
+            trace = self._made_in_main(run)
         if trace is None or (run.has_company and not self._stands(spec, trace)):
             self.stop()
             return self._main.run_here(spec)

@@ -136,12 +136,11 @@ class Launcher:
 
     def run(self, spec: RunSpec) -> Trace:
         """A timeout or Ctrl-C stops the program, and the trace so far says so in its `Outcome`."""
-        with self.interrupts.during_run():
-            if self.ahead and not spec.is_sealed:
-                return self.ahead.run(spec)
-            if ahead := (self._beside or self).ahead:
-                ahead.stop()
-            return self.run_here(spec)
+        if self.ahead and not spec.is_sealed:
+            return self.ahead.run(spec)
+        if ahead := (self._beside or self).ahead:
+            ahead.stop()
+        return self.run_here(spec)
 
     def run_here(self, spec: RunSpec) -> Trace:
         """For `ahead`, which has no such run ready."""
@@ -201,7 +200,9 @@ class Launcher:
         sandbox = self._sandbox
         if self._program.is_generated:
             spec = dataclasses.replace(spec, is_sealed=True, quiet=True)
-        with temporary.writing_in(self._work.folder):
+        # The end of a run that nobody waits for must not use up a Ctrl-C.
+        interruptible = contextlib.nullcontext() if self._abandon else self.interrupts.during_run()
+        with interruptible, temporary.writing_in(self._work.folder):
             system = self._await_server(spec.quiet)
             if system is None:
                 return Trace([Outcome(128 + signal.SIGINT, "interrupt", self._program.words)])

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import signal
 import socket
 import sys
+import time
 
 import pytest
 
@@ -61,6 +63,17 @@ def test_a_run_that_was_expected_is_used_once_and_announced_then(lanes):
     assert announced == []
     assert [main.run(spec("tell")).status for _ in range(2)] == [20, 10]
     assert [each.status for each in announced if isinstance(each, Outcome)] == [20, 10]
+
+
+def test_ctrl_c_between_runs_stops_the_next_even_if_it_is_ready(lanes):
+    main, spec, _ = lanes
+    main.ahead.expect([spec("tell")])
+    while not main.ahead.made_alone(spec("tell")):
+        time.sleep(0.05)
+    with main.interrupts.deferred():
+        signal.raise_signal(signal.SIGINT)
+        assert main.run(spec("tell")).stopped == "interrupt"
+        assert main.run(spec("tell")).status == 10
 
 
 def test_a_wrong_guess_is_not_waited_for(lanes):
