@@ -1,7 +1,10 @@
 """Everything that reads a patched file gets the patched text, under the file's own name."""
 
+import os
+import shutil
 import sys
 
+import _pytest
 import pytest
 
 MAIN = """
@@ -67,6 +70,22 @@ def test_pytest_rewrites_the_patched_assertions(project, capsys, monkeypatch):
         assert launcher.run().status == 0
     assert "assert 'new' == 'old'" in capsys.readouterr().err
     assert project.snapshot() == before
+
+
+def test_an_older_pytest_stamps_its_bytecode_with_a_stat_result(project, tmp_path_factory, monkeypatch):
+    older = tmp_path_factory.mktemp("older") / "site-packages"
+    shutil.copytree(os.path.dirname(_pytest.__file__), older / "_pytest")
+    with open(older / "_pytest/assertion/rewrite.py", "a") as file:
+        file.write(
+            "_new = _rewrite_test\n_rewrite_test = lambda fn, config: (os.stat(fn), _new(fn, config)[1])\n"
+        )
+    monkeypatch.setenv("PYTHONPATH", str(older), prepend=os.pathsep)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    project.write("conftest.py", "import sys\nsys.dont_write_bytecode = False\n")
+    project.write("test_word.py", "def test_word():\n    assert 'old' == 'o' + 'ld'\n")
+    with project.launcher("--", sys.executable, "-m", "pytest") as launcher:
+        assert [launcher.run().status for _ in range(2)] == [0, 0]
+        assert launcher.run(patched(project, "test_word.py")).status == 1
 
 
 def test_code_that_the_program_writes_is_told_from_the_projects_own(project, capsys):

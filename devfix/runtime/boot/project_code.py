@@ -75,12 +75,15 @@ class _Compiler:
             lines.add_probes(tree, path)
 
     def rewritten_once(self, file: Path, way: tuple[object, ...], rewrite: Callable[[], Any]) -> Any:
-        """What pytest compiles. No run writes bytecode, so each would rewrite its plugins and tests anew."""
+        """What pytest compiles. No run writes bytecode, so each would rewrite its plugins and tests anew.
+
+        Of pytest's pair, only the code is kept: the stamp for a .pyc is a `stat_result` in older versions.
+        """
         if not self._code_folder:
             return rewrite()
         name = str(file)
         ours = name, self._is_caller(name), self._recorded_path(name)
-        return built_once(self._code_folder, file.read_bytes(), (*ours, *way), rewrite)
+        return None, built_once(self._code_folder, file.read_bytes(), (*ours, *way), lambda: rewrite()[1])
 
     def _is_caller(self, filename: str) -> bool:
         return self._lifts and not self._project.path_of(filename) and filename in callers.files
@@ -140,8 +143,10 @@ def _hook_pytest(module: ModuleType, compiler: _Compiler) -> None:
         return None if compiler.changes(str(source)) else original(source, *args)
 
     @patches.around("_write_pyc", module)
-    def write(original: patches.Function, state: Any, code: Any, *args: Any) -> Any:
-        return False if compiler.changes(code.co_filename) else original(state, code, *args)
+    def write(original: patches.Function, state: Any, code: Any, stamp: Any, *args: Any) -> Any:
+        if stamp is None or compiler.changes(code.co_filename):
+            return False
+        return original(state, code, stamp, *args)
 
 
 def _is_binary(script: str) -> bool:
