@@ -53,7 +53,9 @@ class Supervisor:
         keeps_stdout: bool,
         with_twins: bool,
     ) -> Self:
-        ours, theirs = zip(*(socket.socketpair() for _ in range(1 + with_twins)), strict=True)
+        # Several twins may be asked for at once, and a stream would run those requests together.
+        kinds = [socket.SOCK_STREAM] + [socket.SOCK_SEQPACKET] * with_twins
+        ours, theirs = zip(*(socket.socketpair(type=kind) for kind in kinds), strict=True)
         reader, writer = os.pipe()
         command = program.command(python, cwd)
         preload = _modules_to_preload(program, cwd)

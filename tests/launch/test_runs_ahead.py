@@ -100,6 +100,15 @@ def test_runs_that_disturb_each_other_are_made_again_alone(lanes):
     assert all(main.run(each).succeeded for each in both)
 
 
+def test_several_twins_may_be_asked_for_at_once(project):
+    project.write("main.py", "")
+    workload = Workload.parse(["--", sys.executable, "main.py"], Options(project.root, project.root))
+    with contextlib.ExitStack() as stack:
+        main = stack.enter_context(Launcher(workload, compare=True, with_twins=True))
+        twins = [stack.enter_context(main.twin()) for _ in range(3)]
+        assert all(each.run(RunSpec()).succeeded for each in (*twins, main))
+
+
 @pytest.mark.parametrize("allowed", [{"allow_writes": True}, {"allow_network": ("localhost",)}])
 def test_no_run_is_made_ahead_that_could_change_something(project, monkeypatch, allowed):
     monkeypatch.setattr(module, "cores", lambda: 2)
