@@ -18,6 +18,7 @@ from devfix.common.errors import DevfixError
 from devfix.launch.launcher import Launcher
 from devfix.launch.room import MOST_LANES, cores, runs_in_memory
 from devfix.launch.sandbox import is_self_contained
+from devfix.launch.stdin import has_stand_in
 from devfix.launch.workload import RunSpec, Workload
 from devfix.trace.model import Trace
 from devfix.trace.records import Machine
@@ -42,7 +43,7 @@ class _Run:
 def may_run_ahead(workload: Workload) -> bool:
     """Only runs that can change nothing outside their own folders may overlap, or be made in vain."""
     options = workload.options
-    is_usual = not (options.portable or options.gpus == 0 or workload.program.is_generated)
+    is_usual = not (options.portable or options.gpus == 0 or workload.program.is_generated) and has_stand_in()
     is_virtual = options.gpus is not None or options.weightless or not os.path.exists(_NVIDIA_DRIVER)
     return is_usual and is_virtual and sys.platform == "linux" and is_self_contained(options) and cores() > 1
 

@@ -94,9 +94,17 @@ class StdinReplay:
         return len(chunk)
 
 
+def has_stand_in() -> bool:
+    """A file has none: a program may seek in it, map it or ask for its size, and never read."""
+    try:
+        return not stat.S_ISREG(os.fstat(0).st_mode)
+    except OSError:
+        return True
+
+
 @contextlib.contextmanager
 def stand_in(on_read: Callable[[], None]) -> Iterator[int]:
-    """Of the same kind as devfix's stdin, for a run that cannot have that. It tells if it is read."""
+    """A terminal or a pipe, for a run that cannot have devfix's stdin. It tells if it is read."""
     source, sink = _quiet_terminal() if os.isatty(0) else os.pipe()
     os.write(sink, b"\n")
     select.select([source], [], [])  # A terminal takes a moment.

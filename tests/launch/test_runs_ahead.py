@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
 
@@ -123,3 +124,22 @@ def test_no_run_is_made_ahead_that_could_change_something(project, monkeypatch, 
     assert not may(**allowed)
     monkeypatch.setenv("DEVFIX_WRITABLE", "out")
     assert not may()
+
+
+def test_every_run_can_seek_in_an_input_that_is_a_file(project):
+    project.write(
+        "main.py",
+        """
+        import sys, time, torch
+        time.sleep(0 if torch.cuda.is_available() else 2)  # So that the last run has no company.
+        count = sys.stdin.seek(0, 2)
+        x = torch.zeros(count, device="cuda" if torch.cuda.is_available() else "cpu")
+        print(x + torch.ones(count))
+        """,
+    )
+    command = [sys.executable, "-P", "-m", "devfix", "fix", "--gpus", "1", "main.py"]
+    with open(project.write("input.txt", "abc")) as file:
+        done = subprocess.run(
+            command, cwd=project.root, stdin=file, capture_output=True, text=True, timeout=240
+        )
+    assert "(safe, verified): Make it on" in done.stdout and "passes with no GPU" in done.stdout
