@@ -80,6 +80,8 @@ class Launcher:
         """The most memory that a run took."""
         self.run_cores = 0.0
         """The most cores that one kept busy, on average."""
+        self.names_memory = False
+        """As in `Reply`, of any run."""
         self.ahead: RunsAhead | None = None
         self._with_twins, self._is_twin = with_twins, False
         self._abandon: threading.Event | None = None
@@ -350,6 +352,7 @@ class Launcher:
         seconds = time.monotonic() - started
         self.run_seconds = max(self.run_seconds, seconds)
         self.run_cores = max(self.run_cores, reply.cpu_seconds / seconds)
+        self.names_memory |= reply.names_memory
         self.run_bytes = max(self.run_bytes, memory.most_taken)
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
         return [*records, *parts.lines()], reply, stopped

@@ -145,4 +145,6 @@ class Reply:
     """The run was abandoned because torch had been imported too early for it."""
     cpu_seconds: float = 0.0
     """Of the run's processes."""
+    names_memory: bool = False
+    """The run added something to `/dev/shm`, under a name that another run might look for."""
     server_pid: int = 0

@@ -143,3 +143,20 @@ def test_every_run_can_seek_in_an_input_that_is_a_file(project):
             command, cwd=project.root, stdin=file, capture_output=True, text=True, timeout=240
         )
     assert "(safe, verified): Make it on" in done.stdout and "passes with no GPU" in done.stdout
+
+
+def test_no_run_finds_what_another_keeps_in_shared_memory(project):
+    project.write(
+        "main.py",
+        f"""
+        import os, time, torch
+        cache = "/dev/shm/devfix-test-{os.getpid()}.pt"
+        has_gpu = torch.cuda.is_available()
+        time.sleep(has_gpu)
+        if not os.path.exists(cache):
+            x = torch.zeros(3, device="cuda" if has_gpu else "cpu")
+            torch.save((x + torch.ones(3)).cpu(), cache)
+        time.sleep(0 if has_gpu else 3)
+        """,
+    )
+    assert "(safe, verified)" in project.devfix("fix", "--gpus", "1", "main.py").stdout

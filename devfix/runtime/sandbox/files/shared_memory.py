@@ -6,10 +6,14 @@ sees each being made, and notes it in a folder that all the run's processes can 
 
 import contextlib
 import os
+import re
 import shutil
 
 from devfix.runtime.sandbox.files import system
 from devfix.trace.settings import SHARED_MEMORY, Settings
+
+_UNIQUE_NAME = re.compile(r"torch_\d|sem\.(mp-|loky-|\w{6}$)|psm_|pym-|joblib_memmapping_|__KMP_REGISTERED_")
+"""What torch, multiprocessing, joblib, OpenMP and the C library make up anew in each run."""
 
 
 def entry_of(path: str) -> str:
@@ -20,6 +24,8 @@ def entry_of(path: str) -> str:
 class AddedEntries:
     def __init__(self, settings: Settings) -> None:
         self._folder = f"{settings.shadow_folder}/shared-memory"
+        self.has_lasting_name = False
+        """Whether it has added one that another run might look for."""
 
     def start(self) -> None:
         system.mkdir(self._folder)
@@ -29,6 +35,7 @@ class AddedEntries:
         return bool(system.mode_of(self._note_of(entry) if system.mode_of(entry) else self._folder))
 
     def add(self, entry: str) -> None:
+        self.has_lasting_name |= not _UNIQUE_NAME.match(os.path.basename(entry))
         with contextlib.suppress(FileExistsError):
             system.mkdir(self._note_of(entry))
 

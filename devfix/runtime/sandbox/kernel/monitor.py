@@ -42,6 +42,10 @@ class Monitor:
         self._traps = {trap.number: trap for trap in self._answers}
         self._ours, self._theirs = socket.socketpair()
 
+    @property
+    def saw_named_memory(self) -> bool:
+        return self._files.added.has_lasting_name
+
     def restrict(self) -> None:
         with self._ours, self._theirs:
             seccomp.install(self._answers, self._theirs)
