@@ -4,11 +4,13 @@ import codecs
 import contextlib
 import os
 import sys
+import time
 
 from devfix.trace import denials
 
 _CHUNK_BYTES = 65536
 _LINE_LIMIT = 4096
+_HOLD_SECONDS = 0.3
 
 
 class OutputRelay:
@@ -19,6 +21,7 @@ class OutputRelay:
         self._descriptor = descriptor
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._line = ""
+        self._held, self._held_since = "", 0.0
         self._shown_line_is_open = False
         self.last_line = ""
         self.suspects: dict[str, None] = {}
@@ -31,11 +34,9 @@ class OutputRelay:
         try:
             chunk = os.read(self._descriptor, _CHUNK_BYTES)
         except BlockingIOError:
-            return False
+            chunk = b""
         text = self._decoder.decode(chunk)
-        if text and not quiet:
-            _show(text)
-            self._shown_line_is_open = not text.endswith("\n")
+        self._pass_on("" if quiet else text)
         *lines, unfinished = (self._line + text).split("\n")
         self._line = unfinished[-_LINE_LIMIT:]
         for line in filter(str.strip, lines):
@@ -47,9 +48,21 @@ class OutputRelay:
     def drain(self, quiet: bool) -> None:
         while self.relay(quiet):
             pass
-        if self._shown_line_is_open:
-            _show("\n")
-        self._line, self._shown_line_is_open = "", False
+        if self._held or self._shown_line_is_open:
+            self._pass_on("\n")
+        self._line = ""
+
+    def _pass_on(self, text: str) -> None:
+        """A `print` may arrive in pieces. They wait a moment, so that no line of devfix's splits them."""
+        now = time.monotonic()
+        if "\n" in text or not self._held:
+            self._held_since = now
+        self._held += text
+        continues = self._shown_line_is_open and "\n" not in text
+        is_due = continues or now - self._held_since > _HOLD_SECONDS
+        if end := len(self._held) if is_due else self._held.rfind("\n") + 1:
+            _show(self._held[:end])
+            self._shown_line_is_open, self._held = self._held[end - 1] != "\n", self._held[end:]
 
 
 def _show(text: str) -> None:

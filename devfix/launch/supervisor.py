@@ -106,7 +106,7 @@ class Supervisor:
     def poll(self, quiet: bool) -> tuple[Reply | None, bool]:
         """Wait briefly. Gives the server's reply if it came, and whether the program printed anything."""
         ready = select.select([self._socket.fileno(), self.output.fileno()], [], [], _POLL_SECONDS)[0]
-        printed = self.output.fileno() in ready and self.output.relay(quiet)
+        printed = self.output.relay(quiet)
         if self._socket.fileno() not in ready:
             return None, printed
         try:

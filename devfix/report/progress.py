@@ -29,13 +29,12 @@ class LiveProgress:
         self._sites: set[tuple[Span, ...]] = set()
         self._shown: set[tuple[str, int]] = set()
         self._run, self._explored, self._last_patch_at, self._last_said = 1, 0, 0, 0.0
-        self._line: StatusLine | None = None
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-            self._line = self._cleanup.enter_context(StatusLine(sys.stderr, self._text))
-            self._cleanup.enter_context(contextlib.redirect_stderr(self._line))
+        is_drawn = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._line = self._cleanup.enter_context(StatusLine(sys.stderr, self._text, is_drawn=is_drawn))
+        self._cleanup.enter_context(contextlib.redirect_stderr(self._line))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -48,9 +47,9 @@ class LiveProgress:
         if re.match(r"verifying \d", phase):
             self._last_patch_at = self._run
         is_due = not is_same or time.monotonic() - self._last_said > _SECONDS_BETWEEN_COUNTS
-        if phase and is_due and not self._line:
+        if phase and is_due and not self._line.is_drawn:
             self._last_said = time.monotonic()
-            _say(self._text())
+            self._line.say(self._text())
 
     def on_record(self, record: Record) -> None:
         if isinstance(record, Progress):
@@ -66,13 +65,12 @@ class LiveProgress:
     def _show(self, span: Span) -> None:
         if (span.path, span.line) not in self._shown and len(self._shown) < _MOST_SHOWN:
             self._shown.add((span.path, span.line))
-            _say(f"devfix: saw a device error at {printable(line_label(span.path, span.line))}")
+            self._line.say(f"devfix: saw a device error at {printable(line_label(span.path, span.line))}")
 
     def hide(self) -> None:
         """Until the next phase."""
         self.on_phase("")
-        if self._line:
-            self._line.erase()
+        self._line.erase()
 
     def _text(self) -> str:
         if not self._phase:
@@ -88,8 +86,3 @@ class LiveProgress:
             expected = max(_RUNS_FOR_A_FIX + self._explored, self._last_patch_at + 1) + self._explored
             parts.append(f"run {self._run} of about {max(self._run, expected)}")
         return " | ".join(parts)
-
-
-def _say(line: str) -> None:
-    with contextlib.suppress(OSError):
-        print(line, file=sys.stderr, flush=True)

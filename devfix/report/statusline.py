@@ -17,14 +17,16 @@ _REFRESH_SECONDS = 0.1
 class StatusLine(io.TextIOBase):
     """Stands in for stderr, and takes the line away before each write."""
 
-    def __init__(self, terminal: TextIO, text: Callable[[], str]) -> None:
+    def __init__(self, terminal: TextIO, text: Callable[[], str], *, is_drawn: bool) -> None:
         self._terminal, self._text = terminal, text
         self._drawn = ""
         self._is_mid_line = False
         self._lock = threading.RLock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._refresh, name="devfix status line", daemon=True)
-        self._thread.start()
+        self.is_drawn = is_drawn
+        if is_drawn:
+            self._thread.start()
 
     def write(self, text: str) -> int:
         with self._lock:
@@ -35,13 +37,19 @@ class StatusLine(io.TextIOBase):
                 self._is_mid_line = not text.endswith("\n")
         return len(text)
 
+    def say(self, line: str) -> None:
+        """On a line of its own, even while the program shows a progress bar."""
+        with self._lock, contextlib.suppress(OSError):
+            self.write("\n" * self._is_mid_line + f"{line}\n")
+
     def erase(self) -> None:
         with self._lock:
             self._draw("")
 
     def close(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        if self.is_drawn:
+            self._thread.join()
         self.erase()
         super().close()
 
