@@ -82,7 +82,7 @@ class Ahead(contextlib.AbstractContextManager["Ahead"]):
     def learn_from(self, first: Trace, is_as_expected: Callable[[RunSpec, Trace], bool]) -> None:
         """How many runs such as that there is room for."""
         main, self._is_as_expected = self._main, is_as_expected
-        are_apart = main.kernel_can_seal and not main.names_memory  # All runs see the same /dev/shm.
+        are_apart = main.kernel_can_seal and not main.takes_shared_name
         if are_apart and not first.stopped and all(each.virtual for each in first.all(Machine)):
             on_cores = int(cores() / max(1, main.run_cores * _LEAST_SHARE))
             self._width = max(1, min(MOST_LANES, on_cores, runs_in_memory(main.run_bytes)))

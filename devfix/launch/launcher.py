@@ -80,7 +80,7 @@ class Launcher:
         """The most memory that a run took."""
         self.run_cores = 0.0
         """The most cores that one kept busy, on average."""
-        self.names_memory = False
+        self.takes_shared_name = False
         """As in `Reply`, of any run."""
         self.ahead: RunsAhead | None = None
         self._with_twins, self._is_twin = with_twins, False
@@ -352,7 +352,7 @@ class Launcher:
         seconds = time.monotonic() - started
         self.run_seconds = max(self.run_seconds, seconds)
         self.run_cores = max(self.run_cores, reply.cpu_seconds / seconds)
-        self.names_memory |= reply.names_memory
+        self.takes_shared_name |= reply.takes_shared_name
         self.run_bytes = max(self.run_bytes, memory.most_taken)
         records = [record for record in parts.records if not isinstance(record, Crash) or record in crashes]
         return [*records, *parts.lines()], reply, stopped

@@ -145,6 +145,6 @@ class Reply:
     """The run was abandoned because torch had been imported too early for it."""
     cpu_seconds: float = 0.0
     """Of the run's processes."""
-    names_memory: bool = False
-    """The run added something to `/dev/shm`, under a name that another run might look for."""
+    takes_shared_name: bool = False
+    """The run chose a port, or a name in `/dev/shm`, that another run might want. All runs share those."""
     server_pid: int = 0

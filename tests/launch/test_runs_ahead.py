@@ -160,3 +160,24 @@ def test_no_run_finds_what_another_keeps_in_shared_memory(project):
         """,
     )
     assert "(safe, verified)" in project.devfix("fix", "--gpus", "1", "main.py").stdout
+
+
+def test_no_run_quits_because_another_has_its_port(project):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    project.write(
+        "main.py",
+        f"""
+        import socket, sys, time, torch
+        has_gpu = torch.cuda.is_available()
+        time.sleep(has_gpu)
+        try:
+            lock = socket.create_server(("127.0.0.1", {port}))
+        except OSError:
+            sys.exit(0)
+        x = torch.zeros(3, device="cuda" if has_gpu else "cpu")
+        print(x + torch.ones(3))
+        time.sleep(0 if has_gpu else 3)
+        """,
+    )
+    assert "(safe, verified)" in project.devfix("fix", "--gpus", "1", "main.py").stdout

@@ -104,8 +104,10 @@ class Server:
                 self._forks = False
                 self._spares.close()
             spent = processes.children_seconds() - spent
-            named = bool(watcher and watcher.saw_named_memory)
-            self._reply(Reply(status=status, again=again or gave_up, cpu_seconds=spent, names_memory=named))
+            named = bool(watcher and watcher.saw_shared_name)
+            self._reply(
+                Reply(status=status, again=again or gave_up, cpu_seconds=spent, takes_shared_name=named)
+            )
 
     def _before_forking(self, step: Callable[[], object]) -> None:
         try:

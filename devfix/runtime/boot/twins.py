@@ -26,7 +26,10 @@ def fork_servers(descriptor: int, first_socket: socket.socket) -> tuple[Handover
         with contextlib.suppress(EOFError, OSError):
             while True:
                 line, (channel, output) = run_request.receive_line(requests, 2)
-                if os.fork() == 0:
+                is_twin = False
+                with contextlib.suppress(OSError):  # The closed socket will tell.
+                    is_twin = os.fork() == 0
+                if is_twin:
                     return _become_twin(plaindata.load(Handover, json.loads(line)), output), channel
                 os.close(channel)
                 os.close(output)

@@ -100,8 +100,11 @@ class FileChanges:
         self._writer = PartWriter(settings.parts_folder)
         self._notices: set[Notice] = set()
         self.added = AddedEntries(settings)
+        self.chose_port = False
+        """Whether it has bound a socket to a port of its own choosing."""
 
     def answer(self, targets: tuple[Target, ...], call: Paused) -> int | None:
+        self.chose_port |= targets[0].change is Change.BIND and _names_port(call)
         changes = [
             (change, self._protected_path(change, each, call))
             for each in targets
@@ -172,6 +175,12 @@ def _change(target: Target, call: Paused) -> Change | None:
             return Change.CREATE if flags & os.O_EXCL else Change.WRITE_OR_CREATE
         return Change.WRITE if flags & _WRITES else None
     return Change.ADJUST_LINK if flags & _NO_FOLLOW else target.change
+
+
+def _names_port(bind: Paused) -> bool:
+    address = bind.read(bind.arguments[1], 4)
+    family = int.from_bytes(address[:2], sys.byteorder)
+    return family in (socket.AF_INET, socket.AF_INET6) and any(address[2:])
 
 
 def _is_full_folder(path: str) -> bool:

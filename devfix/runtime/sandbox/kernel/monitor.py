@@ -43,8 +43,8 @@ class Monitor:
         self._ours, self._theirs = socket.socketpair()
 
     @property
-    def saw_named_memory(self) -> bool:
-        return self._files.added.has_lasting_name
+    def saw_shared_name(self) -> bool:
+        return self._files.added.has_lasting_name or self._files.chose_port
 
     def restrict(self) -> None:
         with self._ours, self._theirs:
