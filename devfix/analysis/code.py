@@ -198,6 +198,12 @@ class Code:
         aliases = aliases_in(path, self._workspace.text_of(path))
         return {name: target.lstrip(".").partition(".")[0] for name, target in aliases.items()}
 
+    def imported_name(self, node: ast.expr) -> str:
+        """`torch.nn.Linear` for `nn.Linear`, if that is what its file imports as `nn`."""
+        path = self.path_of(node)
+        first, dot, rest = ast.unparse(node).partition(".")
+        return aliases_in(path, self._workspace.text_of(path)).get(first, first) + dot + rest
+
     def import_statements(self, path: str) -> list[Import]:
         index = _index(path, self._workspace.text_of(path))
         return sorted(index.import_statements, key=start_of) if self.tree(path) else []

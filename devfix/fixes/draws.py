@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from devfix.analysis.calls import root_name
 from devfix.analysis.code import Code
 from devfix.analysis.variables import readers
 from devfix.analysis.workspace import Site
@@ -15,11 +14,7 @@ from devfix.fixes.proposal import Rewrite
 
 
 def is_distribution(code: Code, call: ast.AST | None) -> bool:
-    if not isinstance(call, ast.Call):
-        return False
-    root = root_name(call.func)
-    called = code.imports_at(call).get(root, root) + ast.unparse(call.func).removeprefix(root)
-    return called.startswith("torch.distributions.")
+    return isinstance(call, ast.Call) and code.imported_name(call.func).startswith("torch.distributions.")
 
 
 def where_drawn(symptom: Symptom, made: Site) -> Iterator[Rewrite]:
