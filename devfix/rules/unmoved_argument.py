@@ -16,7 +16,7 @@ from devfix.diagnosis.uses import uses
 from devfix.fixes.loaded_state import where_loaded
 from devfix.fixes.near_use import at_variable
 from devfix.fixes.proposal import Proposal, Rank
-from devfix.trace.records import Binding
+from devfix.trace.records import CHECK, Binding
 
 RANK = Rank.INTENT
 SAFETY = "safe"
@@ -45,6 +45,8 @@ def propose(symptom: Symptom) -> Iterator[Proposal]:
     yield from where_loaded(symptom)
     if symptom.operand.holders or not (symptom.placement and symptom.placement.frames):
         return
+    if symptom.mismatch.op == CHECK:
+        return  # Its author asks the caller to place it.
     # Within one file, the line that made the tensor is as easy to mend.
     made_in = symptom.placement.frames[0].span.path
     for use in uses(symptom):

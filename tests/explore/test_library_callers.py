@@ -74,3 +74,33 @@ def test_the_side_that_chose_the_device_is_mended_and_so_are_its_neighbours(proj
         .replace("Gains(gains)(x)", "Gains(gains).to(x.device)(x)")
     )
     assert {each.command for each in result.findings} == {"", "devfix check filters/core.py"}
+
+
+def test_a_function_that_refuses_a_misplaced_tensor_goes_on_refusing(project):
+    project.write(
+        "posterior.py",
+        """
+        import torch
+
+        class Posterior:
+            def __init__(self, device):
+                self.device = device
+            def _check(self, x):
+                if x.device != self.device:
+                    raise ValueError("x must be on the same device")
+            def variance(self, x):
+                self._check(x)
+                return x + torch.zeros(2, device=self.device)
+        """,
+    )
+    project.write(
+        "main.py",
+        """
+        import torch
+        from posterior import Posterior
+        device = torch.device("cuda:0")
+        Posterior(device).variance(torch.ones(2))
+        """,
+    )
+    [finding] = devfix.fix(["main.py"], cwd=project.root, gpus=1, unsafe=True).findings
+    assert finding.fix.verified and {each.path for each in finding.fix.edits} == {"main.py"}
