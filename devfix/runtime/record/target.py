@@ -13,6 +13,9 @@ from devfix.trace.records import Operand, is_loss
 
 _MUCH_SMALLER = 8
 """An operand that is this many times smaller than another is the one to copy."""
+_SELECTS = frozenset(
+    {"__getitem__", "where", "gather", "index_select", "masked_select", "masked_fill", "take_along_dim"}
+)
 
 
 def choose_target(
@@ -35,6 +38,8 @@ def choose_target(
     for operand, origin in zip(operands, origins, strict=True):
         if operand.is_written and operand.device == "cpu" and origin.chosen == "explicit":
             return "cpu"
+    if _selects_on_host(conflict.op, operands, origins):
+        return "cpu"
     sent_by_index = any(
         origin.device != "cpu" and origin.chosen == "explicit" and origin.strength < PLACED_WITH_MODULE
         for origin in origins
@@ -71,3 +76,18 @@ def choose_target(
         )
 
     return max(zip(conflict.arguments, operands, origins, strict=True), key=lambda row: claim(*row))[1].device
+
+
+def _selects_on_host(op: str, operands: Sequence[Operand], origins: Sequence[Origin]) -> bool:
+    """Whether only a mask or an index is on a GPU, and the program has taken the values off one."""
+
+    def is_selector(operand: Operand) -> bool:
+        return operand.dtype == "torch.bool" if op == "where" else operand.slot[0] not in (0, "input")
+
+    def was_taken_off(operand: Operand, origin: Origin) -> bool:
+        is_own = origin.kind == "transfer" and origin.strength < PLACED_WITH_MODULE and not operand.holders
+        source = origin.parent.device if origin.parent else "cpu"
+        return is_own and operand.device == "cpu" and is_gpu(source)
+
+    values = [pair for pair in zip(operands, origins, strict=True) if not is_selector(pair[0])]
+    return op in _SELECTS and bool(values) and all(was_taken_off(*each) for each in values)
