@@ -10,6 +10,8 @@ from devfix.explore.planner import MOST_RUNS, Planner
 from devfix.launch.program import Program
 from devfix.source.text import Source
 
+pytestmark = pytest.mark.slow
+
 HEAD = "import argparse, os, sys\nimport torch\nx = torch.ones(2)\nparser = argparse.ArgumentParser()\n"
 
 

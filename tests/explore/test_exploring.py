@@ -10,6 +10,8 @@ from devfix.common.errors import DevfixError
 from devfix.config import load_options
 from devfix.runtime.sandbox.kernel import monitor, write_rules
 
+pytestmark = pytest.mark.slow
+
 needs_sealing = pytest.mark.skipif(
     not (write_rules.available() and monitor.available()), reason="this system cannot seal a run"
 )

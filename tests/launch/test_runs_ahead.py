@@ -15,7 +15,10 @@ from devfix.launch import ahead as module
 from devfix.launch.ahead import Ahead, may_run_ahead
 from devfix.trace.records import Outcome
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only there are runs made ahead")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="only there are runs made ahead"),
+]
 
 PROGRAM = """
     import json, os, socket, sys, tempfile, time, urllib.request

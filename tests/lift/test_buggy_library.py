@@ -8,6 +8,8 @@ from devfix.config import load_options
 from devfix.plan.catalog import before_and_after
 from devfix.source.suites import is_test_code
 
+pytestmark = pytest.mark.slow
+
 BEFORE, AFTER = before_and_after("""
 import torch
 from torch import nn

@@ -13,6 +13,8 @@ from devfix.pipeline import Fixer
 from devfix.report.formats import render
 from devfix.review.selection import confirm
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import sys
 import time

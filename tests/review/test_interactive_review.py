@@ -10,6 +10,8 @@ import pexpect
 import pytest
 from rich.text import Text
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """\
 import torch
 

@@ -7,6 +7,8 @@ import devfix
 from devfix.launch import Launcher
 from devfix.source.patching import splice
 
+pytestmark = pytest.mark.slow
+
 START = 'import torch\nfrom torch import nn\ndevice = "cuda"\nx = torch.ones(3, device=device)\n'
 BUGS = 8
 

@@ -6,6 +6,8 @@ import pytest
 
 from devfix.trace.records import Mismatch, Notice, Visit
 
+pytestmark = pytest.mark.slow
+
 PLANTED = {
     "lightning_trainer.py": (["1:16-mixed"], [", device=clean.device"]),
     "hugging_face.py": ([], [", device=logits.device", ", device=scores.device", ", device=hidden.device"]),

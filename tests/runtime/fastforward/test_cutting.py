@@ -6,6 +6,8 @@ import pytest
 
 from devfix.trace.records import Crash, Cut, Mismatch, Notice, Progress, Visit
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 

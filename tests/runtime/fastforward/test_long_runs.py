@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = Path(__file__).parents[3] / "benchmarks" / "programs" / "five_thousand_epochs.py"
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 IDIOMS = (Path(__file__).parent / "programs" / "idioms.py").read_text()
 
 EXPERTS = """
